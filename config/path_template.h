@@ -1,0 +1,16 @@
+/* {host}, {pid}, {rank} and {time} in the paths of output files. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct path_values {
+    const char *host;
+    int64_t pid;     /* the target's; mssample's own if it launches the command or has no target */
+    int64_t rank;    /* UNKNOWN expands to 0 */
+    int64_t unix_ns; /* expands to UTC, as 20260131T235959Z */
+};
+
+/* -EINVAL for an empty path or an unknown placeholder. "{{" and "}}" stand for one brace. */
+int path_template_check(const char *path);
+/* On success the caller frees *out. */
+int path_template_expand(const char *path, const struct path_values *values, char **out);
