@@ -1,0 +1,86 @@
+#include "config/path_template.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "config/words.h"
+
+static void add_host(struct buffer *out, const char *host)
+{
+    /* A host name may hold anything, and must not lead into another folder. */
+    for (const char *at = host && *host ? host : "unknown"; *at; at++)
+        buffer_add(out, *at == '/' ? "_" : at, 1);
+}
+
+static void add_time(struct buffer *out, int64_t unix_ns)
+{
+    time_t seconds = (time_t)(unix_ns / NS_PER_S);
+    struct tm utc = {0};
+
+    gmtime_r(&seconds, &utc);
+    buffer_printf(out, "%04d%02d%02dT%02d%02d%02dZ", utc.tm_year + 1900, utc.tm_mon + 1,
+                  utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec);
+}
+
+static int refuse_brace(const char *path, const char *brace)
+{
+    static const char *const placeholders[] = {"{host}", "{pid}", "{rank}", "{time}"};
+    const char *end = strchr(brace, '}');
+    char word[128];
+
+    if (!end || end == brace)
+        return error_set(-EINVAL, "%s has a lone '%c'; write it twice for a brace in the name",
+                         word_quote(span_from(path)).text, *brace);
+    span_copy(span_of(brace, (size_t)(end - brace) + 1), word, sizeof word);
+    return word_error_unknown("placeholder", word, placeholders, COUNT_OF(placeholders));
+}
+
+static int expand(const char *path, const struct path_values *values, struct buffer *out)
+{
+    if (!*path)
+        return error_set(-EINVAL, "the path is empty");
+    for (struct span rest = span_from(path); rest.len;) {
+        char first = *rest.at;
+        if (span_skip_prefix(&rest, "{{") || span_skip_prefix(&rest, "}}")) {
+            buffer_add_char(out, first);
+        } else if (span_skip_prefix(&rest, "{host}")) {
+            add_host(out, values->host);
+        } else if (span_skip_prefix(&rest, "{pid}")) {
+            buffer_printf(out, "%" PRId64, values->pid);
+        } else if (span_skip_prefix(&rest, "{rank}")) {
+            buffer_printf(out, "%" PRId64, max64(values->rank, 0));
+        } else if (span_skip_prefix(&rest, "{time}")) {
+            add_time(out, values->unix_ns);
+        } else if (first == '{' || first == '}') {
+            return refuse_brace(path, rest.at);
+        } else {
+            buffer_add_char(out, first);
+            rest = span_of(rest.at + 1, rest.len - 1);
+        }
+    }
+    buffer_add_char(out, '\0');
+    return out->failed ? error_no_memory() : 0;
+}
+
+int path_template_check(const char *path)
+{
+    struct buffer unused = {0};
+    int result = expand(path, &(struct path_values){0}, &unused);
+
+    buffer_free(&unused);
+    return result;
+}
+
+int path_template_expand(const char *path, const struct path_values *values, char **out)
+{
+    struct buffer expanded = {0};
+    int result = expand(path, values, &expanded);
+
+    if (result < 0)
+        buffer_free(&expanded);
+    else
+        *out = expanded.data;
+    return result;
+}
