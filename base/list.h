@@ -20,7 +20,7 @@ static inline void *list_owner(const struct link *link, size_t offset)
 #define LIST_ITEM(link, type, member) ((type *)list_owner((link), offsetof(type, member)))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type can't be in parentheses */
-#define LIST_EACH(type, item, list, member)                        \
+#define LIST_EACH(type, item, list, member)                         \
     for (type *item = LIST_ITEM((list)->first, type, member); item; \
          item = LIST_ITEM(item->member.next, type, member))
 

@@ -1,0 +1,62 @@
+#include "sampler/accounts.h"
+
+/* A parent's figures are read before its children's, so a child can be seen gone a tick before its
+ * parent shows it. A debt that outlasts this was never waited for, as when SIGCHLD is ignored. */
+#define DEBT_PATIENCE_NS (250 * NS_PER_MS)
+
+/* The kernel cuts children's user and system time to clock ticks, so that much can stay owed. */
+static int64_t rounding_of(enum account account, int64_t ns_per_clock_tick)
+{
+    return account == ACCOUNT_CPU      ? 2 * ns_per_clock_tick
+           : account == ACCOUNT_SYSTEM ? ns_per_clock_tick
+                                       : 0;
+}
+
+static void forgive_old_debts(struct process *process, int64_t now_ns, int64_t ns_per_clock_tick)
+{
+    bool is_overdue = now_ns - process->owed_since_ns >= DEBT_PATIENCE_NS;
+
+    process->is_owed = false;
+    for (enum account account = 0; account < ACCOUNT_COUNT; account++) {
+        int64_t rounding = rounding_of(account, ns_per_clock_tick);
+        int64_t *owed = &process->owed[account];
+        int64_t *unpaid = &process->unpaid[account];
+
+        *unpaid = min64(*unpaid, *owed);
+        if (is_overdue) {
+            *owed -= max64(0, *unpaid - rounding);
+            *unpaid = *owed;
+        }
+        process->is_owed |= *owed > rounding;
+    }
+    if (is_overdue)
+        process->owed_since_ns = now_ns;
+}
+
+void accounts_settle(struct process *process, int64_t now_ns, int64_t ns_per_clock_tick,
+                     int64_t unattributed[ACCOUNT_COUNT])
+{
+    for (enum account account = 0; account < ACCOUNT_COUNT; account++) {
+        int64_t paid = min64(process->owed[account], process->reaped_due[account]);
+        process->owed[account] -= paid;
+        process->unpaid[account] = max64(0, process->unpaid[account] - paid);
+        unattributed[account] =
+            add_saturating(unattributed[account], process->reaped_due[account] - paid);
+        process->reaped_due[account] = 0;
+    }
+    forgive_old_debts(process, now_ns, ns_per_clock_tick);
+    if (process->state != PROCESS_GONE || !process->parent)
+        return;
+
+    for (enum account account = 0; account < ACCOUNT_COUNT; account++) {
+        /* A zombie's figures were final, so beyond rounding its debts were never waited for. */
+        int64_t debts = process->was_zombie
+                            ? min64(process->owed[account], rounding_of(account, ns_per_clock_tick))
+                            : process->owed[account];
+        int64_t booked =
+            add_saturating(add_saturating(process->own[account], process->reaped[account]), debts);
+        process->parent->owed[account] =
+            add_saturating(process->parent->owed[account], max64(0, booked));
+    }
+    process->parent->is_touched = true;
+}

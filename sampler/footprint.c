@@ -1,0 +1,155 @@
+#include "sampler/footprint.h"
+
+#include "sampler/memory.h"
+#include "sampler/sampler.h"
+
+/* As memory.needed_source spells them. On a tie, the surer one wins. */
+enum source { SOURCE_ESTIMATE, SOURCE_HIGH_WATER, SOURCE_RSS, SOURCE_PSS };
+
+struct figure {
+    int64_t bytes;
+    enum source source;
+};
+
+static void raise_figure(struct figure *figure, int64_t bytes, enum source source)
+{
+    if (bytes > figure->bytes)
+        *figure = (struct figure){bytes, source};
+}
+
+static void add_process(struct footprint_sums *sums, const struct process *process,
+                        const struct share *share)
+{
+    const struct process_memory *memory = &process->memory;
+    int64_t rss = memory_rss(memory);
+
+    sums->spike = max64(sums->spike, memory->spike);
+    if (!memory_counts(process)) {
+        sums->loses_copies |= memory->holds_copies;
+        return;
+    }
+    int64_t anonymous = share->anonymous + (share->is_blind ? share->copied : 0);
+    sums->spaces++;
+    sums->vss += memory->vss;
+    sums->rss += rss;
+    sums->swap = add_known(sums->swap, memory->swap);
+    sums->pss += memory->basis.is_measured ? share->pss : share->anonymous + share->copied;
+    sums->private_bytes +=
+        memory->basis.is_measured ? max64(0, share->private_bytes) : share->anonymous;
+    sums->lacks_pss |= share->is_blind && !memory->basis.is_measured;
+    sums->has_reading |= memory->basis.is_measured;
+    sums->unmeasured_rss += memory->basis.is_measured ? 0 : rss;
+    sums->anonymous += anonymous;
+    sums->steady_anonymous += min64(anonymous, memory->previous_share);
+    sums->copied += share->is_blind ? 0 : share->copied;
+    sums->mapped += share->mapped;
+    sums->largest_mapped = max64(sums->largest_mapped, memory->mapped);
+    sums->largest_rss = max64(sums->largest_rss, rss);
+    sums->spike_excess =
+        max64(sums->spike_excess, memory->spike - max64(rss, memory->previous_rss));
+}
+
+static struct figure figure_needed(struct footprint *footprint, bool is_last)
+{
+    const struct footprint_sums *sums = &footprint->sums;
+    /* PSS gives part of a library to processes outside the tree, but the tree needs all of it. */
+    int64_t mapped = max64(sums->mapped, sums->largest_mapped);
+    struct figure needed = {UNKNOWN, SOURCE_ESTIMATE};
+    enum source source = sums->spaces == 1                       ? SOURCE_RSS
+                         : sums->unmeasured_rss > sums->rss / 10 ? SOURCE_ESTIMATE
+                                                                 : SOURCE_PSS;
+
+    if (sums->spaces)
+        raise_figure(&needed, sums->largest_rss, SOURCE_RSS);
+    if (sums->spaces)
+        raise_figure(&needed, sums->anonymous + mapped, source);
+    int64_t with_copies = sums->copied ? sums->anonymous + sums->copied + mapped : 0;
+    /* A guess enters the peak only when no reading can replace it any more. */
+    if (sums->loses_copies && footprint->with_copies)
+        raise_figure(&needed, footprint->with_copies, SOURCE_PSS);
+    if (is_last && with_copies)
+        raise_figure(&needed, with_copies, SOURCE_PSS);
+    footprint->with_copies = with_copies;
+
+    /* Only one spike stands on what the others held throughout, and not the part of it that may
+     * have been a mapping of theirs. */
+    if (sums->spike)
+        raise_figure(&needed, sums->spike, SOURCE_HIGH_WATER);
+    if (sums->spike_excess > sums->largest_mapped)
+        raise_figure(&needed,
+                     sums->steady_anonymous + mapped + sums->spike_excess - sums->largest_mapped,
+                     SOURCE_HIGH_WATER);
+    return needed;
+}
+
+static void book_sums(struct store *store, struct entity *entity, const struct footprint_sums *sums,
+                      int64_t needed)
+{
+    bool has_pss = sums->has_reading && !sums->lacks_pss;
+
+    store_set(store, entity, M_MEMORY_VSS, sums->spaces ? sums->vss : UNKNOWN);
+    store_set(store, entity, M_MEMORY_RSS, sums->spaces ? sums->rss : UNKNOWN);
+    store_set(store, entity, M_MEMORY_SWAP, sums->swap);
+    store_set(store, entity, M_MEMORY_PSS, has_pss ? sums->pss : UNKNOWN);
+    store_set(store, entity, M_MEMORY_PRIVATE, has_pss ? sums->private_bytes : UNKNOWN);
+    store_set(store, entity, M_MEMORY_NEEDED, needed);
+}
+
+static void restart(struct footprint *footprint)
+{
+    footprint->sums = (struct footprint_sums){.swap = UNKNOWN};
+}
+
+/* True if its figure holds a spike, which the next sample must leave out. */
+static bool book_process(struct sampler *sampler, struct process *process)
+{
+    struct process_memory *memory = &process->memory;
+    struct share share = memory_share(sampler, process);
+    struct footprint own;
+    int64_t rss = memory_counts(process) ? memory_rss(memory) : UNKNOWN;
+    int64_t needed = memory->spike ? max64(rss, memory->spike) : rss;
+
+    restart(&own);
+    add_process(&own.sums, process, &share);
+    add_process(&sampler->tree.memory.sums, process, &share);
+    if (process->memory_op)
+        add_process(&process->memory_op->memory.sums, process, &share);
+    if (process->entity && process->entity->last == ALIVE &&
+        (process->state == PROCESS_LIVING || process->has_last_sample))
+        book_sums(sampler->store, process->entity, &own.sums, needed);
+    memory->previous_rss = rss;
+    memory->previous_share = own.sums.anonymous;
+    memory->holds_copies = own.sums.copied > 0;
+    memory->spike = 0;
+    return needed != rss;
+}
+
+void footprint_book(struct sampler *sampler)
+{
+    struct tree *tree = &sampler->tree;
+    bool is_passing = false;
+
+    if (!tree->memory_moved && !sampler->is_last)
+        return;
+    restart(&tree->memory);
+    LIST_EACH (struct op, op, &sampler->operators.all, link)
+        restart(&op->memory);
+    LIST_EACH (struct process, process, &tree->processes, link)
+        is_passing |= book_process(sampler, process);
+    LIST_EACH (struct op, op, &sampler->operators.all, link)
+        book_sums(sampler->store, op->entity, &op->memory.sums,
+                  figure_needed(&op->memory, sampler->is_last).bytes);
+
+    struct figure needed = figure_needed(&tree->memory, sampler->is_last);
+    if (sampler->pss.measured_total)
+        raise_figure(&needed, sampler->pss.measured_total, SOURCE_PSS);
+    if (tree->reaped_peak)
+        raise_figure(&needed, tree->reaped_peak, SOURCE_HIGH_WATER);
+    needed.bytes = needed.bytes == UNKNOWN ? UNKNOWN : needed.bytes / KIB * KIB;
+    book_sums(sampler->store, tree->entity, &tree->memory.sums, needed.bytes);
+    store_set(sampler->store, tree->entity, M_MEMORY_NEEDED_SOURCE,
+              needed.bytes == UNKNOWN ? UNKNOWN : needed.bytes + needed.source);
+    tree->memory_moved = is_passing || tree->memory.sums.loses_copies || tree->reaped_peak ||
+                         sampler->pss.measured_total;
+    tree->reaped_peak = sampler->pss.measured_total = 0;
+}

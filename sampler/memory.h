@@ -1,0 +1,26 @@
+/* Each process's share of the pages that the tree holds: when to measure it, and how to carry the
+ * last measurement forward. */
+#pragma once
+
+#include "sampler/tasks.h"
+
+struct sampler;
+
+struct share {
+    bool is_blind;     /* it will never be measured */
+    int64_t anonymous; /* as far as RSS shows */
+    int64_t copied;    /* more, that its faults suggest it has copied on write */
+    int64_t mapped;    /* never more than was measured */
+    int64_t pss, private_bytes;
+    int64_t doubt; /* how far off these may be */
+};
+
+/* A living process with an address space of its own. */
+static inline bool memory_counts(const struct process *process)
+{
+    return process->state == PROCESS_LIVING && process->memory.is_read &&
+           !process->memory.is_borrowed;
+}
+
+void memory_update(struct sampler *sampler);
+struct share memory_share(const struct sampler *sampler, const struct process *process);

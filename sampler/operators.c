@@ -1,0 +1,270 @@
+/* The table of operators. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "config/match.h"
+#include "sampler/sampler.h"
+
+enum { IDLE_GENERATED_MAX = 1000 };
+
+void operators_init(struct operators *operators)
+{
+    *operators = (struct operators){.next_generated_id = GENERATED_ID_FIRST};
+    pthread_mutex_init(&operators->pins_mutex, NULL);
+}
+
+void operators_free(struct operators *operators)
+{
+    LIST_EACH_SAFE (struct op, op, &operators->all, link)
+        free(op);
+    intmap_free(&operators->by_id);
+    intmap_free(&operators->by_name);
+    buffer_free(&operators->cmdline);
+    buffer_free(&operators->pins);
+    buffer_free(&operators->pins_taken);
+    pthread_mutex_destroy(&operators->pins_mutex);
+}
+
+static void mark_changed(struct operators *operators, struct op *op)
+{
+    if (!list_holds(&operators->changed, &op->changed_link))
+        list_append(&operators->changed, &op->changed_link);
+}
+
+static struct op *create(struct operators *operators, int id, const char *name)
+{
+    struct op *op = calloc(1, sizeof *op + strlen(name) + 1);
+
+    if (!op || !intmap_put(&operators->by_id, id, op)) {
+        free(op);
+        return NULL;
+    }
+    op->id = id;
+    memcpy(op->name, name, strlen(name) + 1);
+    list_append(&operators->all, &op->link);
+    mark_changed(operators, op);
+    return op;
+}
+
+int operators_add(struct operators *operators, int id, const char *name)
+{
+    const struct op *taken = operators_find(operators, id);
+
+    if (id < 0 || id >= GENERATED_ID_FIRST)
+        return error_set(-EINVAL, "operator id %d is not from 0 to %d", id, GENERATED_ID_FIRST - 1);
+    if (!name || !*name || strlen(name) > OPERATOR_NAME_MAX)
+        return error_set(-EINVAL, "an operator needs a name of 1 to %d bytes", OPERATOR_NAME_MAX);
+    if (taken)
+        return error_set(-EEXIST, "operator id %d is taken by '%s'", id, taken->name);
+    return create(operators, id, name) ? 0 : error_no_memory();
+}
+
+int operators_configure(struct sampler *sampler, const struct config *config)
+{
+    struct operators *operators = &sampler->operators;
+    int status = 0;
+
+    sampler->config = config;
+    LIST_EACH (struct process, process, &sampler->tree.processes, link) {
+        operators_forget_candidates(process);
+        process->needs_rules = process->is_touched = true;
+    }
+    operators->needs_cmdline = operators->needs_env = false;
+    for (size_t i = 0; i < config->operator_count; i++) {
+        const struct operator_rule *rule = &config->operators[i];
+        struct op *before = rule->is_template ? NULL : operators_find(operators, rule->id);
+
+        operators->needs_cmdline |= rule->match.cmdline.count > 0;
+        operators->needs_env |= rule_needs_env(rule);
+        if (rule->is_template || (before && strcmp(before->name, rule->name) == 0))
+            continue;
+        if (!create(operators, rule->id, rule->name)) {
+            status = error_no_memory();
+        } else if (before) {
+            before->is_retired = true;
+            mark_changed(operators, before);
+        }
+    }
+    return status;
+}
+
+static void give_entity(struct store *store, struct op *op)
+{
+    if (op->entity)
+        return;
+    op->entity = store_add_entity(
+        store, &(struct identity){.scope = SCOPE_OPERATOR, .id = op->id, .name = op->name},
+        store_newest(store));
+}
+
+struct op *operators_hold(struct operators *operators, struct op *op)
+{
+    if (op && op->users++ == 0 && list_holds(&operators->idle, &op->idle_link))
+        list_remove(&operators->idle, &op->idle_link);
+    return op;
+}
+
+void operators_release(struct operators *operators, struct op *op)
+{
+    if (op && --op->users == 0) {
+        if (op->id >= GENERATED_ID_FIRST)
+            list_append(&operators->idle, &op->idle_link);
+        mark_changed(operators, op);
+    }
+}
+
+static struct op *take(struct sampler *sampler, struct op *op)
+{
+    if (op)
+        give_entity(sampler->store, op);
+    else
+        sampler->counts[M_FAILED_ALLOCATIONS]++;
+    return operators_hold(&sampler->operators, op);
+}
+
+static struct op *take_named(struct sampler *sampler, const char *name)
+{
+    struct operators *operators = &sampler->operators;
+    int64_t key = intmap_text_key(name);
+    struct op *op = intmap_get(&operators->by_name, key);
+
+    if (!op && operators->next_generated_id < INT_MAX) {
+        op = create(operators, operators->next_generated_id++, name);
+        sampler->counts[M_FAILED_ALLOCATIONS] += op && !intmap_put(&operators->by_name, key, op);
+    }
+    return take(sampler, op);
+}
+
+static struct op *take_candidate(struct sampler *sampler, const struct candidate *candidate)
+{
+    return candidate->name
+               ? take_named(sampler, candidate->name)
+               : take(sampler, operators_find(&sampler->operators, candidate->rule->id));
+}
+
+void operators_fold_name(const char *name, bool folds_bare, char out[TASK_NAME_MAX + 1])
+{
+    size_t len = strlen(name);
+
+    for (;;) {
+        size_t end = len;
+        while (end && name[end - 1] >= '0' && name[end - 1] <= '9')
+            end--;
+        size_t stem = end;
+        while (stem && strchr(folds_bare ? "-_/:#. " : "-_/:# ", name[stem - 1]))
+            stem--;
+        if (end == len || stem == 0 || (stem == end && !folds_bare))
+            break;
+        len = stem;
+    }
+    span_copy(len ? span_of(name, len) : span_from("(unnamed)"), out, TASK_NAME_MAX + 1);
+}
+
+struct op *operators_choose_for_process(struct sampler *sampler, const struct process *process)
+{
+    const struct candidate *last =
+        process->candidate_count ? &process->candidates[process->candidate_count - 1] : NULL;
+    char name[TASK_NAME_MAX + 1];
+
+    if (process->pin != NO_PIN)
+        return take(sampler, operators_find(&sampler->operators, process->pin));
+    if (last && !match_selects_threads(&last->rule->match))
+        return take_candidate(sampler, last);
+    /* A program's own name may end in a digit. A name that a fork chose is a worker's. */
+    operators_fold_name(process->name, process->is_forked && process->has_own_name, name);
+    return take_named(sampler, name);
+}
+
+struct op *operators_choose_for_thread(struct sampler *sampler, const struct thread *thread,
+                                       bool *is_task)
+{
+    const struct process *process = thread->process;
+    char name[TASK_NAME_MAX + 1];
+
+    *is_task = true;
+    if (thread->pin != NO_PIN)
+        return take(sampler, operators_find(&sampler->operators, thread->pin));
+    *is_task = process->pin == NO_PIN;
+    for (size_t i = 0; *is_task && i < process->candidate_count; i++) {
+        const struct match *match = &process->candidates[i].rule->match;
+        *is_task = match_selects_threads(match);
+        if (*is_task && match_thread(match, process->pid, thread->tid, thread->name))
+            return take_candidate(sampler, &process->candidates[i]);
+    }
+    *is_task = *is_task && thread->tid != process->pid && strcmp(thread->name, process->name) != 0;
+    if (!*is_task)
+        return NULL;
+    operators_fold_name(thread->name, true, name);
+    return take_named(sampler, name);
+}
+
+void operators_count_task(struct sampler *sampler, struct op *op, int change, int64_t member_us)
+{
+    if (!op)
+        return;
+    op->tasks += change;
+    op->joined += change > 0;
+    /* Those counted at the last change are taken to stay to this sample's end. */
+    op->time_due_us +=
+        member_us - (change < 0 ? store_span_us(sampler->store, store_newest(sampler->store)) : 0);
+    mark_changed(&sampler->operators, op);
+}
+
+static void book_tasks(struct store *store, struct op *op)
+{
+    int64_t now_us = (store_time(store, store_newest(store)) - store->run.start_ns) / NS_PER_US;
+
+    give_entity(store, op);
+    if (!op->entity)
+        return;
+    int64_t stayed_us = max64(0, entity_column(op->entity, M_TASKS)->last) *
+                        (now_us - entity_column(op->entity, M_TASKS_TIME_AT)->last);
+    store_add(store, op->entity, M_TASKS_TIME, max64(0, stayed_us + op->time_due_us));
+    store_add(store, op->entity, M_TASKS_SEEN, op->joined);
+    store_set(store, op->entity, M_TASKS_TIME_AT, now_us);
+    store_set(store, op->entity, M_TASKS, op->tasks);
+    op->joined = op->time_due_us = 0;
+}
+
+static void retire(struct sampler *sampler, struct op *op)
+{
+    struct operators *operators = &sampler->operators;
+    int64_t key = intmap_text_key(op->name);
+
+    store_end_entity(sampler->store, op->entity, store_newest(sampler->store));
+    if (operators_find(operators, op->id) == op)
+        intmap_remove(&operators->by_id, op->id);
+    if (intmap_get(&operators->by_name, key) == op)
+        intmap_remove(&operators->by_name, key);
+    if (list_holds(&operators->idle, &op->idle_link))
+        list_remove(&operators->idle, &op->idle_link);
+    list_remove(&operators->all, &op->link);
+    free(op);
+}
+
+static int64_t cpu_of(const struct op *op)
+{
+    return op->entity ? entity_total(op->entity, M_CPU_TOTAL) : 0;
+}
+
+void operators_book(struct sampler *sampler)
+{
+    struct operators *operators = &sampler->operators;
+
+    LIST_EACH_SAFE (struct op, op, &operators->changed, changed_link) {
+        list_remove(&operators->changed, &op->changed_link);
+        book_tasks(sampler->store, op);
+        if (op->is_retired && op->users == 0)
+            retire(sampler, op);
+    }
+    /* Names that never come back must not add up without bound. */
+    while (operators->idle.count > IDLE_GENERATED_MAX) {
+        struct op *least = LIST_ITEM(operators->idle.first, struct op, idle_link);
+        LIST_EACH (struct op, op, &operators->idle, idle_link)
+            least = cpu_of(op) < cpu_of(least) ? op : least;
+        retire(sampler, least);
+    }
+}

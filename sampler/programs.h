@@ -1,0 +1,23 @@
+/* Names processes that start and end between two samples, from inherited perf events. */
+#pragma once
+
+#include "base/intmap.h"
+#include "base/list.h"
+#include "sampler/perf.h"
+
+struct sampler;
+
+struct programs {
+    bool is_on;
+    struct perf perf;
+    struct list lives; /* of processes that the tree has not accounted for yet */
+    struct intmap by_pid;
+};
+
+/* Covers every command that this thread starts from now on. If the kernel refuses, a remark says
+ * so. */
+void programs_watch_launches(struct sampler *sampler);
+/* Empties the kernel's buffers, for when one fills before the next tick. */
+void programs_drain(struct sampler *sampler);
+void programs_read(struct sampler *sampler);
+void programs_close(struct programs *programs);

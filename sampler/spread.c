@@ -1,0 +1,33 @@
+#include "sampler/spread.h"
+
+static int64_t growth_in(const struct entity *entity, enum metric_id metric, int64_t sample)
+{
+    const struct column *column = entity_column(entity, metric);
+    return max64(0, column_at(column, sample) - max64(0, column_at(column, sample - 1)));
+}
+
+static int64_t room_in(const struct store *store, const struct entity *entity,
+                       enum metric_id metric, int64_t cores, int64_t sample)
+{
+    int64_t ran = growth_in(entity, M_CPU_TOTAL, sample);
+
+    if (metric == M_CPU_SYSTEM)
+        return ran - growth_in(entity, M_CPU_SYSTEM, sample);
+    return cores * store_span_us(store, sample) - ran -
+           (entity->is.scope == SCOPE_THREAD ? growth_in(entity, M_CPU_WAIT, sample) : 0);
+}
+
+void spread_plan(struct spread *spread, const struct store *store, const struct entity *entity,
+                 enum metric_id metric, int64_t amount_us, int64_t cores, int64_t floor)
+{
+    spread->first = store->count;
+    spread->amounts = spread->slots + LATE_SAMPLES_MAX;
+    spread->placed = 0;
+    floor = max64(max64(floor, store_late_floor(store)), entity ? entity->first : store->count);
+    do {
+        spread->first--;
+        int64_t room = entity ? room_in(store, entity, metric, cores, spread->first) : 0;
+        *--spread->amounts = clamp64(room, 0, amount_us - spread->placed);
+        spread->placed += *spread->amounts;
+    } while (spread->placed < amount_us && spread->first > floor);
+}

@@ -1,0 +1,42 @@
+/* Something that has series: the system, a CPU, the tree, an operator, a process or a thread. */
+#pragma once
+
+#include "base/list.h"
+#include "store/column.h"
+#include "store/metric.h"
+
+#define ALIVE INT64_MAX
+
+enum { ENTITY_NAME_MAX = 127, TREND_MARKS = 32 };
+
+struct identity {
+    int64_t uid; /* one entity for the whole run, though pids are reused */
+    enum scope scope;
+    int id;
+    int parent; /* a thread's pid, a process's ppid */
+    char *name;
+};
+
+struct entity {
+    struct link link;
+    struct identity is;
+    int64_t first, last; /* its samples; `last` is ALIVE until it ends */
+    int64_t ended_at;    /* the sample in which its end was noticed: `last`, or the one after */
+    int64_t named_at, changed_at;
+    int64_t *trend; /* an operator's CPU at each of the store's trend marks */
+    struct column columns[];
+};
+
+static inline struct column *entity_column(const struct entity *entity, enum metric_id metric)
+{
+    return (struct column *)&entity->columns[layouts[entity->is.scope].column[metric]];
+}
+
+/* Over all of its samples, kept or not: a counter's growth, or a gauge's peak. */
+static inline int64_t entity_total(const struct entity *entity, enum metric_id metric)
+{
+    const struct column *column = entity_column(entity, metric);
+    if (!metric_is_counter(metric) || column->peak == UNKNOWN)
+        return column->peak;
+    return max64(0, column->peak - max64(0, column->base));
+}

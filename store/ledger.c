@@ -1,0 +1,204 @@
+#include "store/ledger.h"
+
+#include <stdlib.h>
+
+#include "base/buffer.h"
+
+const char *const book_names[BOOK_COUNT] = {"operators", "programs", "processes", "threads"};
+const enum scope book_scopes[BOOK_COUNT] = {SCOPE_OPERATOR, SCOPE_PROCESS, SCOPE_PROCESS,
+                                            SCOPE_THREAD};
+
+struct row *row_new(const struct identity *identity)
+{
+    size_t columns = (size_t)layouts[identity->scope].count;
+    size_t name_size = strlen(identity->name) + 1;
+    struct row *row = malloc(sizeof *row + columns * sizeof(int64_t) + name_size);
+
+    if (!row)
+        return NULL;
+    *row = (struct row){.is = *identity, .count = 1};
+    row->is.name = memcpy(&row->totals[columns], identity->name, name_size);
+    for (size_t i = 0; i < columns; i++)
+        row->totals[i] = UNKNOWN;
+    return row;
+}
+
+static struct row *row_copy(const struct row *from)
+{
+    struct row *row = from ? row_new(&from->is) : NULL;
+    if (row) {
+        row->count = from->count;
+        memcpy(row->totals, from->totals, (size_t)layouts[from->is.scope].count * sizeof(int64_t));
+    }
+    return row;
+}
+
+static bool ranks_below(const struct row *a, const struct row *b)
+{
+    int64_t a_cpu = *row_total(a, M_CPU_TOTAL);
+    int64_t b_cpu = *row_total(b, M_CPU_TOTAL);
+    return a_cpu != b_cpu ? a_cpu < b_cpu : a->is.uid > b->is.uid;
+}
+
+int row_compare(const void *a, const void *b)
+{
+    const struct row *first = *(struct row *const *)a;
+    const struct row *second = *(struct row *const *)b;
+    return (int)ranks_below(first, second) - (int)ranks_below(second, first);
+}
+
+/* Frees `row`. Counters add up; peaks don't, since they were not all at once. */
+static void merge(struct row *into, struct row *row)
+{
+    const struct layout *layout = &layouts[into->is.scope];
+    for (int i = 0; i < layout->count; i++)
+        into->totals[i] = metric_is_counter(layout->metric[i])
+                              ? add_known(into->totals[i], row->totals[i])
+                              : max64(into->totals[i], row->totals[i]);
+    into->count = add_saturating(into->count, row->count);
+    into->is.uid = min64(into->is.uid, row->is.uid);
+    free(row);
+}
+
+static void fold_into_other(struct page *page, struct row *row)
+{
+    if (page->other)
+        merge(page->other, row);
+    else
+        page->other = row;
+}
+
+static bool append(struct page *page, struct row *row)
+{
+    if (!array_reserve(&page->rows, &page->capacity, page->count + 1, sizeof(struct row *)))
+        return false;
+    page->rows[page->count++] = row;
+    return true;
+}
+
+static bool add_to_heap(struct page *page, struct row *row)
+{
+    size_t at = page->count;
+
+    if (page->count < LEDGER_ROWS) {
+        if (!append(page, row))
+            return false;
+        for (; at > 0 && ranks_below(row, page->rows[(at - 1) / 2]); at = (at - 1) / 2)
+            page->rows[at] = page->rows[(at - 1) / 2];
+    } else if (ranks_below(row, page->rows[0])) {
+        fold_into_other(page, row);
+        return true;
+    } else {
+        fold_into_other(page, page->rows[0]);
+        at = 0;
+        for (size_t child = 1; child < page->count; at = child, child = child * 2 + 1) {
+            child +=
+                child + 1 < page->count && ranks_below(page->rows[child + 1], page->rows[child]);
+            if (!ranks_below(page->rows[child], row))
+                break;
+            page->rows[at] = page->rows[child];
+        }
+    }
+    page->rows[at] = row;
+    return true;
+}
+
+/* A program's row keeps growing, so a newcomer always gets one, at the cost of the smallest. */
+static bool add_program(struct ledger *ledger, struct row *row)
+{
+    struct page *page = &ledger->pages[BOOK_PROGRAMS];
+    int64_t key = intmap_text_key(row->is.name);
+    struct row *known = intmap_get(&ledger->programs_by_name, key);
+
+    if (known) {
+        merge(known, row);
+        return true;
+    }
+    if (page->count == LEDGER_ROWS) {
+        size_t least = 0;
+        for (size_t i = 1; i < page->count; i++)
+            least = ranks_below(page->rows[i], page->rows[least]) ? i : least;
+        intmap_remove(&ledger->programs_by_name, intmap_text_key(page->rows[least]->is.name));
+        fold_into_other(page, page->rows[least]);
+        page->rows[least] = page->rows[--page->count];
+    }
+    if (!append(page, row))
+        return false;
+    if (intmap_put(&ledger->programs_by_name, key, row))
+        return true;
+    page->count--;
+    return false;
+}
+
+bool ledger_add_row(struct ledger *ledger, enum book book, struct row *row, bool is_other)
+{
+    struct page *page = &ledger->pages[book];
+
+    if (!row)
+        return false;
+    if (!is_other && (book == BOOK_PROGRAMS ? add_program(ledger, row) : add_to_heap(page, row)))
+        return true;
+    fold_into_other(page, row);
+    return is_other;
+}
+
+static int64_t unsettled_task_us(int64_t tasks, int64_t since_us, int64_t until_us)
+{
+    return tasks > 0 && since_us >= 0 && until_us > since_us
+               ? round64((double)tasks * (double)(until_us - since_us))
+               : 0;
+}
+
+/* tasks.time moves only when membership does, so that an idle operator costs nothing a tick. */
+static int64_t task_time_us(const struct entity *op, int64_t from_us, int64_t to_us)
+{
+    const struct column *tasks = entity_column(op, M_TASKS);
+    const struct column *at = entity_column(op, M_TASKS_TIME_AT);
+    int64_t total =
+        add_known(entity_total(op, M_TASKS_TIME), unsettled_task_us(tasks->last, at->last, to_us));
+    return max64(0, total - unsettled_task_us(tasks->base, at->base, from_us));
+}
+
+bool ledger_add_entity(struct ledger *ledger, const struct entity *entity, int64_t from_us,
+                       int64_t to_us)
+{
+    const struct layout *layout = &layouts[entity->is.scope];
+    bool whole = true;
+
+    for (enum book book = 0; book < BOOK_COUNT; book++) {
+        if (book_scopes[book] != entity->is.scope)
+            continue;
+        struct row *row = row_new(&entity->is);
+        for (int i = 0; row && i < layout->count; i++)
+            row->totals[i] = entity_total(entity, layout->metric[i]);
+        if (row && book == BOOK_OPERATORS)
+            *row_total(row, M_TASKS_TIME) = task_time_us(entity, from_us, to_us);
+        whole &= ledger_add_row(ledger, book, row, false);
+    }
+    return whole;
+}
+
+bool ledger_copy(struct ledger *ledger, const struct ledger *from)
+{
+    bool whole = true;
+    for (enum book book = 0; book < BOOK_COUNT; book++) {
+        const struct page *page = &from->pages[book];
+        for (size_t i = 0; i < page->count; i++)
+            whole &= ledger_add_row(ledger, book, row_copy(page->rows[i]), false);
+        if (page->other)
+            whole &= ledger_add_row(ledger, book, row_copy(page->other), true);
+    }
+    return whole;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    for (struct page *page = ledger->pages; page < ledger->pages + BOOK_COUNT; page++) {
+        for (size_t i = 0; i < page->count; i++)
+            free(page->rows[i]);
+        free(page->rows);
+        free(page->other);
+    }
+    intmap_free(&ledger->programs_by_name);
+    *ledger = (struct ledger){0};
+}

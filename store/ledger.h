@@ -1,0 +1,49 @@
+/* The totals of entities that have ended: the top rows by CPU, and one row for all the rest.
+ * It is what lets a summary cover the whole run in bounded memory. */
+#pragma once
+
+#include "base/intmap.h"
+#include "store/entity.h"
+
+enum { LEDGER_ROWS = 1000 };
+
+enum book { BOOK_OPERATORS, BOOK_PROGRAMS, BOOK_PROCESSES, BOOK_THREADS, BOOK_COUNT };
+
+struct row {
+    struct identity is;
+    int64_t count;    /* how many entities it sums */
+    int64_t totals[]; /* entity_total of each column */
+};
+
+struct page {
+    struct row **rows; /* programs in no order; the others a heap with the least CPU first */
+    size_t count, capacity;
+    struct row *other;
+};
+
+struct ledger {
+    struct page pages[BOOK_COUNT];
+    struct intmap programs_by_name;
+};
+
+extern const char *const book_names[BOOK_COUNT];
+extern const enum scope book_scopes[BOOK_COUNT];
+
+static inline int64_t *row_total(const struct row *row, enum metric_id metric)
+{
+    return (int64_t *)&row->totals[layouts[row->is.scope].column[metric]];
+}
+
+/* With every total unknown. One free() releases it, name and all. */
+struct row *row_new(const struct identity *identity);
+/* Most CPU first; a qsort comparison of pointers to rows. */
+int row_compare(const void *a, const void *b);
+
+/* These return false if memory ran out. `from_us` and `to_us` bound the time that the store
+ * covers, counted from the run's start. */
+bool ledger_add_entity(struct ledger *ledger, const struct entity *entity, int64_t from_us,
+                       int64_t to_us);
+/* Takes `row`, even on failure. */
+bool ledger_add_row(struct ledger *ledger, enum book book, struct row *row, bool is_other);
+bool ledger_copy(struct ledger *ledger, const struct ledger *from);
+void ledger_free(struct ledger *ledger);

@@ -1,0 +1,64 @@
+#include "store/run.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+const char *const run_mode_names[RUN_MODE_COUNT] = {"system", "attached", "launched"};
+
+void run_init(struct run *run)
+{
+    *run = (struct run){.rank = UNKNOWN, .pid = UNKNOWN, .exit_code = UNKNOWN, .signal = UNKNOWN};
+}
+
+void run_free(struct run *run)
+{
+    for (size_t i = 0; i < run->command_count; i++)
+        free(run->command[i]);
+    for (size_t i = 0; i < run->note_count; i++)
+        free(run->notes[i].text);
+    free(run->command);
+    run_init(run);
+}
+
+bool run_copy(struct run *run, const struct run *from)
+{
+    bool whole = true;
+
+    run_free(run);
+    *run = *from;
+    run->command = NULL;
+    run->command_count = run->note_count = 0;
+    for (size_t i = 0; i < from->command_count; i++)
+        whole = whole && run_add_argument(run, span_from(from->command[i]));
+    for (size_t i = 0; i < from->note_count; i++)
+        whole &= run_add_note(run, from->notes[i].is_warning, span_from(from->notes[i].text));
+    return whole;
+}
+
+bool run_add_argument(struct run *run, struct span argument)
+{
+    size_t count = run->command_count;
+    if ((count & (count - 1)) == 0) {
+        char **grown = realloc(run->command, (count ? count * 2 : 1) * sizeof *grown);
+        if (!grown)
+            return false;
+        run->command = grown;
+    }
+    run->command[count] = text_clean_copy(argument);
+    run->command_count += run->command[count] != NULL;
+    return run->command_count > count;
+}
+
+bool run_add_note(struct run *run, bool is_warning, struct span text)
+{
+    for (size_t i = 0; i < run->note_count; i++)
+        if (span_equals(text, run->notes[i].text))
+            return true;
+    if (run->note_count == NOTES_MAX)
+        return true;
+    char *copy = text_clean_copy(text);
+    if (copy)
+        run->notes[run->note_count++] = (struct note){copy, is_warning};
+    return copy != NULL;
+}

@@ -1,0 +1,40 @@
+/* What is known of a run, apart from its samples. All text is valid UTF-8. */
+#pragma once
+
+#include "base/span.h"
+
+enum { NOTES_MAX = 32 };
+
+enum run_mode { RUN_SYSTEM, RUN_ATTACHED, RUN_LAUNCHED, RUN_MODE_COUNT };
+
+struct note {
+    char *text;
+    bool is_warning; /* shown when it arises; the others are part of the text summary */
+};
+
+struct run {
+    enum run_mode mode;
+    char host[128];
+    int64_t rank, pid;
+    char **command;
+    size_t command_count;
+    int64_t start_ns, start_unix_ns;
+    int64_t interval_ns;
+    bool names_programs;
+    bool ended;
+    int64_t exit_code, signal;
+    int64_t damaged_chunks;
+    bool lacks_samples; /* a reader found some missing */
+    struct note notes[NOTES_MAX];
+    size_t note_count;
+};
+
+extern const char *const run_mode_names[RUN_MODE_COUNT];
+
+void run_init(struct run *run);
+void run_free(struct run *run);
+/* These return false if memory ran out. */
+bool run_copy(struct run *run, const struct run *from);
+bool run_add_argument(struct run *run, struct span argument);
+/* A note that it already has, or has no room for, is left out. */
+bool run_add_note(struct run *run, bool is_warning, struct span text);

@@ -1,0 +1,345 @@
+#include "store/store.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+#define TREND_FIRST_STEP_NS (25 * NS_PER_MS)
+
+void store_init(struct store *store, int64_t capacity, int64_t memory_limit)
+{
+    metric_init();
+    *store = (struct store){.capacity = capacity,
+                            .memory_limit = memory_limit,
+                            .next_uid = 1,
+                            .trend_step_ns = TREND_FIRST_STEP_NS};
+    run_init(&store->run);
+}
+
+static size_t entity_size(enum scope scope)
+{
+    return sizeof(struct entity) + (size_t)layouts[scope].count * sizeof(struct column);
+}
+
+static int64_t entity_bytes(const struct entity *entity)
+{
+    enum { OVERHEAD = 96 }; /* malloc's, twice, and its slots in by_uid */
+    return (int64_t)(entity_size(entity->is.scope) + strlen(entity->is.name) + OVERHEAD +
+                     (entity->trend ? TREND_MARKS * sizeof(int64_t) : 0));
+}
+
+static void free_entity(struct store *store, struct entity *entity)
+{
+    for (int i = 0; i < layouts[entity->is.scope].count; i++)
+        column_release(&entity->columns[i], &store->pool);
+    free(entity->is.name);
+    free(entity->trend);
+    free(entity);
+}
+
+void store_free(struct store *store)
+{
+    LIST_EACH_SAFE (struct entity, entity, &store->living, link)
+        free_entity(store, entity);
+    LIST_EACH_SAFE (struct entity, entity, &store->ended, link)
+        free_entity(store, entity);
+    column_pool_shrink(&store->pool, 0);
+    intmap_free(&store->by_uid);
+    ledger_free(&store->ledger);
+    run_free(&store->run);
+    free(store->times);
+    store_init(store, store->capacity, store->memory_limit);
+}
+
+int64_t store_bytes(const struct store *store)
+{
+    return store->pool.bytes + store->ended_bytes +
+           store->times_capacity * (int64_t)sizeof(int64_t);
+}
+
+void store_drop_before(struct store *store, int64_t sample)
+{
+    store->oldest = clamp64(sample, store->oldest, store->count);
+    store->pool.floor = store->oldest - 1;
+    LIST_EACH_SAFE (struct entity, entity, &store->ended, link) {
+        if (entity->ended_at >= store->oldest)
+            break;
+        list_remove(&store->ended, &entity->link);
+        intmap_remove(&store->by_uid, entity->is.uid);
+        store->ended_bytes -= entity_bytes(entity);
+        free_entity(store, entity);
+    }
+}
+
+static void evict(struct store *store, int64_t samples)
+{
+    store->evicted += samples;
+    store_drop_before(store, store->oldest + samples);
+}
+
+static bool grow_times(struct store *store)
+{
+    int64_t capacity = store->times_capacity ? store->times_capacity * 2 : 64;
+    if (capacity * (int64_t)sizeof(int64_t) > store->memory_limit / 4)
+        return false;
+    int64_t *times = malloc((size_t)capacity * sizeof *times);
+    if (!times) {
+        store->pool.failures++;
+        return false;
+    }
+    for (int64_t sample = max64(0, store->oldest - 1); sample < store->count; sample++)
+        times[sample & (capacity - 1)] = store_time(store, sample);
+    free(store->times);
+    store->times = times;
+    store->times_capacity = capacity;
+    return true;
+}
+
+bool store_add_sample(struct store *store, int64_t time_ns)
+{
+    if (store->count - store->oldest >= store->capacity)
+        evict(store, 1);
+    if (store->count - store->oldest + 2 > store->times_capacity && !grow_times(store)) {
+        if (!store->times)
+            return false;
+        evict(store, 1);
+    }
+    if (store->count == 0)
+        store->origin_ns = time_ns;
+    else
+        time_ns = max64(time_ns, add_saturating(store_time(store, store->count - 1), 1));
+    store->count++;
+    store_extend_sample(store, time_ns);
+    return true;
+}
+
+void store_extend_sample(struct store *store, int64_t time_ns)
+{
+    store->times[store_newest(store) & (store->times_capacity - 1)] = time_ns;
+}
+
+/* The first kept sample after `time_ns`, or `count`. */
+static int64_t first_after(const struct store *store, int64_t time_ns)
+{
+    int64_t low = store->oldest - 1;
+    for (int64_t left = store->count - low; left > 1; left -= left / 2)
+        low += store_time(store, low + left / 2) <= time_ns ? left / 2 : 0;
+    return low + 1;
+}
+
+struct range store_window(const struct store *store, int64_t start_ns, int64_t end_ns)
+{
+    return (struct range){start_ns <= store->run.start_ns ? store->oldest
+                                                          : first_after(store, start_ns),
+                          first_after(store, end_ns) - 1};
+}
+
+static void halve_trend(struct store *store)
+{
+    LIST_EACH (struct entity, entity, &store->living, link)
+        for (size_t i = 0; entity->trend && i < TREND_MARKS / 2; i++)
+            entity->trend[i] = entity->trend[2 * i + 1];
+    store->trend_count /= 2;
+    store->trend_step_ns = add_saturating(store->trend_step_ns, store->trend_step_ns);
+}
+
+static void add_trend_mark(struct store *store, int64_t time_ns)
+{
+    int64_t after = clamp64(first_after(store, time_ns - 1), 1, store_newest(store));
+    int64_t from_ns = store_time(store, after - 1);
+    double part =
+        (double)max64(0, time_ns - from_ns) / (double)max64(1, store_time(store, after) - from_ns);
+
+    LIST_EACH (struct entity, entity, &store->living, link) {
+        if (!entity->trend)
+            continue;
+        const struct column *cpu = entity_column(entity, M_CPU_TOTAL);
+        double before = (double)column_at(cpu, after - 1);
+        double mark = before - (double)cpu->base + part * ((double)column_at(cpu, after) - before);
+        entity->trend[store->trend_count] = mark > 0 ? round64(mark) : 0;
+    }
+    if (++store->trend_count == TREND_MARKS)
+        halve_trend(store);
+}
+
+static void trim_columns(struct store *store, const struct list *entities)
+{
+    LIST_EACH (struct entity, entity, entities, link)
+        for (int i = 0; i < layouts[entity->is.scope].count; i++)
+            column_trim(&entity->columns[i], &store->pool);
+}
+
+/* A column recycles its own stale blocks as it grows, so this walk is needed only at the limit.
+ * It frees a sixteenth more than it must, to be rare. */
+static void fit_memory_limit(struct store *store)
+{
+    for (;;) {
+        trim_columns(store, &store->living);
+        trim_columns(store, &store->ended);
+        int64_t kept = store->count - store->oldest;
+        if (store_bytes(store) <= store->memory_limit - store->memory_limit / 16 || kept <= 1)
+            return;
+        evict(store, max64(1, kept / 16));
+    }
+}
+
+void store_finish_samples(struct store *store)
+{
+    int64_t covered_ns = store_time(store, store_newest(store)) - store->origin_ns;
+
+    while (store->count > max64(1, store->oldest) &&
+           covered_ns / store->trend_step_ns > store->trend_count)
+        add_trend_mark(store, store->origin_ns + (store->trend_count + 1) * store->trend_step_ns);
+    if (store_bytes(store) > store->memory_limit)
+        fit_memory_limit(store);
+    column_pool_shrink(&store->pool, store->memory_limit - store_bytes(store));
+}
+
+static char *copy_name(const char *name)
+{
+    char clean[ENTITY_NAME_MAX + 1];
+    text_clean(span_from(name), clean, sizeof clean);
+    return strdup(clean);
+}
+
+struct entity *store_add_entity(struct store *store, const struct identity *identity, int64_t first)
+{
+    const struct layout *layout = &layouts[identity->scope];
+    struct entity *entity = malloc(entity_size(identity->scope));
+
+    if (!entity) {
+        store->pool.failures++;
+        return NULL;
+    }
+    *entity = (struct entity){.is = *identity,
+                              .first = first,
+                              .last = ALIVE,
+                              .ended_at = ALIVE,
+                              .named_at = first,
+                              .changed_at = first};
+    for (int i = 0; i < layout->count; i++)
+        column_init(&entity->columns[i], metric_is_counter(layout->metric[i]) ? 0 : UNKNOWN);
+    for (int i = 0; i < layout->count; i++)
+        entity->columns[i].peak = entity->columns[i].base;
+    entity->is.uid = identity->uid ? identity->uid : store->next_uid++;
+    entity->is.name = copy_name(identity->name);
+    if (identity->scope == SCOPE_OPERATOR)
+        entity->trend = calloc(TREND_MARKS, sizeof *entity->trend);
+    if (!entity->is.name || (identity->scope == SCOPE_OPERATOR && !entity->trend) ||
+        !intmap_put(&store->by_uid, entity->is.uid, entity)) {
+        free_entity(store, entity);
+        store->pool.failures++;
+        return NULL;
+    }
+    list_append(&store->living, &entity->link);
+    return entity;
+}
+
+void store_rename(struct store *store, struct entity *entity, const char *name)
+{
+    if (!entity || entity->last != ALIVE || strcmp(entity->is.name, name) == 0)
+        return;
+    char *copy = copy_name(name);
+    if (!copy) {
+        store->pool.failures++;
+        return;
+    }
+    free(entity->is.name);
+    entity->is.name = copy;
+    entity->named_at = entity->changed_at = max64(entity->first, store_newest(store));
+}
+
+static bool add_to_ledger(const struct store *store, struct ledger *ledger,
+                          const struct entity *entity)
+{
+    int64_t newest_ns = store->count ? store_time(store, store_newest(store)) : 0;
+    return ledger_add_entity(ledger, entity, (store->origin_ns - store->run.start_ns) / NS_PER_US,
+                             (newest_ns - store->run.start_ns) / NS_PER_US);
+}
+
+void store_end_entity(struct store *store, struct entity *entity, int64_t last)
+{
+    if (!entity || entity->last != ALIVE)
+        return;
+    entity->last = max64(last, entity->first);
+    entity->ended_at = entity->changed_at = max64(entity->last, store_newest(store));
+    store->pool.failures += !add_to_ledger(store, &store->ledger, entity);
+    list_remove(&store->living, &entity->link);
+    list_append(&store->ended, &entity->link);
+    store->ended_bytes += entity_bytes(entity);
+}
+
+bool store_total(const struct store *store, struct ledger *out)
+{
+    bool whole = ledger_copy(out, &store->ledger);
+    LIST_EACH (struct entity, entity, &store->living, link)
+        whole &= add_to_ledger(store, out, entity);
+    return whole;
+}
+
+struct entity *store_find(const struct store *store, enum scope scope, int64_t id)
+{
+    LIST_EACH (struct entity, entity, &store->living, link)
+        if (entity->is.scope == scope && (id == UNKNOWN || entity->is.id == id))
+            return entity;
+    return NULL;
+}
+
+void store_set(struct store *store, struct entity *entity, enum metric_id metric, int64_t value)
+{
+    struct column *column = entity ? entity_column(entity, metric) : NULL;
+    int64_t sample = store_newest(store);
+
+    if (!column || column->last == value)
+        return;
+    /* A counter that is unknown from its first sample has no total, rather than a total of 0. */
+    if (value == UNKNOWN && sample <= entity->first && column->peak == 0)
+        column->peak = UNKNOWN;
+    column_set(column, &store->pool, sample, value);
+    entity->changed_at = sample;
+}
+
+void store_add(struct store *store, struct entity *entity, enum metric_id metric, int64_t amount)
+{
+    if (entity)
+        store_set(store, entity, metric,
+                  add_saturating(max64(0, entity_column(entity, metric)->peak), amount));
+}
+
+int64_t store_late_floor(const struct store *store)
+{
+    int64_t newest = store_newest(store);
+    int64_t floor = first_after(store, store_time(store, newest) - LATE_NS_MAX);
+    return min64(newest, max64(max64(floor, 1), newest - LATE_SAMPLES_MAX + 1));
+}
+
+void store_add_late(struct store *store, struct entity *entity, enum metric_id metric,
+                    int64_t first, const int64_t *amounts)
+{
+    int64_t values[LATE_SAMPLES_MAX];
+    int64_t newest = store_newest(store);
+    int64_t added = 0;
+
+    if (!entity)
+        return;
+    struct column *column = entity_column(entity, metric);
+    for (; first < newest && (first < entity->first || *amounts == 0); first++)
+        added += *amounts++;
+    if (first == newest || column->last == UNKNOWN) {
+        for (; first <= newest; first++)
+            added += *amounts++;
+        store_add(store, entity, metric, added);
+        return;
+    }
+
+    column_read(column, first, newest - first + 1, values);
+    column_truncate(column, &store->pool, first);
+    for (int64_t i = 0; i <= newest - first; i++) {
+        added += amounts[i];
+        column_set(column, &store->pool, first + i,
+                   values[i] == UNKNOWN ? UNKNOWN : add_saturating(values[i], added));
+    }
+    if (column->rewritten_from == NO_SAMPLE || first < column->rewritten_from)
+        column->rewritten_from = first;
+    entity->changed_at = newest;
+}

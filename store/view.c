@@ -1,0 +1,149 @@
+#include "store/view.h"
+
+#include "base/error.h"
+
+/* One call of view_take. */
+struct slab {
+    const struct store *from;
+    struct range range;
+    int64_t target[SERIES_READ_MAX]; /* the view's sample for each of the range's */
+    int64_t newest_before;           /* the view's newest sample before this slab */
+};
+
+void view_init(struct view *view, const struct query *query, view_consumer *consume, void *context)
+{
+    *view = (struct view){.query = *query, .consume = consume, .context = context};
+    store_init(&view->store, INT64_MAX, INT64_MAX);
+}
+
+void view_free(struct view *view)
+{
+    store_free(&view->store);
+}
+
+static bool take_times(struct view *view, struct slab *slab)
+{
+    struct store *store = &view->store;
+    const struct store *from = slab->from;
+    int64_t origin_ns = max64(view->query.start_ns, from->run.start_ns);
+
+    if (store->count == 0) {
+        if (!run_copy(&store->run, &from->run))
+            return false;
+        view->open_step = UNKNOWN;
+        if (slab->range.first > 0) {
+            if (!store_add_sample(store, store_time(from, slab->range.first - 1)))
+                return false;
+            store_drop_before(store, 1);
+        }
+    }
+    slab->newest_before = store_newest(store);
+    for (int64_t sample = slab->range.first; sample <= slab->range.last; sample++) {
+        int64_t time_ns = store_time(from, sample);
+        int64_t step = 0;
+        if (view->query.step_ns && time_ns > origin_ns)
+            step = (time_ns - origin_ns - 1) / view->query.step_ns + 1;
+        if (view->query.step_ns && step == view->open_step)
+            store_extend_sample(store, time_ns);
+        else if (!store_add_sample(store, time_ns))
+            return false;
+        view->open_step = step;
+        slab->target[sample - slab->range.first] = store_newest(store);
+    }
+    return true;
+}
+
+static void take_column(struct store *store, struct column *to, const struct column *from,
+                        bool keeps_peak, const int64_t *target, struct range range,
+                        int64_t open_sample)
+{
+    int64_t values[SERIES_READ_MAX];
+    int64_t count = range.last - range.first + 1;
+
+    if (from->last_sample <= range.first && (!keeps_peak || from->last == to->last))
+        count = 1;
+    column_read(from, range.first, count, values);
+    for (int64_t i = 0; i < count; open_sample = target[i++]) {
+        bool merges = keeps_peak && target[i] == open_sample;
+        column_set(to, &store->pool, target[i], merges ? max64(values[i], to->last) : values[i]);
+    }
+}
+
+static void take_entity(struct view *view, const struct slab *slab, const struct entity *from)
+{
+    const struct query *query = &view->query;
+    const struct layout *layout = &layouts[from->is.scope];
+    struct store *store = &view->store;
+    struct range range = series_range(from, slab->range);
+
+    if (range.last < range.first || (query->scopes && !(query->scopes & 1U << from->is.scope)) ||
+        (query->has_id && from->is.id != query->id))
+        return;
+    const int64_t *target = &slab->target[range.first - slab->range.first];
+    struct entity *to = intmap_get(&store->by_uid, from->is.uid);
+    int64_t open_sample = to ? slab->newest_before : NO_SAMPLE;
+
+    if (!to && !(to = store_add_entity(store, &from->is, target[0])))
+        return;
+    if (to->last != ALIVE || to->is.scope != from->is.scope)
+        return;
+    for (int i = 0; i < layout->count; i++) {
+        if (open_sample == NO_SAMPLE)
+            column_init(&to->columns[i], column_at(&from->columns[i], range.first - 1));
+        take_column(store, &to->columns[i], &from->columns[i],
+                    !metric_is_counter(layout->metric[i]), target, range, open_sample);
+    }
+    store_rename(store, to, from->is.name);
+    to->changed_at = -view->takes; /* marks it as present in this slab */
+    if (from->last < slab->range.last)
+        store_end_entity(store, to, target[range.last - range.first]);
+}
+
+int view_take(struct view *view, const struct store *from, struct range range)
+{
+    struct slab slab = {.from = from, .range = range};
+    struct store *store = &view->store;
+
+    if (range.last < range.first)
+        return 0;
+    if (!take_times(view, &slab))
+        return error_no_memory();
+    view->takes++;
+    view->samples += range.last - range.first + 1;
+    LIST_EACH (struct entity, entity, &from->living, link)
+        take_entity(view, &slab, entity);
+    LIST_EACH (struct entity, entity, &from->ended, link)
+        take_entity(view, &slab, entity);
+    LIST_EACH_SAFE (struct entity, entity, &store->living, link)
+        if (entity->changed_at != -view->takes)
+            store_end_entity(store, entity, slab.newest_before);
+    store_finish_samples(store);
+    return store->pool.failures ? error_no_memory() : 0;
+}
+
+static int deliver_before(struct view *view, int64_t end)
+{
+    struct store *store = &view->store;
+    int status = 0;
+
+    for (int64_t first = store->oldest; view->consume && !status && first < end;
+         first += SERIES_READ_MAX)
+        status = view->consume(view->context, store,
+                               (struct range){first, min64(first + SERIES_READ_MAX, end) - 1});
+    return status;
+}
+
+int view_deliver(struct view *view)
+{
+    /* With a step, more may yet be merged into the newest sample. */
+    int64_t end = view->store.count - (view->query.step_ns != 0);
+    int status = deliver_before(view, end);
+    store_drop_before(&view->store, end);
+    return status;
+}
+
+int view_fill(struct view *view, struct source source)
+{
+    int status = source.scan(source.self, view);
+    return status ? status : deliver_before(view, view->store.count);
+}

@@ -1,0 +1,45 @@
+/* A window of a run, copied slab by slab into a small store of its own.
+ *
+ * Every reader of more than one value goes through here, so that it holds no lock while it formats,
+ * treats live rings and recordings alike, and needs memory for one slab only. Afterwards the view's
+ * store holds the totals of just that window. */
+#pragma once
+
+#include "store/series.h"
+
+struct query {
+    int64_t start_ns, end_ns; /* monotonic */
+    int64_t step_ns;          /* merges samples, keeping counters' totals and gauges' peaks; or 0 */
+    unsigned scopes;          /* ON_ bits; 0: all */
+    bool has_id;
+    int id;
+};
+
+/* Gets each finished run of at most SERIES_READ_MAX samples, in order. */
+typedef int view_consumer(void *context, const struct store *store, struct range range);
+
+struct view {
+    struct store store;
+    struct query query;
+    view_consumer *consume; /* may be NULL */
+    void *context;
+    int64_t open_step; /* the step that the newest sample belongs to */
+    int64_t takes;
+    int64_t samples; /* how many it has taken */
+};
+
+/* What fills a view: it calls view_take and view_deliver in turn, and leaves the run's description
+ * in the view's store. */
+struct source {
+    int (*scan)(void *self, struct view *view);
+    void *self;
+};
+
+void view_init(struct view *view, const struct query *query, view_consumer *consume, void *context);
+void view_free(struct view *view);
+/* Scans the source, and delivers what is left. */
+int view_fill(struct view *view, struct source source);
+
+/* Copies at most SERIES_READ_MAX samples. Does no I/O. */
+int view_take(struct view *view, const struct store *from, struct range range);
+int view_deliver(struct view *view);
