@@ -1,0 +1,42 @@
+"""Where the programs are, and how long to measure."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+INTERVAL_MS = 100  # mssample's default, which the peers are set to match
+INTERVAL_S = INTERVAL_MS / 1000
+
+
+class BenchError(Exception):
+    """A measurement could not be made."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Path
+    scratch: Path
+    seconds: float
+    quick: bool
+
+    @property
+    def mssample(self) -> str:
+        return str(self.build / "mssample")
+
+    @property
+    def rounds(self) -> int:
+        return 1 if self.quick else 3
+
+    @property
+    def warm_up_s(self) -> float:
+        """Time for mssample to find every thread and to stop reading the idle ones."""
+        return 1.0 if self.quick else 3.0
+
+    def workload(self, command: str) -> list[str]:
+        """The arguments for a command such as 'herd 1 1 16 0'."""
+        program, *arguments = command.split()
+        return [str(self.build / "bench" / program), *arguments]
+
+
+def python_job(name: str) -> list[str]:
+    return [sys.executable, "-B", str(Path(__file__).resolve().parent.parent / "jobs" / name)]

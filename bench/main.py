@@ -1,0 +1,81 @@
+"""Runs the benchmarks and prints their results as Markdown."""
+
+import argparse
+import math
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import accuracy
+import cost
+import export
+import overhead
+import scale
+from harness import processes, report
+from harness.settings import BenchError, Settings
+
+BENCHMARKS: dict[str, Callable[[Settings], None]] = {
+    "cost": cost.run,
+    "scale": scale.run,
+    "overhead": overhead.run,
+    "export": export.run,
+    "accuracy": accuracy.run,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument(
+        "--quick", action="store_true", help="only check that they run; the figures are rough"
+    )
+    parser.add_argument(
+        "--seconds", type=float, metavar="N", help="one measurement's length (2; 1 with --quick)"
+    )
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; default: all"
+    )
+    arguments = parser.parse_args()
+    for name in arguments.names:
+        if name not in BENCHMARKS:
+            parser.error(f"no benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
+    if arguments.seconds is None:
+        arguments.seconds = 1.0 if arguments.quick else 2.0
+    if not 0.5 <= arguments.seconds < math.inf:
+        parser.error("--seconds must be at least 0.5, to span several samples")
+    return arguments
+
+
+def run_benchmark(name: str, build: Path, arguments: argparse.Namespace) -> bool:
+    started = time.monotonic()
+    print(f"## {name}\n\n{report.describe_machine(arguments.quick)}\n", flush=True)
+    with tempfile.TemporaryDirectory(prefix="mssample-bench-") as scratch:
+        try:
+            BENCHMARKS[name](Settings(build, Path(scratch), arguments.seconds, arguments.quick))
+        except (BenchError, OSError, subprocess.SubprocessError) as error:
+            print(f"bench/run: {name} failed: {error}", file=sys.stderr)
+            return False
+        finally:
+            processes.end_descendants()
+    report.progress(f"{name} took {time.monotonic() - started:.0f} s")
+    return True
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    build = Path(os.environ.get("MSSAMPLE_BUILD") or Path(__file__).parent.parent / "build")
+    os.environ["LC_ALL"] = "C"  # the peers' output is parsed
+    for ending in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    processes.become_subreaper()
+    names = arguments.names or BENCHMARKS
+    succeeded = [run_benchmark(name, build.resolve(), arguments) for name in names]
+    return 0 if all(succeeded) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,11 @@
+find_package(Threads REQUIRED)
+
+# The prefix keeps these short names clear of other targets.
+foreach(name bare_loop churn cow_growth herd remap spin)
+    add_executable(workload_${name} ${name}.c workload.c)
+    set_target_properties(workload_${name} PROPERTIES
+        OUTPUT_NAME ${name}
+        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
+    target_compile_definitions(workload_${name} PRIVATE _GNU_SOURCE)
+    target_link_libraries(workload_${name} PRIVATE Threads::Threads m)
+endforeach()
