@@ -110,7 +110,7 @@ static const struct key config_keys[] = {
     {"pss", 0, .parse = parse_pss, NS_PER_MS, PERIOD_MAX_NS},
     {"programs", IN_CONFIG(programs), .parse = parse_switch},
     {"per_cpu", IN_CONFIG(per_cpu), .parse = parse_switch},
-    {"operators", 0, .read = operators_read},
+    {"operators", 0, .read = operator_rules_read},
     {"dumps", 0, .read = dumps_read},
     {0},
 };
@@ -125,7 +125,7 @@ void config_free(struct config *config)
 {
     free(config->output);
     free(config->summary);
-    operators_free(config);
+    operator_rules_free(config);
     dumps_free(config);
     *config = defaults;
 }

@@ -11,6 +11,8 @@
 #define GENERATED_ID_FIRST 1000000 /* operator ids from here on are the sampler's to give */
 #define OPERATOR_NAME_MAX 127      /* bytes */
 
+enum { DUMPS_MAX = 64 };
+
 struct strings {
     char **items;
     size_t count;

@@ -4,8 +4,6 @@
 #include "config/config.h"
 #include "config/keys.h"
 
-enum { DUMPS_MAX = 64 };
-
 /* Replaces the dumps of `target`, a struct config. */
 int dumps_read(const struct key *key, const struct node *node, void *target);
 void dumps_free(struct config *config);

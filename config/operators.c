@@ -172,14 +172,14 @@ static int read_operator(struct operator_rule *rules, const struct node *const *
     return 0;
 }
 
-int operators_read(const struct key *key, const struct node *node, void *target)
+int operator_rules_read(const struct key *key, const struct node *node, void *target)
 {
     struct config *config = target;
     const struct node *const *items;
     size_t count;
     int result = key_list_items(key, &node, OPERATORS_MAX, &items, &count);
 
-    operators_free(config);
+    operator_rules_free(config);
     if (result < 0 || count == 0)
         return result;
     config->operators = calloc(count, sizeof *config->operators);
@@ -198,7 +198,7 @@ static void free_strings(struct strings *strings)
     free(strings->items);
 }
 
-void operators_free(struct config *config)
+void operator_rules_free(struct config *config)
 {
     for (size_t i = 0; i < config->operator_count; i++) {
         struct match *match = &config->operators[i].match;

@@ -63,7 +63,7 @@ static void adopt_child(struct sampler *sampler, struct process *parent, int pid
 
     if (known && !known->parent)
         tree_reparent(sampler, known, parent->pid);
-    if (known || pid == tree->own_pid || pid == tree->excluded_pid ||
+    if (known || pid == tree->own_pid || intmap_get(&tree->strangers, pid) ||
         discovery_adopt(sampler, pid, &status))
         return;
     /* Under hidepid, another user's child is listed, yet seems not to exist. */

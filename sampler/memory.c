@@ -179,6 +179,7 @@ static void collect_round(struct sampler *sampler)
         return;
     sampler->counts[M_PSS_READS] += (int64_t)pss->count;
     pss->balance_ns -= pss->cost_ns;
+    pss->spent_ns += pss->cost_ns;
     if (pss->bytes_at_start > 64 * MIB && !pss->was_cut)
         pss->ns_per_byte = (double)pss->cost_ns / (double)pss->bytes_at_start;
     if (!pss->was_cut && !fork_cut_round(sampler))

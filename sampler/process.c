@@ -10,8 +10,9 @@
 #include "sampler/threads.h"
 
 #define DETAIL_EVERY_NS NS_PER_S
-#define IDLE_MEMORY_EVERY_NS (5 * NS_PER_S) /* reclaim takes pages from a process that never runs \
-                                             */
+#define IDLE_MEMORY_EVERY_NS                                             \
+    (5 * NS_PER_S) /* reclaim takes pages from a process that never runs \
+                    */
 
 enum {
     THREADS_PER_DETAIL_TICK = 64, /* PID/stat and PID/io walk every thread */

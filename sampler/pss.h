@@ -38,7 +38,7 @@ struct pss {
 
     /* The tick's. */
     bool is_out; /* a round was started, and not collected yet */
-    int64_t balance_ns, balance_at_ns, started_at_ns;
+    int64_t spent_ns, balance_ns, balance_at_ns, started_at_ns;
     double ns_per_byte;
     double copy_ratio;   /* of the faults that RSS doesn't explain, the part that copied a page */
     int64_t stale_bytes; /* shares left behind by processes that exited or exec'd */

@@ -19,7 +19,6 @@ struct sampler_options {
 
 /* Things that are said once a run. */
 enum remark {
-    REMARK_COARSE_INTERVAL,
     REMARK_UNREADABLE,
     REMARK_NO_SCHEDSTAT,
     REMARK_NO_HOST_CPU,
@@ -27,7 +26,6 @@ enum remark {
     REMARK_PSS_TOO_LARGE,
     REMARK_NO_PSS,
     REMARK_NO_PROGRAMS,
-    REMARK_LEFT_RUNNING,
 };
 
 struct sampler {

@@ -89,6 +89,7 @@ void tree_close(struct sampler *sampler)
     proc_release(&sampler->files, &tree->own_children);
     intmap_free(&tree->by_pid);
     intmap_free(&tree->threads);
+    intmap_free(&tree->strangers);
     buffer_free(&tree->thread_ids);
     buffer_free(&tree->found);
     free(tree->targets);
@@ -147,6 +148,21 @@ int tree_add_target(struct sampler *sampler, int pid)
     tree->targets[tree->target_count++] = pid;
     tree->is_wanted = true;
     return 0;
+}
+
+/* A shell that execs mssample hands it its background jobs. */
+void tree_exclude_own_children(struct sampler *sampler, int helper_pid)
+{
+    struct tree *tree = &sampler->tree;
+    struct proc_path path = {tree->own_pid, tree->own_pid, "children", true};
+    struct span text;
+    int64_t pid = helper_pid;
+
+    if (proc_read(&sampler->files, path, &tree->own_children, HOLD_IF_ANY, &text))
+        text.len = 0;
+    do
+        sampler->counts[M_FAILED_ALLOCATIONS] += !intmap_put(&tree->strangers, pid, tree);
+    while (span_to_int(span_next_word(&text), &pid));
 }
 
 int tree_add_launched(struct sampler *sampler, int pid)
@@ -283,6 +299,11 @@ int tree_reap(struct sampler *sampler, int pid, int *wait_status)
     struct process *process = tree_find(tree, pid);
     struct rusage usage;
 
+    if (intmap_get(&tree->strangers, pid)) {
+        intmap_remove(&tree->strangers, pid);
+        waitpid(pid, wait_status, __WALL);
+        return 0;
+    }
     if (process)
         process_read(sampler, process, true);
     process = tree_follow(sampler, pid);

@@ -13,9 +13,9 @@ struct tree {
     struct intmap by_pid; /* also holds one that is gone, until it is booked or its pid is reused */
     struct intmap threads;
     int64_t thread_count;
-    int own_pid; /* 0 if the proc root is not ours */
-    int excluded_pid;
-    int *targets; /* to adopt at the next tick */
+    int own_pid;             /* 0 if the proc root is not ours */
+    struct intmap strangers; /* our own children that are no part of the command */
+    int *targets;            /* to adopt at the next tick */
     size_t target_count, target_capacity;
     bool is_adopting_targets;
     int64_t generations;
@@ -39,6 +39,8 @@ struct tree {
 
 /* Follows a running process from the next tick on. Fails if it can't be read. */
 int tree_add_target(struct sampler *sampler, int pid);
+/* Leaves out `helper_pid`, and every other child that this process has now. */
+void tree_exclude_own_children(struct sampler *sampler, int helper_pid);
 /* Follows a child that was just started, from its birth. */
 int tree_add_launched(struct sampler *sampler, int pid);
 /* Takes a last look at a child of this process that has exited, and waits for it. */

@@ -9,8 +9,7 @@ static int64_t growth(int64_t before, int64_t after)
     return before < 0 || after < before ? UNKNOWN : after - before;
 }
 
-/* `over` is nanoseconds, or for a share the growth of the counter that it is a share of. */
-static double rate(enum unit unit, int64_t grown, int64_t over)
+double series_rate(enum unit unit, int64_t grown, int64_t over)
 {
     if (grown < 0 || over <= 0)
         return NAN;
@@ -61,7 +60,7 @@ void series_read(const struct store *store, const struct entity *entity, enum me
         } else if (out[i] > 0 || row->per) {
             int64_t over =
                 row->per ? other[i] : store_time(store, sample) - store_time(store, sample - 1);
-            double value = rate(row->unit, out[i], over);
+            double value = series_rate(row->unit, out[i], over);
             out[i] = isnan(value) ? UNKNOWN : round64(value * scale);
         }
     }
@@ -73,16 +72,11 @@ static int64_t range_growth(const struct entity *entity, enum metric_id metric, 
     return growth(column_at(column, max64(0, range.first - 1)), column_at(column, range.last));
 }
 
-double series_mean(const struct store *store, const struct entity *entity, enum metric_id metric,
-                   struct range range)
+int64_t series_growth(const struct entity *entity, enum metric_id metric, struct range range)
 {
     const struct metric *row = &metrics[metric];
     int64_t grown = range_growth(entity, row->of ? row->of : metric, range);
-
-    if (row->of)
-        grown = less(grown, range_growth(entity, row->minus, range));
-    return rate(row->unit, grown,
-                row->per ? range_growth(entity, row->per, range) : series_covered_ns(store, range));
+    return row->of ? less(grown, range_growth(entity, row->minus, range)) : grown;
 }
 
 int64_t series_covered_ns(const struct store *store, struct range range)

@@ -15,7 +15,9 @@ static inline struct range series_range(const struct entity *entity, struct rang
  * UNKNOWN. */
 void series_read(const struct store *store, const struct entity *entity, enum metric_id metric,
                  struct range range, int64_t *out);
-/* A counter's mean rate over the time that the samples cover, in its shown unit; NaN if unknown. */
-double series_mean(const struct store *store, const struct entity *entity, enum metric_id metric,
-                   struct range range);
+/* How much a counter grew in the samples, or UNKNOWN. Two binary searches. */
+int64_t series_growth(const struct entity *entity, enum metric_id metric, struct range range);
+/* In the shown unit; NaN if unknown. `over` is nanoseconds, or for a share, the growth of the
+ * counter that it is a share of. */
+double series_rate(enum unit unit, int64_t grown, int64_t over);
 int64_t series_covered_ns(const struct store *store, struct range range);

@@ -169,13 +169,18 @@ static void trim_columns(struct store *store, const struct list *entities)
             column_trim(&entity->columns[i], &store->pool);
 }
 
+void store_trim(struct store *store)
+{
+    trim_columns(store, &store->living);
+    trim_columns(store, &store->ended);
+}
+
 /* A column recycles its own stale blocks as it grows, so this walk is needed only at the limit.
  * It frees a sixteenth more than it must, to be rare. */
 static void fit_memory_limit(struct store *store)
 {
     for (;;) {
-        trim_columns(store, &store->living);
-        trim_columns(store, &store->ended);
+        store_trim(store);
         int64_t kept = store->count - store->oldest;
         if (store_bytes(store) <= store->memory_limit - store->memory_limit / 16 || kept <= 1)
             return;
@@ -269,7 +274,7 @@ void store_end_entity(struct store *store, struct entity *entity, int64_t last)
     store->ended_bytes += entity_bytes(entity);
 }
 
-bool store_total(const struct store *store, struct ledger *out)
+bool store_make_ledger(const struct store *store, struct ledger *out)
 {
     bool whole = ledger_copy(out, &store->ledger);
     LIST_EACH (struct entity, entity, &store->living, link)
@@ -285,18 +290,30 @@ struct entity *store_find(const struct store *store, enum scope scope, int64_t i
     return NULL;
 }
 
-void store_set(struct store *store, struct entity *entity, enum metric_id metric, int64_t value)
+int64_t store_total_of(const struct store *store, enum scope scope, enum metric_id metric)
 {
-    struct column *column = entity ? entity_column(entity, metric) : NULL;
-    int64_t sample = store_newest(store);
+    const struct entity *entity = store_find(store, scope, UNKNOWN);
+    return entity ? entity_total(entity, metric) : UNKNOWN;
+}
 
-    if (!column || column->last == value)
+void store_set_at(struct store *store, struct entity *entity, enum metric_id metric, int64_t sample,
+                  int64_t value)
+{
+    struct column *column = entity_column(entity, metric);
+
+    if (column->last == value)
         return;
     /* A counter that is unknown from its first sample has no total, rather than a total of 0. */
     if (value == UNKNOWN && sample <= entity->first && column->peak == 0)
         column->peak = UNKNOWN;
     column_set(column, &store->pool, sample, value);
     entity->changed_at = sample;
+}
+
+void store_set(struct store *store, struct entity *entity, enum metric_id metric, int64_t value)
+{
+    if (entity)
+        store_set_at(store, entity, metric, store_newest(store), value);
 }
 
 void store_add(struct store *store, struct entity *entity, enum metric_id metric, int64_t amount)

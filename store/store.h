@@ -50,6 +50,8 @@ void store_extend_sample(struct store *store, int64_t time_ns);
 void store_finish_samples(struct store *store);
 /* Drops the samples before `sample`, and doesn't count them as evicted. */
 void store_drop_before(struct store *store, int64_t sample);
+/* Releases the blocks of dropped samples, which columns would otherwise recycle as they grow. */
+void store_trim(struct store *store);
 int64_t store_bytes(const struct store *store);
 
 /* Its counters start at 0 and its gauges unknown. A uid of 0 takes the next. NULL if memory ran
@@ -61,6 +63,9 @@ void store_end_entity(struct store *store, struct entity *entity, int64_t last);
 /* The first living one; `id` is ignored where it is UNKNOWN. */
 struct entity *store_find(const struct store *store, enum scope scope, int64_t id);
 
+/* Sets a sample that is not before the column's newest change. */
+void store_set_at(struct store *store, struct entity *entity, enum metric_id metric, int64_t sample,
+                  int64_t value);
 /* These three write the newest sample, and do nothing to a NULL entity. */
 void store_set(struct store *store, struct entity *entity, enum metric_id metric, int64_t value);
 void store_add(struct store *store, struct entity *entity, enum metric_id metric, int64_t amount);
@@ -88,5 +93,7 @@ static inline int64_t store_span_us(const struct store *store, int64_t sample)
 
 /* The kept samples with start < time <= end. One that starts with the run holds its first. */
 struct range store_window(const struct store *store, int64_t start_ns, int64_t end_ns);
+/* entity_total of the first living entity of a scope, or UNKNOWN if there is none. */
+int64_t store_total_of(const struct store *store, enum scope scope, enum metric_id metric);
 /* Adds the living to a copy of the ledger, which the caller frees. False if memory ran out. */
-bool store_total(const struct store *store, struct ledger *out);
+bool store_make_ledger(const struct store *store, struct ledger *out);

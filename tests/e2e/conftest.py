@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "outputs", "sampling")
 
-from harness import ACTOR, MSSAMPLE, WORKLOADS, Process, run_program
+from harness import ACTOR, MSSAMPLE, WORKLOADS, Process, Terminal, run_program
 from sampling import Sampling
 
 
@@ -44,6 +44,11 @@ def sample(cleanup, tmp_path):
         return cleanup.enter_context(Sampling(folder, *args, **options))
 
     return start_sampling
+
+
+@pytest.fixture
+def terminal(cleanup):
+    return cleanup.enter_context(contextlib.closing(Terminal()))
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
 """Starts mssample and workloads, waits for them, and leaves no process behind."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import subprocess
 import tempfile
+import termios
 import time
 from pathlib import Path
 
@@ -115,8 +117,16 @@ class Process:
     def expect(self, label):
         return self.expect_all(label, 1)[0]
 
+    def only_child(self):
+        """The pid of what a forking launcher, such as unshare, has started."""
+        (child,) = psutil.Process(self.pid).children()
+        return child.pid
+
     def send(self, data):
         self._popen.stdin.write(data)
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
 
     def resume(self):
         """Ends one `pause` of an actor."""
@@ -154,6 +164,25 @@ class Process:
         self.returncode = self._popen.wait()
         self._last_output = {path: path.read_bytes() for path in (self._stdout, self._stderr)}
         self._folder.cleanup()
+
+
+class Terminal:
+    """A pseudo-terminal. A Process given its `options` reads from it, and is controlled by it."""
+
+    def __init__(self):
+        self._keyboard, self._device = os.openpty()
+        self.name = os.ttyname(self._device)
+        self.options = {
+            "stdin": self._device,
+            "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        }
+
+    def type(self, keys):
+        os.write(self._keyboard, keys)
+
+    def close(self):
+        os.close(self._keyboard)
+        os.close(self._device)
 
 
 def run_program(*argv, **popen_options):

@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.18)
+project(mssample VERSION 0.1.0 LANGUAGES C
+    DESCRIPTION "Resource sampler for process trees, threads and operators")
+
+option(MSSAMPLE_TESTS "Build the tests, examples and benchmarks" ON)
+option(MSSAMPLE_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+option(MSSAMPLE_WERROR "Treat warnings as errors" OFF)
+set(MSSAMPLE_SANITIZER "" CACHE STRING "For -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+add_compile_definitions(_GNU_SOURCE MSSAMPLE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
+    -Wmissing-prototypes -Wno-missing-field-initializers)
+if(MSSAMPLE_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(MSSAMPLE_SANITIZER)
+    add_compile_options(-fsanitize=${MSSAMPLE_SANITIZER} -fno-sanitize-recover=all
+        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${MSSAMPLE_SANITIZER})
+endif()
+if(MSSAMPLE_FUZZERS)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
+    base/*.c store/*.c config/*.c sampler/*.c analysis/*.c export/*.c api/*.c)
+add_library(core OBJECT ${core_sources})
+target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(core PUBLIC PkgConfig::msgpack PkgConfig::yaml PkgConfig::zstd Threads::Threads)
+
+include(cmake/library.cmake)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(command ${cli_sources})
+set_target_properties(command PROPERTIES OUTPUT_NAME mssample)
+target_link_libraries(command PRIVATE core PkgConfig::proc2)
+install(TARGETS command)
+
+if(MSSAMPLE_TESTS)
+    enable_testing()
+    add_subdirectory(examples)
+    add_subdirectory(tests)
+    add_subdirectory(bench)
+endif()

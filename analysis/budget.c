@@ -1,0 +1,138 @@
+#include "analysis/budget.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "config/units.h"
+#include "config/words.h"
+
+static const struct comparison {
+    const char *text;
+    bool if_less, if_equal, if_more;
+} comparisons[] = {
+    {">=", false, true, true}, {"<=", true, true, false}, {"==", false, true, false},
+    {"!=", true, false, true}, {">", false, false, true}, {"<", true, false, false},
+    {"=", false, true, false},
+};
+
+static void copy_trimmed(struct span text, char *out, size_t size)
+{
+    while (span_skip_prefix(&text, " ") || span_skip_prefix(&text, "\t"))
+        ;
+    while (text.len && strchr(" \t\r\n", text.at[text.len - 1]))
+        text.len--;
+    span_copy(text, out, size);
+}
+
+static int find_row_field(struct budget *budget, struct span rest)
+{
+    const char *names[SUMMARY_FIELDS_MAX];
+    const char *dot = memrchr(rest.at, '.', rest.len);
+    size_t count = 0;
+
+    if (!dot)
+        return error_set(-EINVAL, "a row's field is written as %s.NAME.cpu_s",
+                         book_names[budget->book]);
+    span_copy(span_of(rest.at, (size_t)(dot - rest.at)), budget->row_name, sizeof budget->row_name);
+    budget->row_field = summary_find_row_field(budget->book, dot + 1);
+    for (const struct row_field *field = summary_row_fields[budget->book]; field->name; field++)
+        names[count++] = field->name;
+    return budget->row_field ? 0 : word_error_unknown("field", dot + 1, names, count);
+}
+
+static int find_field(struct budget *budget)
+{
+    char paths[SUMMARY_FIELDS_MAX][64];
+    const char *names[SUMMARY_FIELDS_MAX];
+    size_t count = 0;
+
+    for (budget->book = 0; budget->book < BOOK_COUNT; budget->book++) {
+        struct span rest = span_from(budget->path);
+        if (span_skip_prefix(&rest, book_names[budget->book]) && span_skip_prefix(&rest, "."))
+            return find_row_field(budget, rest);
+    }
+    budget->field = summary_find_field(budget->path);
+    for (const struct field *field = summary_fields; field->name; field++, count++) {
+        snprintf(paths[count], sizeof paths[count], "%s%s%s", field->group ? field->group : "",
+                 field->group ? "." : "", field->name);
+        names[count] = paths[count];
+    }
+    return budget->field ? 0 : word_error_unknown("field", budget->path, names, count);
+}
+
+static enum field_kind kind_of(const struct budget *budget)
+{
+    return budget->field ? budget->field->kind : budget->row_field->kind;
+}
+
+/* A field's name gives its unit, so a bare number is in that. */
+static int parse_bound(struct budget *budget, char *text)
+{
+    enum field_kind kind = kind_of(budget);
+    size_t len = strlen(text);
+    int64_t ns;
+
+    if (kind == FIELD_FLAG) {
+        budget->bound = word_is_one_of(span_from(text), "true");
+        return budget->bound || word_is_one_of(span_from(text), "false")
+                   ? 0
+                   : error_set(-EINVAL, "%s is true or false", budget->path);
+    }
+    if (kind == FIELD_PERCENT && len && text[len - 1] == '%')
+        text[len - 1] = '\0';
+    int status = units_parse_fixed(text, field_decimals[kind], &budget->bound);
+    if (status && kind == FIELD_BYTES)
+        return units_parse_size(text, &budget->bound);
+    if (status && kind == FIELD_SECONDS && (status = units_parse_time(text, &ns)) == 0)
+        budget->bound = ns / NS_PER_US;
+    return status;
+}
+
+static int parse(struct budget *budget, const char *text)
+{
+    size_t at = strcspn(text, "<>=!");
+    char bound[64];
+
+    copy_trimmed(span_of(text, at), budget->path, sizeof budget->path);
+    for (const struct comparison *each = comparisons; each < comparisons + COUNT_OF(comparisons);
+         each++) {
+        struct span rest = span_from(text + at);
+        if (!span_skip_prefix(&rest, each->text))
+            continue;
+        budget->if_less = each->if_less;
+        budget->if_equal = each->if_equal;
+        budget->if_more = each->if_more;
+        copy_trimmed(rest, bound, sizeof bound);
+        int status = find_field(budget);
+        return status ? status : parse_bound(budget, bound);
+    }
+    return error_set(-EINVAL, "it needs a comparison, in quotes, as in 'memory.peak_bytes > 2GiB'");
+}
+
+int budget_parse(struct budget *budget, const char *text)
+{
+    *budget = (struct budget){.text = text};
+    int status = parse(budget, text);
+    return status ? error_set(status, "--fail-if %s: %s", word_quote(span_from(text)).text,
+                              error_message())
+                  : 0;
+}
+
+int budget_check(const struct budget *budget, const struct summary *summary)
+{
+    int64_t value =
+        budget->field ? summary->values[budget->field - summary_fields]
+                      : summary_row_value(summary_find_row(summary, budget->book, budget->row_name),
+                                          budget->row_field);
+
+    if (value == UNKNOWN)
+        return error_set(-ERANGE, "budget can't be checked: %s is null (--fail-if '%s')",
+                         budget->path, budget->text);
+    if (value < budget->bound   ? budget->if_less
+        : value > budget->bound ? budget->if_more
+                                : budget->if_equal)
+        return error_set(-ERANGE, "budget broken: %s is %s (--fail-if '%s')", budget->path,
+                         field_text(kind_of(budget), value).text, budget->text);
+    return 0;
+}

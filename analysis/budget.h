@@ -1,0 +1,20 @@
+/* --fail-if: a bound on one field of the summary. */
+#pragma once
+
+#include "analysis/summary.h"
+
+struct budget {
+    const char *text; /* as the user wrote it */
+    char path[256];
+    const struct field *field;
+    enum book book;
+    const struct row_field *row_field; /* for "operators.NAME.cpu_s" */
+    char row_name[256];
+    bool if_less, if_equal, if_more;
+    int64_t bound;
+};
+
+/* `text` must outlive it. */
+int budget_parse(struct budget *budget, const char *text);
+/* 0 if it holds. If it is broken, or its field is null, -ERANGE with a message. */
+int budget_check(const struct budget *budget, const struct summary *summary);

@@ -1,0 +1,225 @@
+/* Every figure of the summary, in the order that the JSON has them. */
+#include "analysis/summary.h"
+
+static int64_t is_complete(const struct store *store)
+{
+    return store->run.ended && !store->run.damaged_chunks && !store->run.lacks_samples;
+}
+
+static int64_t exit_code(const struct store *store)
+{
+    return store->run.exit_code;
+}
+
+static int64_t ending_signal(const struct store *store)
+{
+    return store->run.signal;
+}
+
+static int64_t rank(const struct store *store)
+{
+    return store->run.rank;
+}
+
+static int64_t wall_time(const struct store *store)
+{
+    return store->count ? (store_time(store, store_newest(store)) - store->origin_ns) / NS_PER_US
+                        : 0;
+}
+
+static int64_t interval(const struct store *store)
+{
+    return store->run.interval_ns / NS_PER_US;
+}
+
+static int64_t damaged_chunks(const struct store *store)
+{
+    return store->run.damaged_chunks;
+}
+
+static int64_t user_time(const struct store *store)
+{
+    int64_t total = store_total_of(store, SCOPE_TREE, M_CPU_TOTAL);
+    return total < 0 ? UNKNOWN
+                     : max64(0, total - max64(0, store_total_of(store, SCOPE_TREE, M_CPU_SYSTEM)));
+}
+
+/* A launcher may set a limit after the first sample, so the last one counts. */
+static int64_t last_of_tree(const struct store *store, enum metric_id metric)
+{
+    const struct entity *tree = store_find(store, SCOPE_TREE, UNKNOWN);
+    return tree ? max64(UNKNOWN, entity_column(tree, metric)->last) : UNKNOWN;
+}
+
+static int64_t cpu_limit(const struct store *store)
+{
+    int64_t online = store_total_of(store, SCOPE_SYSTEM, M_HOST_CPUS);
+    int64_t limit = last_of_tree(store, M_LIMIT_CPUS);
+    return limit == UNKNOWN && online > 0 ? min64(online, INT32_MAX) * 1000 : limit;
+}
+
+static int64_t memory_limit(const struct store *store)
+{
+    return last_of_tree(store, M_LIMIT_MEMORY);
+}
+
+static int64_t percent(int64_t part, int64_t whole)
+{
+    return part < 0 || whole <= 0 ? UNKNOWN : round64(10000.0 * (double)part / (double)whole);
+}
+
+static int64_t system_busy(const struct store *store)
+{
+    return percent(store_total_of(store, SCOPE_SYSTEM, M_HOST_TOTAL),
+                   store_total_of(store, SCOPE_SYSTEM, M_HOST_TICKS));
+}
+
+/* The target's cgroup's where it has its own, and otherwise the machine's. */
+static int64_t pressure(const struct store *store, enum metric_id metric)
+{
+    int64_t own = store_total_of(store, SCOPE_TREE, metric);
+    return own != UNKNOWN ? own : store_total_of(store, SCOPE_SYSTEM, metric);
+}
+
+static int64_t cpu_pressure(const struct store *store)
+{
+    return pressure(store, M_PRESSURE_CPU);
+}
+
+static int64_t memory_pressure(const struct store *store)
+{
+    return pressure(store, M_PRESSURE_MEMORY);
+}
+
+static int64_t io_pressure(const struct store *store)
+{
+    return pressure(store, M_PRESSURE_IO);
+}
+
+/* clang-format off */
+#define TOTAL(scope_, metric_) .scope = SCOPE_##scope_, .metric = M_##metric_
+const struct field summary_fields[] = {
+    {NULL, "complete", FIELD_FLAG, .compute = is_complete},
+    {NULL, "exit_code", FIELD_COUNT, .compute = exit_code},
+    {NULL, "signal", FIELD_COUNT, .compute = ending_signal},
+    {NULL, "rank", FIELD_COUNT, .compute = rank},
+    {NULL, "wall_s", FIELD_SECONDS, .compute = wall_time},
+    {NULL, "interval_s", FIELD_SECONDS, .compute = interval},
+    {NULL, "samples", FIELD_COUNT, TOTAL(SAMPLER, SAMPLES)},
+    {"losses", "missed_ticks", FIELD_COUNT, TOTAL(SAMPLER, MISSED_TICKS)},
+    {"losses", "evicted_samples", FIELD_COUNT, TOTAL(SAMPLER, EVICTED_SAMPLES)},
+    {"losses", "unreadable_tasks", FIELD_COUNT, TOTAL(SAMPLER, UNREADABLE_TASKS)},
+    {"losses", "failed_writes", FIELD_COUNT, TOTAL(SAMPLER, FAILED_WRITES)},
+    {"losses", "damaged_chunks", FIELD_COUNT, .compute = damaged_chunks},
+    {"losses", "unwritten_samples", FIELD_COUNT, TOTAL(SAMPLER, UNWRITTEN_SAMPLES)},
+    {"losses", "failed_allocations", FIELD_COUNT, TOTAL(SAMPLER, FAILED_ALLOCATIONS)},
+    {"losses", "partial_sweeps", FIELD_COUNT, TOTAL(SAMPLER, PARTIAL_SWEEPS)},
+    {"losses", "lost_exit_records", FIELD_COUNT, TOTAL(SAMPLER, LOST_EXITS)},
+    {"cpu", "total_s", FIELD_SECONDS, TOTAL(TREE, CPU_TOTAL)},
+    {"cpu", "user_s", FIELD_SECONDS, .compute = user_time},
+    {"cpu", "system_s", FIELD_SECONDS, TOTAL(TREE, CPU_SYSTEM)},
+    {"cpu", "wait_s", FIELD_SECONDS, TOTAL(TREE, CPU_WAIT)},
+    {"cpu", "unattributed_s", FIELD_SECONDS, TOTAL(TREE, CPU_UNATTRIBUTED)},
+    {"memory", "peak_bytes", FIELD_BYTES, TOTAL(TREE, MEMORY_NEEDED)},
+    {"memory", "peak_rss_sum_bytes", FIELD_BYTES, TOTAL(TREE, MEMORY_RSS)},
+    {"memory", "peak_swap_bytes", FIELD_BYTES, TOTAL(TREE, MEMORY_SWAP)},
+    {"memory", "major_faults", FIELD_COUNT, TOTAL(TREE, FAULTS_MAJOR)},
+    {"io", "read_bytes", FIELD_BYTES, TOTAL(TREE, IO_READ)},
+    {"io", "write_bytes", FIELD_BYTES, TOTAL(TREE, IO_WRITE)},
+    {"io", "read_all_bytes", FIELD_BYTES, TOTAL(TREE, IO_READ_ALL)},
+    {"io", "write_all_bytes", FIELD_BYTES, TOTAL(TREE, IO_WRITE_ALL)},
+    {"limits", "cpus", FIELD_CORES, .compute = cpu_limit},
+    {"limits", "memory_bytes", FIELD_BYTES, .compute = memory_limit},
+    {"limits", "throttled_s", FIELD_SECONDS, TOTAL(TREE, CGROUP_THROTTLED)},
+    {"limits", "peak_cgroup_bytes", FIELD_BYTES, TOTAL(TREE, CGROUP_MEMORY)},
+    {"limits", "oom_kills", FIELD_COUNT, TOTAL(TREE, CGROUP_OOM_KILLS)},
+    {"pressure", "cpu_s", FIELD_SECONDS, .compute = cpu_pressure},
+    {"pressure", "memory_s", FIELD_SECONDS, .compute = memory_pressure},
+    {"pressure", "io_s", FIELD_SECONDS, .compute = io_pressure},
+    {"system", "cpu_percent", FIELD_PERCENT, .compute = system_busy},
+    {"system", "peak_used_bytes", FIELD_BYTES, TOTAL(SYSTEM, HOST_MEMORY_USED)},
+    {"system", "memory_bytes", FIELD_BYTES, TOTAL(SYSTEM, HOST_MEMORY_TOTAL)},
+    {"sampler", "cpu_s", FIELD_SECONDS, TOTAL(SAMPLER, SAMPLER_CPU)},
+    {"sampler", "peak_rss_bytes", FIELD_BYTES, TOTAL(SAMPLER, SAMPLER_RSS)},
+    {"sampler", "pss_reads", FIELD_COUNT, TOTAL(SAMPLER, PSS_READS)},
+    {0},
+};
+/* clang-format on */
+_Static_assert(COUNT_OF(summary_fields) <= SUMMARY_FIELDS_MAX, "summary.values is too short");
+
+/* Tasks that came and went within a sample were never there at its end. */
+static int64_t most_tasks(const struct row *op)
+{
+    return max64(*row_total(op, M_TASKS), *row_total(op, M_TASKS_SEEN) > 0);
+}
+
+static int64_t task_time(const struct row *op)
+{
+    return max64(*row_total(op, M_TASKS_TIME),
+                 add_known(*row_total(op, M_TASKS_RUN), *row_total(op, M_TASKS_QUEUED)));
+}
+
+static int64_t run_share(const struct row *op)
+{
+    return percent(*row_total(op, M_TASKS_RUN), task_time(op));
+}
+
+static int64_t queued_share(const struct row *op)
+{
+    return min64(percent(*row_total(op, M_TASKS_QUEUED), task_time(op)), 10000 - run_share(op));
+}
+
+static int64_t asleep_share(const struct row *op)
+{
+    return queued_share(op) < 0 ? UNKNOWN : 10000 - run_share(op) - queued_share(op);
+}
+
+static int64_t row_count(const struct row *row)
+{
+    return row->count;
+}
+
+static const struct row_field operator_fields[] = {
+    {"cpu_s", FIELD_SECONDS, .metric = M_CPU_TOTAL},
+    {"wait_s", FIELD_SECONDS, .metric = M_CPU_WAIT},
+    {"tasks", FIELD_COUNT, .compute = most_tasks},
+    {"tasks_seen", FIELD_COUNT, .metric = M_TASKS_SEEN},
+    {"run_percent", FIELD_PERCENT, .compute = run_share},
+    {"queued_percent", FIELD_PERCENT, .compute = queued_share},
+    {"asleep_percent", FIELD_PERCENT, .compute = asleep_share},
+    {"peak_bytes", FIELD_BYTES, .metric = M_MEMORY_NEEDED},
+    {0},
+};
+
+static const struct row_field program_fields[] = {
+    {"count", FIELD_COUNT, .compute = row_count},
+    {"cpu_s", FIELD_SECONDS, .metric = M_CPU_TOTAL},
+    {0},
+};
+
+static const struct row_field process_fields[] = {
+    {"cpu_s", FIELD_SECONDS, .metric = M_CPU_TOTAL},
+    {"wait_s", FIELD_SECONDS, .metric = M_CPU_WAIT},
+    {"peak_rss_bytes", FIELD_BYTES, .metric = M_MEMORY_NEEDED},
+    {"peak_private_bytes", FIELD_BYTES, .metric = M_MEMORY_PRIVATE},
+    {"peak_swap_bytes", FIELD_BYTES, .metric = M_MEMORY_SWAP},
+    {"major_faults", FIELD_COUNT, .metric = M_FAULTS_MAJOR},
+    {"read_bytes", FIELD_BYTES, .metric = M_IO_READ},
+    {"write_bytes", FIELD_BYTES, .metric = M_IO_WRITE},
+    {"read_all_bytes", FIELD_BYTES, .metric = M_IO_READ_ALL},
+    {"write_all_bytes", FIELD_BYTES, .metric = M_IO_WRITE_ALL},
+    {0},
+};
+
+static const struct row_field thread_fields[] = {
+    {"cpu_s", FIELD_SECONDS, .metric = M_CPU_TOTAL},
+    {"wait_s", FIELD_SECONDS, .metric = M_CPU_WAIT},
+    {0},
+};
+
+const struct row_field *const summary_row_fields[BOOK_COUNT] = {
+    [BOOK_OPERATORS] = operator_fields,
+    [BOOK_PROGRAMS] = program_fields,
+    [BOOK_PROCESSES] = process_fields,
+    [BOOK_THREADS] = thread_fields,
+};

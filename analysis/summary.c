@@ -1,0 +1,137 @@
+#include "analysis/summary.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+const int field_decimals[] = {
+    [FIELD_SECONDS] = 6, [FIELD_CORES] = 3, [FIELD_PERCENT] = 2, [FIELD_FLAG] = 0};
+
+/* An operator's CPU up to a time, from the store's marks and its total. */
+static double cpu_until(const struct store *store, const struct entity *op, double time_ns,
+                        double wall_ns)
+{
+    double step_ns = (double)store->trend_step_ns;
+    int mark = (int)min64((int64_t)(time_ns / step_ns), store->trend_count);
+    bool is_last = mark == store->trend_count;
+    double before = mark ? (double)op->trend[mark - 1] : 0;
+    double after = (double)(is_last ? entity_total(op, M_CPU_TOTAL) : op->trend[mark]);
+    double length_ns = is_last ? wall_ns - mark * step_ns : step_ns;
+
+    return length_ns > 0 ? before + (after - before) * (time_ns - mark * step_ns) / length_ns
+                         : after;
+}
+
+static void make_trends(struct summary *summary, const struct store *store)
+{
+    const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
+    double wall_ns = (double)summary_value(summary, "wall_s") * NS_PER_US;
+
+    for (size_t i = 0; i < page->count && i < SUMMARY_TRENDS; i++) {
+        const struct entity *op = intmap_get(&store->by_uid, page->rows[i]->is.uid);
+        double before = 0;
+        for (int point = 0; op && op->trend && op->last == ALIVE && point < SUMMARY_TREND_POINTS;
+             point++) {
+            double after =
+                cpu_until(store, op, wall_ns * (point + 1) / SUMMARY_TREND_POINTS, wall_ns);
+            summary->trends[i][point] = after > before ? round64(after - before) : 0;
+            before = after;
+        }
+    }
+}
+
+int summary_make(struct summary *summary, const struct store *store)
+{
+    static const char *const sources[] = {"estimate", "hwm", "rss", "pss"};
+
+    *summary = (struct summary){0};
+    if (!run_copy(&summary->run, &store->run) || !store_make_ledger(store, &summary->ledger)) {
+        summary_free(summary);
+        return error_no_memory();
+    }
+    for (const struct field *field = summary_fields; field->name; field++)
+        summary->values[field - summary_fields] =
+            max64(UNKNOWN, field->compute ? field->compute(store)
+                                          : store_total_of(store, field->scope, field->metric));
+    int64_t source = store_total_of(store, SCOPE_TREE, M_MEMORY_NEEDED_SOURCE);
+    summary->peak_source = source < 0 ? NULL : sources[source % 4];
+    for (struct page *page = summary->ledger.pages; page < summary->ledger.pages + BOOK_COUNT;
+         page++)
+        if (page->count)
+            qsort(page->rows, page->count, sizeof(struct row *), row_compare);
+    make_trends(summary, store);
+    return 0;
+}
+
+void summary_free(struct summary *summary)
+{
+    run_free(&summary->run);
+    ledger_free(&summary->ledger);
+}
+
+const struct field *summary_find_field(const char *path)
+{
+    for (const struct field *field = summary_fields; field->name; field++) {
+        struct span rest = span_from(path);
+        if ((!field->group ||
+             (span_skip_prefix(&rest, field->group) && span_skip_prefix(&rest, "."))) &&
+            span_equals(rest, field->name))
+            return field;
+    }
+    return NULL;
+}
+
+const struct row_field *summary_find_row_field(enum book book, const char *name)
+{
+    for (const struct row_field *field = summary_row_fields[book]; field->name; field++)
+        if (strcmp(field->name, name) == 0)
+            return field;
+    return NULL;
+}
+
+int64_t summary_value(const struct summary *summary, const char *path)
+{
+    const struct field *field = summary_find_field(path);
+    return field ? summary->values[field - summary_fields] : UNKNOWN;
+}
+
+int64_t summary_row_value(const struct row *row, const struct row_field *field)
+{
+    if (!row || !field)
+        return UNKNOWN;
+    return max64(UNKNOWN, field->compute ? field->compute(row) : *row_total(row, field->metric));
+}
+
+const struct row *summary_find_row(const struct summary *summary, enum book book, const char *name)
+{
+    const struct page *page = &summary->ledger.pages[book];
+
+    for (size_t i = 0; i < page->count; i++)
+        if (strcmp(page->rows[i]->is.name, name) == 0)
+            return page->rows[i];
+    return NULL;
+}
+
+struct number_text field_text(enum field_kind kind, int64_t value)
+{
+    struct number_text out = {"-"};
+
+    if (value < 0)
+        return out;
+    switch (kind) {
+    case FIELD_BYTES:
+        return text_bytes(value);
+    case FIELD_SECONDS:
+        return text_duration(min64(value, INT64_MAX / NS_PER_US) * NS_PER_US);
+    case FIELD_CORES:
+        return value % 1000 ? text_fixed(value, 3) : text_fixed(value / 1000, 0);
+    case FIELD_PERCENT:
+        snprintf(out.text, sizeof out.text, "%d%%", (int)((min64(value, INT32_MAX) + 50) / 100));
+        return out;
+    case FIELD_FLAG:
+        return value ? (struct number_text){"true"} : (struct number_text){"false"};
+    default:
+        return text_fixed(value, 0);
+    }
+}

@@ -1,0 +1,124 @@
+/* The library's sampling thread, and the calls that steer it. */
+#include <errno.h>
+
+#include "api/handle.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/thread.h"
+
+static void *tick(void *argument)
+{
+    cpu_sampler *sampler = argument;
+    struct live *live = sampler->live;
+
+    pthread_mutex_lock(&sampler->mutex);
+    int64_t earlier_cpu_ns = live->ticker_cpu_ns;
+    while (live->is_sampling) {
+        if (!sampler->must_stop)
+            condition_wait_until(&sampler->wake, &sampler->mutex, live_due_ns(live));
+        live->ticker_cpu_ns = earlier_cpu_ns + clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        if (sampler->must_stop)
+            live_stop(live, clock_now_ns());
+        else
+            live_advance(live, clock_now_ns());
+    }
+    live_finish(live, UNKNOWN, UNKNOWN);
+    pthread_mutex_unlock(&sampler->mutex);
+    return NULL;
+}
+
+static void join_ticker(cpu_sampler *sampler)
+{
+    if (!sampler->has_ticker)
+        return;
+    pthread_mutex_lock(&sampler->mutex);
+    sampler->must_stop = true;
+    pthread_mutex_unlock(&sampler->mutex);
+    pthread_cond_signal(&sampler->wake);
+    pthread_join(sampler->ticker, NULL);
+    sampler->has_ticker = false;
+}
+
+static int start_ticker(cpu_sampler *sampler)
+{
+    join_ticker(sampler);
+    pthread_mutex_lock(&sampler->mutex);
+    sampler->must_stop = false;
+    int status = live_start(sampler->live, clock_now_ns());
+    if (status == 0 && (status = thread_start(&sampler->ticker, "mssample", tick, sampler)))
+        sampler->live->is_sampling = false;
+    sampler->has_ticker = status == 0;
+    pthread_mutex_unlock(&sampler->mutex);
+    return status;
+}
+
+int cpu_sampler_start(cpu_sampler *sampler)
+{
+    int status = handle_check_live(sampler);
+
+    if (status)
+        return status;
+    pthread_mutex_lock(&sampler->control);
+    pthread_mutex_lock(&sampler->mutex);
+    bool is_sampling = sampler->live->is_sampling;
+    pthread_mutex_unlock(&sampler->mutex);
+    status = is_sampling ? 0 : start_ticker(sampler);
+    pthread_mutex_unlock(&sampler->control);
+    return status;
+}
+
+int cpu_sampler_stop(cpu_sampler *sampler)
+{
+    int status = handle_check_live(sampler);
+
+    if (status)
+        return status;
+    pthread_mutex_lock(&sampler->control);
+    join_ticker(sampler);
+    pthread_mutex_lock(&sampler->mutex);
+    bool is_whole = live_finish(sampler->live, UNKNOWN, UNKNOWN);
+    pthread_mutex_unlock(&sampler->mutex);
+    pthread_mutex_unlock(&sampler->control);
+    return is_whole ? 0
+                    : error_set(-EIO, "a file could not be finished; the summary's notes say why");
+}
+
+int cpu_sampler_sample_now(cpu_sampler *sampler)
+{
+    int status = handle_check_live(sampler);
+
+    if (status)
+        return status;
+    pthread_mutex_lock(&sampler->mutex);
+    status = live_sample(sampler->live, clock_now_ns());
+    pthread_mutex_unlock(&sampler->mutex);
+    return status;
+}
+
+int cpu_sampler_set_interval(cpu_sampler *sampler, int64_t interval_ns)
+{
+    int status = handle_check_live(sampler);
+
+    if (status)
+        return status;
+    if (interval_ns < INTERVAL_MIN_NS || interval_ns > INTERVAL_MAX_NS)
+        return error_set(-EINVAL, "an interval of %lld ns is not from 1ms to 1h",
+                         (long long)interval_ns);
+    pthread_mutex_lock(&sampler->mutex);
+    live_set_interval(sampler->live, interval_ns, clock_now_ns());
+    pthread_mutex_unlock(&sampler->mutex);
+    pthread_cond_signal(&sampler->wake);
+    return 0;
+}
+
+int cpu_sampler_clear(cpu_sampler *sampler)
+{
+    int status = handle_check_live(sampler);
+
+    if (status)
+        return status;
+    pthread_mutex_lock(&sampler->mutex);
+    live_clear(sampler->live);
+    pthread_mutex_unlock(&sampler->mutex);
+    return 0;
+}

@@ -1,0 +1,67 @@
+/* The library's calls that give all of a sampler: as a summary, or as a file. */
+#include <errno.h>
+#include <strings.h>
+
+#include "api/handle.h"
+#include "base/error.h"
+#include "export/summary.h"
+
+static int write_summary(cpu_sampler *sampler, struct stream *stream)
+{
+    struct summary summary;
+    int status = handle_summarize(sampler, &summary);
+
+    if (status)
+        return status;
+    summary_write_json(&summary, stream);
+    summary_free(&summary);
+    return 0;
+}
+
+int cpu_sampler_get_summary(cpu_sampler *sampler, char **json)
+{
+    struct stream stream = {.fd = STREAM_IN_MEMORY};
+    int status = handle_check(sampler);
+
+    if (status)
+        return status;
+    if (!json)
+        return error_set(-EINVAL, "the place for the summary is NULL");
+    status = write_summary(sampler, &stream);
+    buffer_add_char(&stream.buffer, '\0');
+    if (status == 0 && stream.buffer.failed)
+        status = error_no_memory();
+    if (status)
+        buffer_free(&stream.buffer);
+    *json = stream.buffer.data;
+    return status;
+}
+
+int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format)
+{
+    struct selection everything = {.query = {.start_ns = INT64_MIN, .end_ns = INT64_MAX}};
+    struct handle_reading reading;
+    struct staged_file file;
+    int status = handle_check(sampler);
+
+    if (status)
+        return status;
+    if (!path || !*path)
+        return error_set(-EINVAL, "the path is empty");
+    format = format ? format : files_extension(path);
+    if (strcasecmp(format, "mss") == 0)
+        return (status = handle_check_live(sampler))
+                   ? status
+                   : output_save_recording(sampler->live->rings, path, &sampler->live->config);
+
+    bool is_summary = strcasecmp(format, "summary") == 0;
+    const struct format *found = is_summary ? NULL : format_find(format);
+    if (!is_summary && !found)
+        return -EINVAL;
+    if ((status =
+             staged_open(&file, path, sampler->live ? (int)sampler->live->config.file_mode : 0600)))
+        return status;
+    return staged_close(
+        &file, found ? found->write(handle_source(sampler, &reading), &everything, &file.stream)
+                     : write_summary(sampler, &file.stream));
+}

@@ -1,0 +1,32 @@
+/* A thread that does one output's I/O, so that a stalled disk holds up nothing else. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/base.h"
+
+/* Requests that come while it is busy merge into one. */
+struct request {
+    int64_t until_ns;
+    bool is_urgent; /* everything so far is wanted, and on disk */
+};
+
+struct worker {
+    void (*work)(struct worker *, struct request);
+    void (*destroy)(struct worker *); /* frees what holds it */
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    pthread_t thread;
+    struct request request;
+    bool has_thread, has_request, is_busy, must_stop, is_abandoned;
+};
+
+void worker_init(struct worker *worker, void (*work)(struct worker *, struct request),
+                 void (*destroy)(struct worker *));
+/* Without a thread, it works in the caller of worker_request. */
+int worker_start(struct worker *worker);
+void worker_request(struct worker *worker, struct request request);
+/* Waits until it is idle. False if it made no progress for `patience_ns`. */
+bool worker_wait(struct worker *worker, int64_t patience_ns);
+/* One that is still busy destroys itself if it ever finishes. */
+void worker_close(struct worker *worker);

@@ -1,0 +1,74 @@
+/* Samples processes that were already running, or the machine alone. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "cli/console.h"
+#include "cli/follow.h"
+#include "cli/settings.h"
+#include "cli/waiter.h"
+
+static void reload(struct live *live, const struct arguments *arguments)
+{
+    struct config config;
+    int status = settings_load(arguments, &config);
+
+    if (status == 0) {
+        status = live_reconfigure(live, &config, clock_now_ns());
+        config_free(&config);
+    }
+    if (status)
+        error_set(status, "%s; the old config goes on", error_message());
+    else
+        error_set(0, "reread %s", arguments_get(arguments, "config"));
+    console_warn(error_message());
+}
+
+/* One target at a time is watched, so that the last one's end is seen between ticks. */
+static void watch_next_target(struct waiter *waiter)
+{
+    struct live *live = waiter->live;
+
+    LIST_EACH (struct process, process, &live->sampler.tree.processes, link) {
+        if (!process->is_target || process->was_watched || process->state != PROCESS_LIVING)
+            continue;
+        process->was_watched = true;
+        if (waiter_watch(waiter, process->pid) != -ESRCH)
+            return;
+    }
+    live_stop(live, clock_now_ns());
+}
+
+static void take_signal(struct waiter *waiter, const struct arguments *arguments,
+                        const struct inheritance *inheritance, int signal)
+{
+    if (signal == SIGUSR1)
+        waiter_dump_now(waiter);
+    else if (signal == SIGHUP && arguments_get(arguments, "config"))
+        reload(waiter->live, arguments);
+    else if (signal != SIGUSR2 && !(signal == SIGHUP && inheritance->ignores_hangup))
+        live_stop(waiter->live, clock_now_ns());
+}
+
+int follow_targets(struct live *live, const struct arguments *arguments,
+                   const struct inheritance *inheritance)
+{
+    struct waiter waiter;
+    int status = waiter_open(&waiter, live, inheritance->forwarded);
+
+    if (status == 0) {
+        waiter_make_room_for_descriptors(&waiter);
+        status = live_start(live, clock_now_ns());
+    }
+    if (live->is_sampling && live->sampler.tree.is_wanted && live->sampler.files.is_ours)
+        watch_next_target(&waiter);
+    while (live->is_sampling) {
+        int event = waiter_wait(&waiter);
+        if (event == WAKE_PROCESS_ENDED)
+            watch_next_target(&waiter);
+        else if (event != WAKE_TIME && live->is_sampling)
+            take_signal(&waiter, arguments, inheritance, event);
+    }
+    waiter_close(&waiter);
+    return status;
+}

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "cli/arguments.h"
+
+extern const struct command sample_command, check_command, report_command, export_command;

@@ -1,0 +1,192 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/period.h"
+#include "config/match.h"
+#include "config/words.h"
+#include "export/formats.h"
+
+struct job {
+    const struct format *format;
+    struct selection selection;
+    struct period period;
+    const char *output; /* NULL: standard output */
+};
+
+static void free_strings(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+}
+
+/* A task's name may hold a comma, so names are not split. */
+static int gather(const struct arguments *arguments, const char *flag, char separator,
+                  struct strings *list)
+{
+    size_t capacity = 0;
+    size_t at = 0;
+
+    for (const char *value; (value = arguments_next(arguments, flag, &at));) {
+        struct span item;
+        if (!*value)
+            return error_set(-EINVAL, "--%s is empty", flag);
+        for (struct span rest = span_from(value); span_next_field(&rest, separator, &item);
+             list->count++) {
+            item = separator ? span_next_word(&item) : item;
+            if (!array_reserve(&list->items, &capacity, list->count + 1, sizeof(char *)) ||
+                !(list->items[list->count] = strndup(item.at, item.len)))
+                return error_no_memory();
+        }
+    }
+    return 0;
+}
+
+static int parse_scopes(const struct arguments *arguments, unsigned *scopes)
+{
+    struct strings names = {0};
+    int status = gather(arguments, "scope", ',', &names);
+
+    for (size_t i = 0; i < names.count && !status; i++) {
+        enum scope scope = scope_find(span_from(names.items[i]));
+        status = scope < SCOPE_COUNT
+                     ? 0
+                     : word_error_unknown("scope", names.items[i], scope_names, SCOPE_COUNT);
+        *scopes |= 1U << scope;
+    }
+    free_strings(&names);
+    return status;
+}
+
+static int check_metric(const char *glob, unsigned scopes)
+{
+    const char *names[METRIC_COUNT];
+    size_t count = 0;
+
+    for (enum metric_id id = 1; id < METRIC_COUNT; id++) {
+        if (scopes && !(scopes & metrics[id].scopes))
+            continue;
+        if (glob_matches(glob, metrics[id].name))
+            return 0;
+        names[count++] = metrics[id].name;
+    }
+    const char *nearest = text_nearest(glob, names, count);
+    return error_set(-EINVAL, "no metric%s matches %s; %s%s%s", scopes ? " of that scope" : "",
+                     word_quote(span_from(glob)).text,
+                     nearest ? "did you mean " : "--metric takes names or globs, such as 'cpu.*'",
+                     nearest ? nearest : "", nearest ? "?" : "");
+}
+
+static int parse_format(const struct arguments *arguments, struct job *job)
+{
+    const char *name = arguments_get(arguments, "format");
+
+    job->format = format_find(name ? name : job->output ? files_extension(job->output) : "");
+    if (!job->format)
+        return name ? -EINVAL : error_set(-EINVAL, "export needs a format, such as --format csv");
+    if (job->format->is_binary && !job->output && isatty(STDOUT_FILENO))
+        return error_set(-EINVAL, "%s is binary; write it to a file with -o, or to a pipe",
+                         job->format->name);
+    return 0;
+}
+
+static int parse(const struct arguments *arguments, struct job *job)
+{
+    struct selection *selection = &job->selection;
+    const char *output = arguments_get(arguments, "output");
+    int status;
+
+    job->output = output && strcmp(output, "-") != 0 ? output : NULL;
+    if (arguments->operand_count == 0)
+        return error_set(-EINVAL, "export needs a recording: mssample export run.mss --format csv");
+    if ((status = parse_format(arguments, job)) ||
+        (status = period_parse(arguments, &job->period)) ||
+        (status = arguments_get_time(arguments, "step", &selection->query.step_ns)) ||
+        (status = parse_scopes(arguments, &selection->query.scopes)) ||
+        (status = gather(arguments, "name", '\0', &selection->names)) ||
+        (status = gather(arguments, "metric", ',', &selection->metrics)))
+        return status;
+    if (arguments_get(arguments, "step") && selection->query.step_ns == 0)
+        return error_set(-EINVAL, "--step must be more than 0");
+    for (size_t i = 0; i < selection->metrics.count && !status; i++)
+        status = check_metric(selection->metrics.items[i], selection->query.scopes);
+    return status;
+}
+
+/* An export is no more public than its recording, and never replaces it. */
+static int open_output(struct staged_file *file, const char *path, const struct parts *parts)
+{
+    struct stat found;
+    bool exists = stat(path, &found) == 0;
+
+    for (size_t i = 0; exists && i < parts->count; i++)
+        if (parts->items[i].device == found.st_dev && parts->items[i].inode == found.st_ino)
+            return error_set(-EINVAL, "%s is the recording itself", path);
+    return staged_open(file, path,
+                       0600 | (stat(parts->items[0].path, &found) ? 0 : (int)found.st_mode & 0666));
+}
+
+static int write_export(struct job *job, const struct recording *recording, const char *path)
+{
+    struct query window = period_query(job->period, recording);
+    struct reading reading = {.recording = recording};
+    struct staged_file file = {.stream = {.fd = STDOUT_FILENO, .name = "standard output"}};
+    int status = job->output ? open_output(&file, job->output, &recording->parts) : 0;
+
+    if (status)
+        return status;
+    job->selection.query.start_ns = window.start_ns;
+    job->selection.query.end_ns = window.end_ns;
+    if ((status = staged_close(
+             &file, job->format->write(reading_source(&reading), &job->selection, &file.stream))))
+        return status;
+    reading_warn_of_losses(&reading, path);
+    if (period_check(job->period, recording, path))
+        console_warn(error_message());
+    return 0;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct recording recording = {0};
+    struct job job = {0};
+    int code = 0;
+
+    if (parse(arguments, &job))
+        code = console_fail(EXIT_USAGE);
+    else if (recording_open(&recording, arguments->operands, arguments->operand_count) ||
+             write_export(&job, &recording, arguments->operands[0]))
+        code = console_fail(EXIT_FAILED);
+    recording_close(&recording);
+    free_strings(&job.selection.names);
+    free_strings(&job.selection.metrics);
+    return code;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .usage = "  mssample export FILE --format F [--from T] [--to T] [--step T] [-o OUT]\n",
+    .about = "Writes a recording's series in another format. Rotated parts beside FILE are read "
+             "with it.",
+    .examples =
+        "  mssample export run.mss --format json --from 1m --to 2m\n"
+        "  mssample export run.mss --step 10s --scope operator --metric 'cpu.*' -o run.csv\n",
+    .flags =
+        (const struct flag[]){
+            {"format", 'f', "F", .help = "json, msgpack or csv; default: OUT's extension"},
+            {"output", 'o', "OUT", .help = "default: standard output"},
+            {"from", 0, "TIME", .help = "start here, counted from the start of the run"},
+            {"to", 0, "TIME", .help = "end here"},
+            {"step", 0, "TIME", .help = "merge samples; totals and peaks are kept"},
+            {"scope", 0, "LIST", .help = "system, cpu, tree, operator, process, thread or sampler"},
+            {"name", 0, "GLOB", .help = "only entities of this name; may be repeated"},
+            {"metric", 0, "LIST", .help = "only these metrics; names or globs"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,18 @@
+/* The two loops that sample: one around a launched command, and one beside running targets. */
+#pragma once
+
+#include "api/live.h"
+#include "cli/arguments.h"
+#include "cli/inheritance.h"
+
+struct ending {
+    int64_t exit_code, signal;
+    bool never_ran;
+};
+
+/* Fails only before the command starts. Returns once it has ended. */
+int follow_command(struct live *live, const struct arguments *arguments,
+                   const struct inheritance *inheritance, struct ending *ending);
+/* Returns once sampling has ended. */
+int follow_targets(struct live *live, const struct arguments *arguments,
+                   const struct inheritance *inheritance);

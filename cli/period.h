@@ -1,0 +1,17 @@
+/* --from and --to, and what a command says of the recording that it read. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "export/recording/reader.h"
+
+/* From the run's start. */
+struct period {
+    int64_t from_ns, to_ns;
+    bool is_given;
+};
+
+int period_parse(const struct arguments *arguments, struct period *period);
+struct query period_query(struct period period, const struct recording *recording);
+/* -ENODATA, with what the recording does cover, if the period lies outside it. */
+int period_check(struct period period, const struct recording *recording, const char *path);
+void reading_warn_of_losses(const struct reading *reading, const char *path);

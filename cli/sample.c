@@ -1,0 +1,132 @@
+/* The command with no name: sampling. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/budgets.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/follow.h"
+#include "cli/settings.h"
+#include "cli/targets.h"
+#include "export/summary.h"
+
+static int check_target(const struct arguments *arguments)
+{
+    int kinds = (arguments->after_dashes != NULL) + (arguments_get(arguments, "pid") != NULL) +
+                (arguments_get(arguments, "name") != NULL) +
+                (arguments_get(arguments, "system") != NULL);
+
+    if (kinds != 1)
+        return error_set(-EINVAL, "give %sone of -- COMMAND, --pid, --name and --system",
+                         kinds ? "only " : "");
+    if (arguments->after_dashes && !*arguments->after_dashes)
+        return error_set(-EINVAL, "no command follows the two dashes");
+    return targets_validate(arguments);
+}
+
+static int open_live(struct live **live, struct config *config, const struct arguments *arguments)
+{
+    struct live_options options = {.sampler.proc_root = arguments_get(arguments, "proc-root"),
+                                   .on_warning = console_warn};
+    int status = live_open(live, config, &options);
+
+    if (status)
+        return status;
+    if (arguments->after_dashes && !(*live)->sampler.files.is_ours)
+        return error_set(-EINVAL, "%s would not show a command that is run from here",
+                         options.sampler.proc_root ? options.sampler.proc_root : "/proc");
+    status = targets_add(&(*live)->sampler, arguments);
+    return status ? status : live_prepare(*live, arguments->after_dashes);
+}
+
+/* Prints the summary, and holds the budgets. */
+static int conclude(struct live *live, const struct arguments *arguments, bool is_quiet)
+{
+    struct buffer text = {0};
+    struct summary summary;
+
+    if (is_quiet && !arguments_get(arguments, "fail-if"))
+        return 0;
+    if (rings_summarize(live->rings, &summary)) {
+        console_warn(error_message());
+        return budgets_enforce(arguments, NULL);
+    }
+    if (!is_quiet) {
+        summary_write_text(&summary, &text);
+        console_print(STDERR_FILENO, &text);
+    }
+    int code = budgets_enforce(arguments, &summary);
+    summary_free(&summary);
+    return code;
+}
+
+static int follow(struct live *live, const struct arguments *arguments,
+                  const struct inheritance *inheritance)
+{
+    bool is_quiet = arguments_get(arguments, "quiet");
+    struct ending ending = {UNKNOWN, UNKNOWN, false};
+
+    if (arguments->after_dashes ? follow_command(live, arguments, inheritance, &ending)
+                                : follow_targets(live, arguments, inheritance))
+        return console_fail(arguments->after_dashes ? EXIT_NOT_STARTED : EXIT_FAILED);
+    bool is_whole = live_finish(live, ending.exit_code, ending.signal);
+    int budget_code = ending.never_ran ? 0 : conclude(live, arguments, is_quiet);
+    if (ending.exit_code > 0)
+        return (int)ending.exit_code;
+    return budget_code || is_whole || arguments->after_dashes ? budget_code : EXIT_FAILED;
+}
+
+static int run(const struct arguments *arguments)
+{
+    bool launches = arguments->after_dashes && *arguments->after_dashes;
+    struct inheritance inheritance;
+    struct live *live = NULL;
+    struct config config;
+
+    if (check_target(arguments) || budgets_validate(arguments) || settings_load(arguments, &config))
+        return console_fail(launches ? EXIT_NOT_STARTED : EXIT_USAGE);
+    inheritance_take_over(&inheritance);
+    int code = open_live(&live, &config, arguments)
+                   ? console_fail(launches ? EXIT_NOT_STARTED : EXIT_FAILED)
+                   : follow(live, arguments, &inheritance);
+    live_close(live);
+    return code;
+}
+
+const struct command sample_command = {
+    .usage =
+        "  mssample [OPTIONS] -- COMMAND [ARG...]   run a command and follow its process tree\n"
+        "  mssample [OPTIONS] --pid PID[,PID...]    follow running processes and their "
+        "descendants\n"
+        "  mssample [OPTIONS] --name GLOB           the same, choosing the processes by name\n"
+        "  mssample [OPTIONS] --system              the machine alone\n",
+    .about = "Samples CPU, run-queue wait, memory and I/O, and prints a summary on standard error.",
+    .examples = "  mssample -- make -j8\n"
+                "  mssample --pid 1234 --config sampler.yaml\n"
+                "  mssample -o run.mss --fail-if 'memory.peak_bytes > 2GiB' -- python3 train.py\n",
+    .flags =
+        (const struct flag[]){
+            {"pid", 'p', "PID[,PID...]", .help = "follow these processes"},
+            {"name", 0, "GLOB", .help = "follow the processes that have this name now"},
+            {"system", .help = "sample the machine alone"},
+            {"config", 'c', "FILE", .help = "YAML; flags override it"},
+            {"interval", 'i', "TIME", "from 1ms to 1h; default 100ms", "interval"},
+            {"duration", 'd', "TIME", "stop sampling after this; default: when the target ends",
+             "duration"},
+            {"output", 'o', "FILE", "write a recording; {host} {pid} {rank} {time} expand",
+             "output"},
+            {"summary", 0, "FILE", "write the summary as JSON; the same placeholders", "summary"},
+            {"programs", 0, NULL, "also name processes too short-lived to be sampled", "programs"},
+            {"per-cpu", 0, NULL, "also sample each CPU", "per_cpu"},
+            {"pss", 0, "WHEN", "auto, off or a period such as 5s", "pss"},
+            {"capacity", 0, "COUNT", "samples that the rings hold; default 36000", "capacity"},
+            {"memory-limit", 0, "SIZE", "for the rings; default 64MiB", "memory_limit"},
+            {"fail-if", 0, "EXPR", .help = "exit 3 if this holds, as 'memory.peak_bytes > 2GiB'"},
+            {"proc-root", 0, "DIR", .help = "read this tree instead of /proc"},
+            {"quiet", 'q', .help = "no text summary"},
+            {"version", .help = "show the version"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,27 @@
+/* Sleeps until the next tick, a signal, or the end of a process. */
+#pragma once
+
+#include <poll.h>
+#include <signal.h>
+
+#include "api/live.h"
+
+enum { WAKE_TIME = 0, WAKE_PROCESS_ENDED = -1 };
+
+struct waiter {
+    struct live *live;
+    struct pollfd *fds; /* signals, a process, then the rings of --programs */
+    size_t count;
+};
+
+/* The signals must be blocked. Call waiter_close even if it fails. */
+int waiter_open(struct waiter *waiter, struct live *live, sigset_t signals);
+void waiter_close(struct waiter *waiter);
+/* Call before any thread starts. */
+void waiter_make_room_for_descriptors(const struct waiter *waiter);
+/* Replaces the process that it watches. -ESRCH if it is gone; other failures mean no pidfd here. */
+int waiter_watch(struct waiter *waiter, int pid);
+/* Takes the sample that is due, if any. Returns a signal's number, or a WAKE_ value. */
+int waiter_wait(struct waiter *waiter);
+/* What SIGUSR1 asks for. */
+void waiter_dump_now(struct waiter *waiter);

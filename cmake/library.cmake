@@ -1,0 +1,30 @@
+# libmssample, shared and static, with its header and pkg-config file.
+
+configure_file(api/mssample.h include/mssample.h COPYONLY)
+
+set(symbol_map ${PROJECT_SOURCE_DIR}/api/mssample.map)
+add_library(mssample SHARED)
+target_link_libraries(mssample PRIVATE core)
+target_include_directories(mssample INTERFACE ${PROJECT_BINARY_DIR}/include)
+# nodelete: a writer on a stalled disk may still be running when its host calls dlclose.
+target_link_options(mssample PRIVATE -Wl,--version-script=${symbol_map} -Wl,-z,nodelete)
+set_target_properties(mssample PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${symbol_map})
+
+# One object whose internal names are local, so that they can't clash with a host's.
+add_custom_command(OUTPUT mssample.o
+    COMMAND ${CMAKE_LINKER} -r -o mssample.o $<TARGET_OBJECTS:core>
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden mssample.o
+    DEPENDS core $<TARGET_OBJECTS:core>
+    COMMAND_EXPAND_LISTS)
+add_library(mssample_static STATIC mssample.o)
+set_target_properties(mssample_static PROPERTIES OUTPUT_NAME mssample LINKER_LANGUAGE C)
+
+# The paths are relative to the file, so that `cmake --install --prefix` works.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+string(JOIN " " pc_private_libs ${msgpack_LDFLAGS} ${yaml_LDFLAGS} ${zstd_LDFLAGS} -pthread)
+configure_file(cmake/mssample.pc.in mssample.pc @ONLY)
+
+install(TARGETS mssample mssample_static)
+install(FILES api/mssample.h TYPE INCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/mssample.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

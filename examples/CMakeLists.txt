@@ -1,0 +1,3 @@
+add_executable(example_pipeline pipeline.c)
+target_link_libraries(example_pipeline PRIVATE mssample Threads::Threads)
+set_target_properties(example_pipeline PROPERTIES OUTPUT_NAME pipeline)

@@ -1,0 +1,96 @@
+/* One tidy table: a row for each sample, entity and metric, in time order. */
+#include "base/error.h"
+#include "base/text.h"
+#include "export/formats.h"
+
+struct csv {
+    const struct selection *selection;
+    struct stream *stream;
+    enum metric_id metrics[SCOPE_COUNT][METRIC_COUNT];
+    size_t metric_counts[SCOPE_COUNT];
+    struct buffer name, start; /* start: the cells that an entity's rows in one sample share */
+};
+
+/* A spreadsheet runs a cell that starts like a formula, even in quotes, unless it starts with '. */
+static void add_name(struct csv *csv, const char *name)
+{
+    buffer_reset(&csv->name);
+    text_add_printable(&csv->name, name);
+    const char *text = buffer_text(&csv->name);
+    const char *first = text + strspn(text, " ");
+
+    buffer_add_text(&csv->start, *first && strchr("=+-@", *first) ? "\"'" : "\"");
+    for (; *text; text++)
+        buffer_add(&csv->start, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
+    buffer_add_text(&csv->start, "\",");
+}
+
+static void add_cell(struct buffer *out, const char *text)
+{
+    buffer_add_text(out, text);
+    buffer_add_char(out, ',');
+}
+
+static void write_rows(struct csv *csv, const struct store *store, const struct entity *entity,
+                       int64_t sample)
+{
+    const struct identity *is = &entity->is;
+    struct buffer *out = &csv->stream->buffer;
+    int pid = is->scope == SCOPE_THREAD ? is->parent : is->id;
+
+    if (sample < entity->first || sample > entity->last || csv->metric_counts[is->scope] == 0 ||
+        !selection_has_name(csv->selection, is->name))
+        return;
+    buffer_reset(&csv->start);
+    add_cell(&csv->start, text_fixed(store_time(store, sample) - store->run.start_ns, 9).text);
+    add_cell(&csv->start, scope_names[is->scope]);
+    add_cell(&csv->start, text_fixed(is->id, 0).text);
+    add_cell(&csv->start, text_fixed(is->uid, 0).text);
+    add_cell(&csv->start, is->scope == SCOPE_THREAD || is->scope == SCOPE_PROCESS
+                              ? text_fixed(pid, 0).text
+                              : "");
+    add_name(csv, is->name);
+    out->failed |= csv->start.failed || csv->name.failed;
+
+    for (size_t i = 0; i < csv->metric_counts[is->scope]; i++) {
+        enum metric_id id = csv->metrics[is->scope][i];
+        const struct unit_info *unit = &units[metrics[id].unit];
+        int64_t value;
+        series_read(store, entity, id, (struct range){sample, sample}, &value);
+        buffer_add(out, csv->start.data, csv->start.len);
+        add_cell(out, metrics[id].name);
+        add_cell(out, unit->shown);
+        buffer_add_text(out, value < 0 ? "" : text_fixed(value, unit->decimals).text);
+        buffer_add_char(out, '\n');
+    }
+    stream_flush_if_full(csv->stream);
+}
+
+static int take_slab(void *context, const struct store *store, struct range slab)
+{
+    struct csv *csv = context;
+
+    for (int64_t sample = slab.first; sample <= slab.last && !csv->stream->status; sample++) {
+        LIST_EACH (struct entity, entity, &store->living, link)
+            write_rows(csv, store, entity, sample);
+        LIST_EACH (struct entity, entity, &store->ended, link)
+            write_rows(csv, store, entity, sample);
+    }
+    return csv->stream->status;
+}
+
+int csv_write(struct source source, const struct selection *selection, struct stream *stream)
+{
+    struct csv csv = {.selection = selection, .stream = stream};
+    struct view view;
+
+    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
+        csv.metric_counts[scope] = selection_metrics(selection, scope, csv.metrics[scope]);
+    buffer_add_text(&stream->buffer, "time_s,scope,id,uid,pid,name,metric,unit,value\n");
+    view_init(&view, &selection->query, take_slab, &csv);
+    int status = view_fill(&view, source);
+    view_free(&view);
+    buffer_free(&csv.name);
+    buffer_free(&csv.start);
+    return status;
+}

@@ -1,0 +1,98 @@
+#include "export/encoder.h"
+#include "export/summary.h"
+
+static void write_value(struct encoder *json, const char *name, enum field_kind kind, int64_t value)
+{
+    if (kind != FIELD_FLAG) {
+        encode_number(json, name, value, field_decimals[kind]);
+        return;
+    }
+    json->as->key(json, name);
+    json->as->flag(json, value > 0);
+}
+
+static void write_fields(struct encoder *json, const struct summary *summary)
+{
+    for (const struct field *field = summary_fields; field->name; field++) {
+        bool opens =
+            field->group && (!field[-1].group || strcmp(field[-1].group, field->group) != 0);
+        if (opens)
+            encode_begin(json, field->group, true, 0);
+        write_value(json, field->name, field->kind, summary->values[field - summary_fields]);
+        if (field == summary_find_field("memory.peak_bytes"))
+            encode_text(json, "peak_source", summary->peak_source);
+        if (field->group && (!field[1].group || strcmp(field[1].group, field->group) != 0))
+            json->as->end(json, true);
+    }
+}
+
+static void write_row(struct encoder *json, enum book book, const struct row *row, bool is_other)
+{
+    static const struct {
+        const char *id, *parent;
+    } keys[BOOK_COUNT] = {[BOOK_OPERATORS] = {"id", NULL},
+                          [BOOK_PROCESSES] = {"pid", "ppid"},
+                          [BOOK_THREADS] = {"tid", "pid"}};
+
+    encode_begin(json, NULL, true, 0);
+    if (keys[book].id)
+        encode_number(json, keys[book].id, is_other ? UNKNOWN : row->is.id, 0);
+    if (keys[book].parent)
+        encode_number(json, keys[book].parent, is_other ? UNKNOWN : row->is.parent, 0);
+    encode_text(json, "name", is_other ? "(other)" : row->is.name);
+    if (is_other)
+        write_value(json, "other", FIELD_FLAG, true);
+    if (is_other && book != BOOK_PROGRAMS)
+        encode_number(json, "count", row->count, 0);
+    for (const struct row_field *field = summary_row_fields[book]; field->name; field++)
+        write_value(json, field->name, field->kind, summary_row_value(row, field));
+    json->as->end(json, true);
+}
+
+static void write_empty_list(struct encoder *json, const char *key)
+{
+    encode_begin(json, key, false, 0);
+    json->as->end(json, false);
+}
+
+void summary_write_json(const struct summary *summary, struct stream *stream)
+{
+    struct encoder *json =
+        &(struct encoder){.as = &json_encoding, .stream = stream, .line_depth = 2};
+    const struct run *run = &summary->run;
+
+    encode_begin(json, NULL, true, 0);
+    encode_text(json, "format", "mssample.summary");
+    encode_number(json, "version", 1, 0);
+    encode_text(json, "mode", run_mode_names[run->mode]);
+    encode_text(json, "host", run->host);
+    if (run->command_count) {
+        encode_begin(json, "command", false, 0);
+        for (size_t i = 0; i < run->command_count; i++)
+            json->as->text(json, run->command[i]);
+        json->as->end(json, false);
+    } else {
+        encode_text(json, "command", NULL);
+    }
+    encode_text(json, "start_unix_ns", text_fixed(run->start_unix_ns, 0).text);
+    write_fields(json, summary);
+    for (enum book book = 0; book < BOOK_COUNT; book++) {
+        const struct page *page = &summary->ledger.pages[book];
+        encode_begin(json, book_names[book], false, 0);
+        for (size_t i = 0; i < page->count; i++)
+            write_row(json, book, page->rows[i], false);
+        if (page->other)
+            write_row(json, book, page->other, true);
+        json->as->end(json, false);
+    }
+    /* Nothing records these yet. Scripts are promised the keys. */
+    write_empty_list(json, "regions");
+    encode_text(json, "events", NULL);
+    write_empty_list(json, "gpus");
+    write_empty_list(json, "findings");
+    encode_begin(json, "notes", false, 0);
+    for (size_t i = 0; i < run->note_count; i++)
+        json->as->text(json, run->notes[i].text);
+    json->as->end(json, false);
+    json->as->end(json, true);
+}

@@ -1,0 +1,286 @@
+/* One screen, the answer first. */
+#include <stdio.h>
+
+#include "base/table.h"
+#include "config/config.h"
+#include "export/summary.h"
+
+enum { COMMAND_BYTES = 40, OPERATOR_ROWS = 10, PROGRAM_ROWS = 8 };
+_Static_assert((int)OPERATOR_ROWS <= (int)SUMMARY_TRENDS, "a row would have no trend");
+
+static struct number_text shown(const struct summary *summary, const char *path)
+{
+    return field_text(summary_find_field(path)->kind, summary_value(summary, path));
+}
+
+static struct number_text row_shown(const struct row *row, const char *name)
+{
+    const struct row_field *field = summary_find_row_field(BOOK_OPERATORS, name);
+    return field_text(field->kind, summary_row_value(row, field));
+}
+
+static struct number_text seconds(int64_t us)
+{
+    return text_decimal((double)us / US_PER_S, 2);
+}
+
+static struct number_text share(int64_t part, int64_t whole)
+{
+    return field_text(FIELD_PERCENT, round64(10000.0 * (double)part / (double)max64(1, whole)));
+}
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void add_command(const struct run *run, struct buffer *out)
+{
+    struct buffer line = {0};
+    char cut[COMMAND_BYTES + 1];
+
+    for (size_t i = 0; i < run->command_count && line.len <= COMMAND_BYTES; i++) {
+        const char *word = run->command[i];
+        buffer_printf(&line, "%s%s", i ? " " : "", i ? word : word + files_folder_len(word));
+    }
+    if (run->command_count == 0)
+        buffer_printf(&line, "pid %s", text_fixed(run->pid, 0).text);
+    text_clean(buffer_span(&line), cut, sizeof cut);
+    text_add_printable(out, cut);
+    buffer_add_text(out, line.len > COMMAND_BYTES ? "…" : "");
+    buffer_free(&line);
+}
+
+static void add_headline(const struct summary *summary, struct buffer *out)
+{
+    const struct run *run = &summary->run;
+    int64_t wall_us = summary_value(summary, "wall_s");
+    int64_t cpu_us = summary_value(summary, "cpu.total_s");
+    int64_t millicores = summary_value(summary, "limits.cpus");
+
+    if (run->mode == RUN_SYSTEM) {
+        text_add_printable(out, run->host);
+        buffer_printf(out, "   %s   CPU %s of %s core%s   peak memory %s of %s\n",
+                      shown(summary, "wall_s").text, shown(summary, "system.cpu_percent").text,
+                      shown(summary, "limits.cpus").text, plural(millicores == 1000),
+                      shown(summary, "system.peak_used_bytes").text,
+                      shown(summary, "system.memory_bytes").text);
+        return;
+    }
+    add_command(run, out);
+    if (run->signal != UNKNOWN)
+        buffer_printf(out, "   killed by signal %s", shown(summary, "signal").text);
+    else if (run->exit_code != UNKNOWN)
+        buffer_printf(out, "   exit %s", shown(summary, "exit_code").text);
+    else if (!run->ended)
+        buffer_add_text(out, "   unfinished");
+    buffer_printf(out, "   %s   CPU %s", shown(summary, "wall_s").text,
+                  shown(summary, "cpu.total_s").text);
+    if (cpu_us >= 0 && wall_us > 0)
+        buffer_printf(out, ", %s of %s core%s",
+                      text_decimal((double)cpu_us / (double)wall_us, cpu_us < wall_us ? 2 : 1).text,
+                      shown(summary, "limits.cpus").text, plural(millicores == 1000));
+    bool is_estimate = summary->peak_source && strcmp(summary->peak_source, "estimate") == 0;
+    buffer_printf(out, "   peak memory %s%s\n", is_estimate ? "about " : "",
+                  shown(summary, "memory.peak_bytes").text);
+}
+
+/* Each is scaled to its own busiest part, but never to less than a twentieth of a core. */
+static void add_trend(struct table *table, const int64_t *trend, int64_t wall_us)
+{
+    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    char text[SUMMARY_TREND_POINTS * sizeof "█"] = "";
+    int64_t most = max64(1, wall_us / SUMMARY_TREND_POINTS / 20);
+
+    for (int i = 0; i < SUMMARY_TREND_POINTS; i++)
+        most = max64(most, trend[i]);
+    for (size_t i = 0, len = 0; i < SUMMARY_TREND_POINTS; i++)
+        len += (size_t)snprintf(text + len, sizeof text - len, "%s",
+                                bars[round64(7.0 * (double)trend[i] / (double)most)]);
+    table_add(table, "%s", text);
+}
+
+static void add_sum_row(struct table *table, int64_t cpu_us)
+{
+    table_add(table, "%s", "");
+    table_add(table, "%s", seconds(cpu_us).text);
+    for (size_t i = 3; i < table->columns; i++)
+        table_add(table, "%s", "");
+}
+
+static void add_rest(struct table *table, const struct page *page, size_t shown_rows)
+{
+    int64_t cpu_us = page->other ? *row_total(page->other, M_CPU_TOTAL) : 0;
+
+    if (page->count <= shown_rows)
+        return;
+    for (size_t i = shown_rows; i < page->count; i++)
+        cpu_us = add_known(cpu_us, *row_total(page->rows[i], M_CPU_TOTAL));
+    table_add(table, "(%zu%s more)", page->count - shown_rows, page->other ? "+" : "");
+    add_sum_row(table, cpu_us);
+}
+
+static void add_operators(const struct summary *summary, struct buffer *out)
+{
+    static const char *const titles[] = {"operator", "tasks",  "CPU s",  "run",
+                                         "queued",   "asleep", "memory", "over time"};
+    static const char *const shares[] = {"run_percent", "queued_percent", "asleep_percent",
+                                         "peak_bytes"};
+    const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
+    struct table table = {.columns = COUNT_OF(titles), .last_right = COUNT_OF(titles) - 2};
+    int64_t unattributed_us = summary_value(summary, "cpu.unattributed_s");
+
+    if (page->count == 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        table_add(&table, "%s", titles[i]);
+    for (size_t i = 0; i < page->count && i < OPERATOR_ROWS; i++) {
+        const struct row *row = page->rows[i];
+        table_add(&table, "%s", row->is.name);
+        table_add(&table, "%s", row_shown(row, "tasks").text);
+        table_add(&table, "%s", seconds(*row_total(row, M_CPU_TOTAL)).text);
+        for (size_t j = 0; j < COUNT_OF(shares); j++)
+            table_add(&table, "%s", row_shown(row, shares[j]).text);
+        add_trend(&table, summary->trends[i], summary_value(summary, "wall_s"));
+    }
+    add_rest(&table, page, OPERATOR_ROWS);
+    if (unattributed_us >= US_PER_S / 200) {
+        table_add(&table, "(unattributed)");
+        add_sum_row(&table, unattributed_us);
+    }
+    buffer_add_char(out, '\n');
+    table_finish(&table, out);
+}
+
+static void add_programs(const struct summary *summary, struct buffer *out)
+{
+    const struct page *page = &summary->ledger.pages[BOOK_PROGRAMS];
+    struct table table = {.columns = 3, .last_right = 2};
+
+    if (!summary->run.names_programs || page->count == 0)
+        return;
+    table_add(&table, "program");
+    table_add(&table, "count");
+    table_add(&table, "CPU s");
+    for (size_t i = 0; i < page->count && i < PROGRAM_ROWS; i++) {
+        table_add(&table, "%s", page->rows[i]->is.name);
+        table_add(&table, "%s", text_fixed(page->rows[i]->count, 0).text);
+        table_add(&table, "%s", seconds(*row_total(page->rows[i], M_CPU_TOTAL)).text);
+    }
+    add_rest(&table, page, PROGRAM_ROWS);
+    buffer_add_char(out, '\n');
+    table_finish(&table, out);
+}
+
+static void say_cpu(const struct summary *summary, struct buffer *out)
+{
+    const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
+    int64_t total_us = summary_value(summary, "cpu.total_s");
+    int64_t unattributed_us = summary_value(summary, "cpu.unattributed_s");
+
+    for (size_t i = 0; i < page->count && i < OPERATOR_ROWS; i++) {
+        if (page->rows[i]->is.id < GENERATED_ID_FIRST &&
+            *row_total(page->rows[i], M_TASKS_SEEN) == 0 &&
+            *row_total(page->rows[i], M_TASKS) <= 0) {
+            text_add_printable(out, page->rows[i]->is.name);
+            buffer_add_text(out, " matched no task.\n");
+        }
+    }
+    if (total_us < US_PER_S / 20)
+        return;
+    if (page->count > 1 && *row_total(page->rows[0], M_CPU_TOTAL) > unattributed_us) {
+        text_add_printable(out, page->rows[0]->is.name);
+        buffer_printf(out, " used the most CPU: %s of it.\n",
+                      share(*row_total(page->rows[0], M_CPU_TOTAL), total_us).text);
+    }
+    if (unattributed_us > total_us / 10 && !summary->run.names_programs)
+        buffer_printf(
+            out,
+            "%s of the CPU went to processes too brief to sample. Add --programs to name them.\n",
+            share(unattributed_us, total_us).text);
+}
+
+static void say_memory(const struct summary *summary, struct buffer *out)
+{
+    int64_t peak = summary_value(summary, "memory.peak_bytes");
+
+    if (peak > 0 &&
+        summary_value(summary, "memory.peak_rss_sum_bytes") - peak > max64(peak / 4, 32 * MIB))
+        buffer_printf(
+            out, "Summed RSS reached %s, but that counts shared pages once in every process.\n",
+            shown(summary, "memory.peak_rss_sum_bytes").text);
+    if (summary_value(summary, "memory.peak_swap_bytes") >= MIB)
+        buffer_printf(out, "Up to %s was in swap, with %s major faults.\n",
+                      shown(summary, "memory.peak_swap_bytes").text,
+                      shown(summary, "memory.major_faults").text);
+    if (add_known(summary_value(summary, "io.read_bytes"),
+                  summary_value(summary, "io.write_bytes")) >= MIB)
+        buffer_printf(out, "It read %s from storage and wrote %s.\n",
+                      shown(summary, "io.read_bytes").text, shown(summary, "io.write_bytes").text);
+}
+
+static void say_limits(const struct summary *summary, struct buffer *out)
+{
+    int64_t limit = summary_value(summary, "limits.memory_bytes");
+    int64_t peak = summary_value(summary, "memory.peak_bytes");
+    int64_t kills = summary_value(summary, "limits.oom_kills");
+
+    if (summary_value(summary, "limits.throttled_s") > 0)
+        buffer_printf(out, "Its cgroup's CPU quota throttled it for %s.\n",
+                      shown(summary, "limits.throttled_s").text);
+    if (limit > 0 && peak >= 0)
+        buffer_printf(out, "Its peak was %s of its cgroup's memory limit of %s.\n",
+                      share(peak, limit).text, text_bytes(limit).text);
+    if (kills > 0)
+        buffer_printf(out, "The OOM killer ended %s process%s in its cgroup.\n",
+                      text_fixed(kills, 0).text, kills == 1 ? "" : "es");
+}
+
+static void add_sentences(const struct summary *summary, struct buffer *out)
+{
+    size_t before = out->len;
+
+    buffer_add_char(out, '\n');
+    say_cpu(summary, out);
+    say_memory(summary, out);
+    say_limits(summary, out);
+    for (size_t i = 0; i < summary->run.note_count; i++) {
+        if (!summary->run.notes[i].is_warning) {
+            text_add_printable(out, summary->run.notes[i].text);
+            buffer_add_char(out, '\n');
+        }
+    }
+    if (out->len == before + 1)
+        out->len = before;
+}
+
+static void add_footer(const struct summary *summary, struct buffer *out)
+{
+    int64_t samples = summary_value(summary, "samples");
+    bool lost_any = false;
+
+    buffer_printf(out, "\nsampler: %s CPU, ", shown(summary, "sampler.cpu_s").text);
+    if (summary_value(summary, "sampler.peak_rss_bytes") != UNKNOWN)
+        buffer_printf(out, "%s, ", shown(summary, "sampler.peak_rss_bytes").text);
+    buffer_printf(out, "%s sample%s", shown(summary, "samples").text, plural(samples));
+    for (const struct field *field = summary_fields; field->name; field++) {
+        int64_t count = summary->values[field - summary_fields];
+        if (!field->group || strcmp(field->group, "losses") != 0 || count <= 0)
+            continue;
+        buffer_printf(out, ", %s ", text_fixed(count, 0).text);
+        /* Each loss is named in the plural. */
+        for (const char *at = field->name; *at && (at[1] || count != 1); at++)
+            buffer_add_char(out, *at == '_' ? ' ' : *at);
+        lost_any = true;
+    }
+    buffer_add_text(out, lost_any ? "\n" : ", none missed\n");
+}
+
+void summary_write_text(const struct summary *summary, struct buffer *out)
+{
+    add_headline(summary, out);
+    add_operators(summary, out);
+    add_programs(summary, out);
+    add_sentences(summary, out);
+    add_footer(summary, out);
+}

@@ -1,0 +1,20 @@
+pkg_check_modules(cunit REQUIRED IMPORTED_TARGET cunit)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE core PkgConfig::cunit PkgConfig::proc2 m)
+set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_test(NAME unit COMMAND unit_tests)
+
+add_subdirectory(workloads)
+
+if(MSSAMPLE_FUZZERS)
+    file(GLOB fuzzer_sources CONFIGURE_DEPENDS fuzz/*.c)
+    foreach(source ${fuzzer_sources})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} PRIVATE core)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+        set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    endforeach()
+endif()

@@ -1,0 +1,122 @@
+"""In a container, the summary speaks of the container's limits."""
+
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import MIB, actor, wait_until
+
+
+def own_cgroup(controller):
+    """The folder of this process's cgroup, in the hierarchy that has the controller."""
+    lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    paths = {name: path for _, names, path in lines for name in names.split(",")}
+    if controller in paths:
+        return Path(f"/sys/fs/cgroup/{controller}{paths[controller]}")
+    return Path(f"/sys/fs/cgroup{paths.get('', '/')}")
+
+
+def remove_when_empty(folder):
+    def is_removed():
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+        return not folder.exists()
+
+    wait_until(is_removed, f"{folder} to empty")
+
+
+class Cgroup:
+    """A new cgroup below `parent`, or below the test's own, in version 1 or 2."""
+
+    def __init__(self, cleanup, parent=None):
+        self.cpu, self.memory = (
+            (getattr(parent, name) if parent else own_cgroup(name)) / f"mssample-{os.getpid()}"
+            for name in ("cpu", "memory")
+        )
+        for folder in {self.cpu, self.memory}:
+            try:
+                folder.mkdir()
+            except OSError as error:
+                pytest.skip(f"needs the privilege to make a cgroup: {error}")
+            cleanup.callback(remove_when_empty, folder)
+        joins = [f"echo $$ > '{folder}/cgroup.procs'" for folder in {self.cpu, self.memory}]
+        self.launcher = ["sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh"]
+
+    @staticmethod
+    def _write(folder, values):
+        files = [name for name in values if (folder / name).exists()]
+        if not files:
+            pytest.skip(f"needs a cgroup that has {' or '.join(values)}")
+        (folder / files[0]).write_text(str(values[files[0]]))
+
+    def limit_cpus(self, cpus):
+        quota_us = round(cpus * 100000)
+        self._write(self.cpu, {"cpu.cfs_quota_us": quota_us, "cpu.max": f"{quota_us} 100000"})
+
+    def limit_memory(self, size):
+        self._write(self.memory, {"memory.limit_in_bytes": size, "memory.max": size})
+        self._write(self.memory, {"memory.swappiness": 0, "memory.swap.max": 0})
+
+    def throttled_s(self):
+        stat = dict(line.split() for line in (self.cpu / "cpu.stat").read_text().splitlines())
+        return int(stat.get("throttled_time", 0)) / 1e9 + int(stat.get("throttled_usec", 0)) / 1e6
+
+
+@pytest.fixture
+def cgroup(cleanup):
+    return Cgroup(cleanup)
+
+
+@pytest.mark.parametrize("sampler_is_inside", [True, False], ids=["container", "launcher"])
+def test_quota_memory_limit_and_throttled_time_are_reported(sample, cgroup, sampler_is_inside):
+    cgroup.limit_cpus(0.5)
+    cgroup.limit_memory(256 * MIB)
+    script = actor("say ready pause touch 32 fork [ burn 150 ] burn 150 wait say end hold")
+    if sampler_is_inside:
+        job = sample("--", *script, prefix=cgroup.launcher)
+    else:
+        job = sample("--", *cgroup.launcher, *script)
+    job.expect("ready")
+    job.await_value("tree", "limit.cpus", lambda cpus: cpus == 0.5)
+    before_s = cgroup.throttled_s()
+    job.resume()
+    job.sample_at("end")
+    at_least_s = cgroup.throttled_s() - before_s
+    limits = job.finish()["limits"]
+
+    assert (limits["cpus"], limits["memory_bytes"]) == (0.5, 256 * MIB)
+    assert at_least_s - 0.002 <= limits["throttled_s"] <= cgroup.throttled_s() + 0.002
+    assert 32 * MIB <= limits["peak_cgroup_bytes"] <= 256 * MIB
+    assert limits["oom_kills"] == 0
+
+
+def test_limit_of_a_parent_cgroup_binds(sample, cgroup, cleanup):
+    cgroup.limit_cpus(0.75)
+    cgroup.limit_memory(512 * MIB)
+    inner = Cgroup(cleanup, parent=cgroup)
+    limits = sample("--", "true", prefix=inner.launcher).finish()["limits"]
+
+    assert (limits["cpus"], limits["memory_bytes"]) == (0.75, 512 * MIB)
+
+
+def test_oom_kill_is_counted(sample, cgroup):
+    cgroup.limit_memory(32 * MIB)
+    job = sample("--", *cgroup.launcher, *actor("pause touch 128"))
+    job.await_value("tree", "limit.memory", lambda size: size == 32 * MIB)
+    summary = job.finish(exit_code=128 + signal.SIGKILL)
+
+    assert summary["signal"] == signal.SIGKILL
+    assert (summary["limits"]["oom_kills"], summary["limits"]["memory_bytes"]) == (1, 32 * MIB)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+@pytest.mark.parametrize("sampler_is_pinned", [True, False], ids=["inherited", "launcher"])
+def test_affinity_limits_the_cpus(sample, sampler_is_pinned):
+    pin = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    script = actor("say ready hold")
+    job = sample("--", *script, prefix=pin) if sampler_is_pinned else sample("--", *pin, *script)
+    job.sample_at("ready")
+
+    assert job.finish()["limits"]["cpus"] == 1

@@ -1,0 +1,66 @@
+"""--programs names the processes that are too brief to sample."""
+
+import pytest
+from harness import WORKLOADS, actor, require
+from outputs import one
+from sampling import cpu_close_to
+
+BRIEF_CHILDREN = "repeat 20 [ fork [ burn 5 ] wait ] say end"
+
+
+def test_brief_processes_are_named_by_their_program(sample, actor_named, perf_events):
+    compile_one = ["fork [ exec", actor_named("compiler"), "[ burn 8 say compiler ] ]"]
+    assemble_one = ["fork [ exec", actor_named("assembler"), "[ burn 3 say assembler ] ]"]
+    script = actor("repeat 30 [", *compile_one, *assemble_one, "wait ] say end")
+    job = sample("--programs", "--", *script, interval="1s")
+    summary = job.finish()
+
+    cpu = summary["cpu"]
+    assert cpu["total_s"] == cpu_close_to(job.expect("end")["family_cpu_s"])
+    assert cpu["unattributed_s"] <= 0.1 * cpu["total_s"]
+    for name in ("compiler", "assembler"):
+        row = one(summary["programs"], name=name)
+        truth_s = sum(report["process_cpu_s"] for report in job.reports(name))
+        assert row["count"] == 30
+        assert row["cpu_s"] == pytest.approx(truth_s, rel=0.1, abs=0.020)
+    assert summary["losses"]["lost_exit_records"] == 0
+    assert "--programs" not in job.stderr
+
+
+def test_child_that_never_execs_has_its_parents_name(sample, actor_named, perf_events):
+    script = actor(BRIEF_CHILDREN, program=actor_named("forker"))
+    job = sample("--programs", "--", *script, interval="1h")
+
+    assert [(row["name"], row["count"]) for row in job.finish()["programs"]] == [("forker", 21)]
+
+
+def test_children_of_a_parent_that_ignores_sigchld_are_all_counted(sample, perf_events):
+    script = "ignore-children repeat 20 [ fork [ burn 10 say child ] wait ] say parent"
+    job = sample("--programs", "--", *actor(script), interval="1h")
+    summary = job.finish()
+
+    reports = job.reports("child") + job.reports("parent")
+    assert summary["cpu"]["total_s"] == cpu_close_to(sum(r["process_cpu_s"] for r in reports))
+
+
+def test_refusal_by_the_kernel_is_one_line_and_sampling_goes_on(sample):
+    require(WORKLOADS / "deny_perf", "true")
+    job = sample("--programs", "-q", "--", *actor(BRIEF_CHILDREN), prefix=[WORKLOADS / "deny_perf"])
+    summary = job.finish()
+
+    (line,) = job.stderr.splitlines()
+    assert line.startswith("mssample: ") and "perf" in line
+    assert summary["cpu"]["total_s"] == cpu_close_to(job.expect("end")["family_cpu_s"])
+
+
+@pytest.mark.parametrize(
+    ("script", "is_suggested"),
+    [(BRIEF_CHILDREN, True), ("fork [ burn 3 ] wait burn 150", False)],
+    ids=["most", "a fiftieth"],
+)
+def test_flag_is_suggested_when_over_a_tenth_is_unattributed(sample, script, is_suggested):
+    job = sample("--", *actor(script), interval="1h")
+    cpu = job.finish()["cpu"]
+
+    assert (cpu["unattributed_s"] > cpu["total_s"] / 10) == is_suggested
+    assert ("--programs" in job.stderr) == is_suggested
