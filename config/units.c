@@ -194,7 +194,7 @@ static int parse_quantity(const char *text, const struct quantity *quantity, int
 
 int units_parse_time(const char *text, int64_t *ns)
 {
-    static const struct quantity time = {time_units, true, "250ms, 1.5s or 2h"};
+    static const struct quantity time = {time_units, true, "100ms, 1.5s or 2h"};
     return parse_quantity(text, &time, ns);
 }
 

@@ -180,7 +180,7 @@ TEST(utf16_reads_and_fails_like_utf8)
 TEST(a_slip_in_the_yaml_is_placed_and_named)
 {
     static const char *const cases[][2] = {
-        {"interval: 100", "1:11: interval: '100' needs a unit; write it like 250ms"},
+        {"interval: 100", "1:11: interval: '100' needs a unit; write it like 100ms"},
         {"interval: 1,5s", "1:11: interval: '1,5s' has a comma"},
         {"dumps: [{format: csv, every: 1,5s}]", "1:32: the comma before '5s'"},
         {"pss: off\n\npss: auto", "3:1: duplicate key 'pss'; the first is at line 1"},

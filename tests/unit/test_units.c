@@ -56,7 +56,7 @@ TEST(only_zero_may_go_without_a_unit)
     CHECK_INT(parsed(units_parse_time, "0"), 0);
     CHECK_INT(parsed(units_parse_size, "0.0"), 0);
     CHECK_TEXT(refusal(units_parse_time, "100"),
-               "'100' needs a unit; write it like 250ms, 1.5s or 2h");
+               "'100' needs a unit; write it like 100ms, 1.5s or 2h");
     CHECK_CONTAINS(refusal(units_parse_time, "0.1"), "needs a unit");
     CHECK_CONTAINS(refusal(units_parse_size, "64"), "64MiB");
 }
