@@ -23,6 +23,7 @@ struct booking {
     struct process *process;
     int64_t newest, span_us;
     const struct thread *busiest; /* of the threads that are members through the process */
+    const struct op *ended_op;     /* of a thread that ended */
     int64_t busiest_run_us, busiest_wait_us;
     int64_t run_us, system_us, wait_us; /* paid to threads, and not yet to the process and tree */
 };
@@ -110,11 +111,23 @@ static void describe_thread(struct booking *booking, struct thread *thread)
     booking->sampler->tree.knows_wait |= !thread->is_coarse;
 }
 
+/* Lag can also push many threads together past all the CPUs. No more than lag is held back for
+ * that, since a container may show fewer CPUs than it can use. */
+static int64_t take_run_us(const struct booking *booking, struct thread *thread)
+{
+    int64_t *room_us = &booking->sampler->tree.room_us;
+    int64_t beyond_lag_us = thread->run_due_ns / NS_PER_US - KERNEL_LAG_MAX_US;
+    int64_t run_us = take_us(&thread->run_due_ns, min64(booking->span_us, max64(*room_us, beyond_lag_us)));
+
+    *room_us -= run_us;
+    return run_us;
+}
+
 static void book_thread(struct booking *booking, struct thread *thread)
 {
     struct store *store = booking->store;
     bool is_closing = thread->has_ended || booking->sampler->is_last;
-    int64_t run_us = take_us(&thread->run_due_ns, booking->span_us);
+    int64_t run_us = take_run_us(booking, thread);
     int64_t wait_us = take_us(&thread->wait_due_ns, booking->span_us - run_us);
     int64_t system_us = take_us(&thread->system_due_ns, run_us);
 
@@ -144,6 +157,7 @@ static void book_thread(struct booking *booking, struct thread *thread)
         list_remove(&booking->process->due_threads, &thread->due_link);
     if (thread->has_ended) {
         bool has_sample = run_us || wait_us || booking->process->was_zombie;
+        booking->ended_op = thread->op;
         membership_end_thread(booking->sampler, thread, run_us + wait_us);
         store_end_entity(store, thread->entity, booking->newest - !has_sample);
         free(thread);
@@ -201,31 +215,32 @@ static const struct thread *find_busiest(const struct process *process)
     return busiest;
 }
 
-/* CPU of threads that were never seen. */
+/* CPU of threads that were never seen, and the last of those that ended. */
 static void book_unseen_cpu(struct booking *booking, bool is_closing)
 {
     struct process *process = booking->process;
+    int64_t due_us = process->due[ACCOUNT_CPU] / NS_PER_US;
     struct spread spread;
 
-    for (enum account account = ACCOUNT_CPU; account <= ACCOUNT_SYSTEM; account++) {
-        int64_t due_us = process->due[account] / NS_PER_US;
-        if (due_us <= 0 || booking->newest == 0)
-            continue;
-        spread_plan(&spread, booking->store, process->entity, account_metrics[account], due_us,
-                    booking->sampler->host.online, is_closing ? 0 : booking->newest);
-        if (is_closing && account == ACCOUNT_CPU)
-            spread_force(&spread, due_us);
-        process->due[account] -= spread.placed * NS_PER_US;
-        apply_to_owners(booking, &spread, membership_process_op(booking->sampler, process),
-                        account_metrics[account]);
-        if (account == ACCOUNT_CPU && process->is_task) {
-            int64_t more_us =
-                clamp64(spread.placed - booking->busiest_run_us, 0,
-                        booking->span_us - booking->busiest_run_us - booking->busiest_wait_us);
-            add_task_time(booking->store, process->op, more_us, 0);
-            booking->busiest_run_us += more_us;
-        }
+    if (due_us <= 0 || booking->newest == 0)
+        return;
+    const struct op *op = !process->is_task && booking->ended_op ? booking->ended_op : membership_process_op(booking->sampler, process);
+    spread_plan(&spread, booking->store, process->entity, M_CPU_TOTAL, due_us,
+                booking->sampler->host.online, is_closing ? 0 : booking->newest);
+    if (is_closing)
+        spread_force(&spread, due_us);
+    process->due[ACCOUNT_CPU] -= spread.placed * NS_PER_US;
+    booking->sampler->tree.room_us -= spread.amounts[booking->newest - spread.first];
+    apply_to_owners(booking, &spread, op, M_CPU_TOTAL);
+    if (process->is_task) {
+        int64_t more_us = clamp64(spread.placed - booking->busiest_run_us, 0,
+                                  booking->span_us - booking->busiest_run_us - booking->busiest_wait_us);
+        add_task_time(booking->store, op, more_us, 0);
+        booking->busiest_run_us += more_us;
     }
+    spread_keep_part(&spread, process->due[ACCOUNT_SYSTEM] / NS_PER_US);
+    process->due[ACCOUNT_SYSTEM] -= spread.placed * NS_PER_US;
+    apply_to_owners(booking, &spread, op, M_CPU_SYSTEM);
 }
 
 static void book_counters(struct booking *booking)
@@ -298,30 +313,41 @@ static void book_process(struct sampler *sampler, struct process *process)
     membership_finish(sampler, process, booking.busiest_run_us + booking.busiest_wait_us);
 }
 
-static void book_unattributed(struct sampler *sampler)
+static void book_unattributed_cpu(struct sampler *sampler)
 {
     struct store *store = sampler->store;
-    struct tree *tree = &sampler->tree;
-    int64_t *due = tree->unattributed_due;
+    struct entity *tree = sampler->tree.entity;
+    int64_t *due = sampler->tree.unattributed_due;
     struct spread spread;
 
-    for (enum account account = 0; account < ACCOUNT_COUNT && store->count > 1; account++) {
-        enum metric_id metric = account_metrics[account];
-        if (account > ACCOUNT_SYSTEM && due[account]) {
-            store_add(store, tree->entity, metric, due[account]);
-            due[account] = 0;
-        }
-        if (account > ACCOUNT_SYSTEM || due[account] < NS_PER_US)
-            continue;
+    if (due[ACCOUNT_CPU] >= NS_PER_US) {
         /* It was used before it was learned of, so it belongs earlier rather than later. */
-        spread_plan(&spread, store, tree->entity, metric, due[account] / NS_PER_US,
-                    sampler->host.online, sampler->is_last ? 0 : store_newest(store) - 1);
-        if (sampler->is_last && account == ACCOUNT_CPU)
-            spread_force(&spread, due[account] / NS_PER_US);
-        due[account] -= spread.placed * NS_PER_US;
-        spread_apply(&spread, store, tree->entity, metric);
-        if (account == ACCOUNT_CPU)
-            spread_apply(&spread, store, tree->entity, M_CPU_UNATTRIBUTED);
+        spread_plan(&spread, store, tree, M_CPU_TOTAL, due[ACCOUNT_CPU] / NS_PER_US, sampler->host.online, 0);
+        spread_force(&spread, due[ACCOUNT_CPU] / NS_PER_US);
+        due[ACCOUNT_CPU] -= spread.placed * NS_PER_US;
+        spread_apply(&spread, store, tree, M_CPU_TOTAL);
+        spread_apply(&spread, store, tree, M_CPU_UNATTRIBUTED);
+        spread_keep_part(&spread, due[ACCOUNT_SYSTEM] / NS_PER_US);
+        due[ACCOUNT_SYSTEM] -= spread.placed * NS_PER_US;
+        spread_apply(&spread, store, tree, M_CPU_SYSTEM);
+    }
+    /* What is left is where the kernel's split of a named child differed from our estimate. */
+    if (sampler->is_last && due[ACCOUNT_SYSTEM] >= NS_PER_US) {
+        spread_plan(&spread, store, tree, M_CPU_SYSTEM, due[ACCOUNT_SYSTEM] / NS_PER_US, 0, 0);
+        due[ACCOUNT_SYSTEM] = 0;
+        spread_apply(&spread, store, tree, M_CPU_SYSTEM);
+    }
+}
+
+static void book_unattributed(struct sampler *sampler)
+{
+    int64_t *due = sampler->tree.unattributed_due;
+
+    book_unattributed_cpu(sampler);
+    for (enum account account = ACCOUNT_MAJOR_FAULTS; account < ACCOUNT_COUNT; account++) {
+        if (due[account])
+            store_add(sampler->store, sampler->tree.entity, account_metrics[account], due[account]);
+        due[account] = 0;
     }
 }
 
@@ -388,6 +414,7 @@ void booking_book_tree(struct sampler *sampler)
     if (!tree->entity)
         tree->entity = store_add_entity(
             store, &(struct identity){.scope = SCOPE_TREE, .name = "tree"}, store_newest(store));
+    tree->room_us = sampler->files.is_ours ? sampler->host.online * store_span_us(store, store_newest(store)) : INT64_MAX;
     LIST_EACH (struct process, process, &tree->processes, link) {
         living += process->state == PROCESS_LIVING;
         process->is_closed |=

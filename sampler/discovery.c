@@ -66,8 +66,8 @@ static void adopt_child(struct sampler *sampler, struct process *parent, int pid
     if (known || pid == tree->own_pid || intmap_get(&tree->strangers, pid) ||
         discovery_adopt(sampler, pid, &status))
         return;
-    /* Under hidepid, another user's child is listed, yet seems not to exist. */
-    if (status == -ENOENT && sampler->files.is_ours && kill(pid, 0) != 0 && errno == EPERM)
+    /* Under hidepid, a child that we may not trace is listed, yet seems not to exist. */
+    if (status == -ENOENT && sampler->files.is_ours && (kill(pid, 0) == 0 || errno == EPERM))
         status = -EACCES;
     if (status != -ENOMEM)
         tree_report_unreadable(sampler, parent, "a child's stat", status);

@@ -105,7 +105,7 @@ static bool follow_target(struct sampler *sampler, const struct process *target)
     struct span text;
 
     if (proc_read(files, (struct proc_path){.pid = target->pid, .name = "cgroup"},
-                  &limits->membership, HOLD_IF_ANY, &text)) {
+                  &limits->membership, target->is_target ? HOLD_IF_ANY : HOLD_NEVER, &text)) {
         proc_release(files, &limits->membership);
         return false;
     }
@@ -134,6 +134,7 @@ static void read_limits(struct sampler *sampler, bool has_moved)
         has_moved) {
         slow_counter_restart(&limits->oom_kills, &sampler->files);
         proc_release(&sampler->files, &limits->usage);
+        limits->has_other_usage = true;
     }
     limits->limits_at_ns = sampler->now_ns;
 }
@@ -237,11 +238,14 @@ void limits_read(struct sampler *sampler)
 
     if (sampler->tick == 1)
         limits->quota_millicores = limits->memory_limit = limits->memory_used = UNKNOWN;
+    /* A command starts in our cgroups, and may be exiting by the first tick. */
+    if (sampler->tick == 1 && sampler->tree.is_reaper)
+        has_moved = follow_target(sampler, &sampler->tree.reaper);
     /* A launcher such as taskset or systemd-run sets limits just after it starts. */
     if (target && !(sampler->is_last && target->state != PROCESS_LIVING && sampler->tick > 1) &&
         (sampler->tick <= EARLY_TICKS ||
          sampler->now_ns - limits->checked_at_ns >= CHECK_EVERY_NS)) {
-        has_moved = follow_target(sampler, target);
+        has_moved |= follow_target(sampler, target);
         limits_read_affinity(sampler);
         limits->checked_at_ns = sampler->now_ns;
     }
@@ -272,6 +276,10 @@ void limits_book(struct sampler *sampler)
     store_set(store, tree, M_LIMIT_CPUS, millicores);
     store_set(store, tree, M_LIMIT_MEMORY, limits->memory_limit);
     store_set(store, tree, M_CGROUP_MEMORY, limits->memory_used);
+    /* The peak of the cgroup that a launcher started in says nothing of the one that it made. */
+    if (limits->has_other_usage && tree)
+        entity_column(tree, M_CGROUP_MEMORY)->peak = limits->memory_used;
+    limits->has_other_usage = false;
     slow_counter_book(&limits->throttled, store, tree, M_CGROUP_THROTTLED);
     slow_counter_book(&limits->oom_kills, store, tree, M_CGROUP_OOM_KILLS);
     pressure_book(&limits->pressure, store, tree);

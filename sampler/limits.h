@@ -20,6 +20,7 @@ struct limits {
 
     int64_t quota_millicores, allowed_cpus, memory_limit, memory_used;
     struct held usage;
+    bool has_other_usage; /* it is of another cgroup than in the last sample */
     struct slow_counter throttled, oom_kills;
     struct pressure pressure;
 };

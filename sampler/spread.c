@@ -31,3 +31,14 @@ void spread_plan(struct spread *spread, const struct store *store, const struct 
         spread->placed += *spread->amounts;
     } while (spread->placed < amount_us && spread->first > floor);
 }
+
+void spread_keep_part(struct spread *spread, int64_t part_us)
+{
+    double part = (double)clamp64(part_us, 0, spread->placed) / (double)max64(1, spread->placed);
+
+    spread->placed = 0;
+    for (int64_t *amount = spread->amounts; amount < spread->slots + LATE_SAMPLES_MAX; amount++) {
+        *amount = (int64_t)(part * (double)*amount);
+        spread->placed += *amount;
+    }
+}

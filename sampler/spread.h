@@ -16,6 +16,9 @@ struct spread {
 void spread_plan(struct spread *spread, const struct store *store, const struct entity *entity,
                  enum metric_id metric, int64_t amount_us, int64_t cores, int64_t floor);
 
+/* Shrinks it to at most `part_us`, evenly. */
+void spread_keep_part(struct spread *spread, int64_t part_us);
+
 /* Puts what found no room into the newest sample. */
 static inline void spread_force(struct spread *spread, int64_t amount_us)
 {

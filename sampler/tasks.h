@@ -105,7 +105,7 @@ struct process {
     char name[TASK_NAME_MAX + 1], parent_name[TASK_NAME_MAX + 1];
 
     struct thread *main;
-    bool has_coarse_threads, lost_thread, scans_all_threads, rescans_threads;
+    bool has_coarse_threads, lost_main, lost_thread, scans_all_threads, rescans_threads;
     int64_t forks_at_listing, forks_at_stat, scanned_at_ns;
     struct sweep {
         int64_t left;        /* cold threads still to read */

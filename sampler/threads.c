@@ -32,8 +32,10 @@ void thread_end(struct sampler *sampler, struct thread *thread)
     proc_release(&sampler->files, &thread->schedstat);
     proc_release(&sampler->files, &thread->stat);
     proc_release(&sampler->files, &thread->children);
-    if (process->main == thread)
+    if (process->main == thread) {
         process->main = NULL;
+        process->lost_main = true;
+    }
     thread->has_ended = process->lost_thread = true;
     sampler->tree.thread_count--;
     thread_mark_due(thread);
@@ -229,10 +231,19 @@ static void adopt(struct sampler *sampler, struct process *process, int tid)
         set_warm(thread, !is_at_attach);
 }
 
+/* Even a main thread that has exited stays until its process is waited for. The clock and the task
+ * folder may by now be another process's, with the same pid. */
+static bool is_gone(const struct process *process)
+{
+    return process->has_clock && process->lost_main;
+}
+
 void threads_list(struct sampler *sampler, struct process *process)
 {
     struct buffer *ids = &sampler->tree.thread_ids;
 
+    if (is_gone(process))
+        return;
     proc_list(&sampler->files, (struct proc_path){.pid = process->pid, .name = "task"}, ids);
     process->forks_at_listing = sampler->host.forks;
     for (size_t i = 0; i < ids->len / sizeof(int); i++) {
@@ -256,7 +267,7 @@ static void add_unseen_cpu(struct process *process, int64_t ns)
 {
     int64_t system_ns = (int64_t)((double)ns * process->system_share);
 
-    if (ns <= 0)
+    if (ns <= 0 || is_gone(process))
         return;
     process->own[ACCOUNT_CPU] += ns;
     process->due[ACCOUNT_CPU] += ns;
@@ -348,8 +359,9 @@ static bool sweep_thread(struct sampler *sampler, struct thread *thread, int *re
 /* New threads, and sleepers whose timer is due, are the likely ones. */
 static bool sweep_likely(struct sampler *sampler, struct process *process, int *rechecks)
 {
+    if (process->main && !process->main->is_warm && sweep_thread(sampler, process->main, rechecks))
+        return true;
     int64_t seen = process->own[ACCOUNT_CPU];
-
     list_if_count_moved(sampler, process);
     if (sweep_explains(sampler, process, seen, rechecks))
         return true;
@@ -430,8 +442,6 @@ static void undo_exec_jump(struct sampler *sampler, struct process *process)
 
 bool threads_read(struct sampler *sampler, struct process *process, int64_t cpu_ns)
 {
-    bool had_main = process->main != NULL;
-
     if (!process->has_clock) {
         process->ran_tick = sampler->tick;
         read_all(sampler, process, cpu_ns);
@@ -445,12 +455,11 @@ bool threads_read(struct sampler *sampler, struct process *process, int64_t cpu_
         if (cpu_ns != UNKNOWN && cpu_ns != before)
             read_all(sampler, process, cpu_ns);
     }
-    if (process->lost_thread && process->clock_ns != UNKNOWN)
+    if (is_gone(process) || process->clock_ns == UNKNOWN)
+        return false;
+    if (process->lost_thread)
         undo_exec_jump(sampler, process);
-    /* The clock follows a reused pid, but the main thread's descriptor does not. */
-    if (had_main && !process->main)
-        process->wants_stat = true;
-    return process->clock_ns != UNKNOWN;
+    return true;
 }
 
 static bool is_due_for_stat(const struct sampler *sampler, const struct thread *thread, bool cools)

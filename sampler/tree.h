@@ -34,6 +34,7 @@ struct tree {
     struct entity *entity;
     struct footprint memory;
     int64_t unattributed_due[ACCOUNT_COUNT];
+    int64_t room_us; /* CPU that the machine has left in the sample being booked */
     bool knows_wait, knows_io;
 };
 

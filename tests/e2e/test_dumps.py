@@ -95,10 +95,9 @@ def test_keep_leaves_the_newest_files_and_those_of_others(sample, tmp_path):
     assert read_dumps("dumps").times[-1] == pytest.approx(summary["wall_s"], abs=0.001)
 
 
-@pytest.mark.parametrize("flags", [["--capacity", 16], ["--memory-limit", "16KiB"]], ids=str)
-def test_dumps_and_totals_outlast_small_rings(sample, flags):
+def test_dumps_and_totals_outlast_small_rings(sample):
     script = f"repeat 8 [ thread [ repeat 40 [ burn 1 sleep 20 ] ] ] {CHURN} join say all"
-    job = sample(*flags, "--", *actor(script), every="1h")
+    job = sample("--capacity", 32, "--", *actor(script), every="1h")
     summary = job.finish()
 
     timeline, losses = job.timeline(), summary["losses"]

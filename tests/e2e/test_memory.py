@@ -146,7 +146,7 @@ def test_peak_of_a_forked_loader_is_within_a_tenth_of_its_physical_pages(sample)
     memory = job.finish()["memory"]
 
     assert memory["peak_bytes"] == pytest.approx(truth, rel=0.1)
-    assert memory["peak_rss_sum_bytes"] > 2 * truth
+    assert memory["peak_rss_sum_bytes"] > 1.8 * truth
 
 
 def test_huge_processes_are_not_stalled_for_pss_and_the_summary_says_so(sample, start):

@@ -22,7 +22,8 @@ def test_brief_processes_are_named_by_their_program(sample, actor_named, perf_ev
         row = one(summary["programs"], name=name)
         truth_s = sum(report["process_cpu_s"] for report in job.reports(name))
         assert row["count"] == 30
-        assert row["cpu_s"] == pytest.approx(truth_s, rel=0.1, abs=0.020)
+        # Each goes on to print its report and to exit.
+        assert 0.9 * truth_s <= row["cpu_s"] <= truth_s + 30 * 0.003
     assert summary["losses"]["lost_exit_records"] == 0
     assert "--programs" not in job.stderr
 

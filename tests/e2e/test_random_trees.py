@@ -11,6 +11,7 @@ import pytest
 from harness import ACTOR, MIB, actor, wait_until
 from sampling import cpu_close_to
 
+KERNEL_LAG_S = 0.010
 SEEDS = int(os.environ.get("MSSAMPLE_SEEDS", "5"))
 
 
@@ -99,7 +100,11 @@ def test_totals_equal_the_truth(sample, actor_named, request, seed, programs):
     for series in timeline.select(unit="percent"):
         cores = 1 if series.about["scope"] in ("thread", "system") else os.cpu_count()
         if series.about["metric"] in ("cpu.total", "cpu.user", "cpu.system"):
-            assert max(series.known, default=0) <= 100.1 * cores, series
+            # A task's last moments have no later sample to go to, and the kernel books them late.
+            lag_s = KERNEL_LAG_S * (cores > 1)
+            for point in series.points:
+                used_s = (point.value or 0) / 100 * point.covered_s
+                assert used_s <= 1.001 * cores * (point.covered_s + lag_s), series
     total, user, system = (
         timeline.series("tree", f"cpu.{part}").known for part in ("total", "user", "system")
     )
