@@ -31,12 +31,18 @@ static inline void *list_owner(const struct link *link, size_t offset)
          item = item##_next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* At the end, if `next` is NULL. */
+static inline void list_insert_before(struct list *list, struct link *next, struct link *link)
+{
+    *link = (struct link){.previous = next ? next->previous : list->last, .next = next};
+    *(link->previous ? &link->previous->next : &list->first) = link;
+    *(next ? &next->previous : &list->last) = link;
+    list->count++;
+}
+
 static inline void list_append(struct list *list, struct link *link)
 {
-    *link = (struct link){.previous = list->last};
-    *(list->last ? &list->last->next : &list->first) = link;
-    list->last = link;
-    list->count++;
+    list_insert_before(list, NULL, link);
 }
 
 static inline void list_remove(struct list *list, struct link *link)

@@ -23,7 +23,7 @@ struct booking {
     struct process *process;
     int64_t newest, span_us;
     const struct thread *busiest; /* of the threads that are members through the process */
-    const struct op *ended_op;     /* of a thread that ended */
+    const struct op *ended_op;    /* of a thread that ended */
     int64_t busiest_run_us, busiest_wait_us;
     int64_t run_us, system_us, wait_us; /* paid to threads, and not yet to the process and tree */
 };
@@ -117,7 +117,8 @@ static int64_t take_run_us(const struct booking *booking, struct thread *thread)
 {
     int64_t *room_us = &booking->sampler->tree.room_us;
     int64_t beyond_lag_us = thread->run_due_ns / NS_PER_US - KERNEL_LAG_MAX_US;
-    int64_t run_us = take_us(&thread->run_due_ns, min64(booking->span_us, max64(*room_us, beyond_lag_us)));
+    int64_t run_us =
+        take_us(&thread->run_due_ns, min64(booking->span_us, max64(*room_us, beyond_lag_us)));
 
     *room_us -= run_us;
     return run_us;
@@ -224,7 +225,9 @@ static void book_unseen_cpu(struct booking *booking, bool is_closing)
 
     if (due_us <= 0 || booking->newest == 0)
         return;
-    const struct op *op = !process->is_task && booking->ended_op ? booking->ended_op : membership_process_op(booking->sampler, process);
+    const struct op *op = !process->is_task && booking->ended_op
+                              ? booking->ended_op
+                              : membership_process_op(booking->sampler, process);
     spread_plan(&spread, booking->store, process->entity, M_CPU_TOTAL, due_us,
                 booking->sampler->host.online, is_closing ? 0 : booking->newest);
     if (is_closing)
@@ -233,8 +236,9 @@ static void book_unseen_cpu(struct booking *booking, bool is_closing)
     booking->sampler->tree.room_us -= spread.amounts[booking->newest - spread.first];
     apply_to_owners(booking, &spread, op, M_CPU_TOTAL);
     if (process->is_task) {
-        int64_t more_us = clamp64(spread.placed - booking->busiest_run_us, 0,
-                                  booking->span_us - booking->busiest_run_us - booking->busiest_wait_us);
+        int64_t more_us =
+            clamp64(spread.placed - booking->busiest_run_us, 0,
+                    booking->span_us - booking->busiest_run_us - booking->busiest_wait_us);
         add_task_time(booking->store, op, more_us, 0);
         booking->busiest_run_us += more_us;
     }
@@ -322,7 +326,8 @@ static void book_unattributed_cpu(struct sampler *sampler)
 
     if (due[ACCOUNT_CPU] >= NS_PER_US) {
         /* It was used before it was learned of, so it belongs earlier rather than later. */
-        spread_plan(&spread, store, tree, M_CPU_TOTAL, due[ACCOUNT_CPU] / NS_PER_US, sampler->host.online, 0);
+        spread_plan(&spread, store, tree, M_CPU_TOTAL, due[ACCOUNT_CPU] / NS_PER_US,
+                    sampler->host.online, 0);
         spread_force(&spread, due[ACCOUNT_CPU] / NS_PER_US);
         due[ACCOUNT_CPU] -= spread.placed * NS_PER_US;
         spread_apply(&spread, store, tree, M_CPU_TOTAL);
@@ -414,7 +419,9 @@ void booking_book_tree(struct sampler *sampler)
     if (!tree->entity)
         tree->entity = store_add_entity(
             store, &(struct identity){.scope = SCOPE_TREE, .name = "tree"}, store_newest(store));
-    tree->room_us = sampler->files.is_ours ? sampler->host.online * store_span_us(store, store_newest(store)) : INT64_MAX;
+    tree->room_us = sampler->files.is_ours
+                        ? sampler->host.online * store_span_us(store, store_newest(store))
+                        : INT64_MAX;
     LIST_EACH (struct process, process, &tree->processes, link) {
         living += process->state == PROCESS_LIVING;
         process->is_closed |=

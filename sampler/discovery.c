@@ -9,6 +9,7 @@
 #include "sampler/sampler.h"
 
 #define ANCESTORS_EVERY_NS NS_PER_S
+#define SIDE_THREADS_EVERY_NS (5 * NS_PER_S)
 
 int discovery_read_stat(struct sampler *sampler, int pid, struct task_stat *stat)
 {
@@ -134,10 +135,12 @@ static void scan_process(struct sampler *sampler, struct process *process)
             !(rescans || sampler_forked_since(sampler, thread->forks_at_scan)))
             continue;
         may_have_forked = true;
-        if (thread != process->main)
+        if (thread == process->main)
+            scans_main = true;
+        else if (rescans || sampler->tree.scans_side_threads)
             scan_thread(sampler, thread);
     }
-    if (process->main && (scans_main || may_have_forked)) {
+    if (process->main && (scans_main || (may_have_forked && sampler->tree.scans_side_threads))) {
         scan_thread(sampler, process->main);
         process->wants_scan = false;
         process->scanned_at_ns = sampler->now_ns;
@@ -167,6 +170,25 @@ static void scan_every_process(struct sampler *sampler)
     } while (tree->processes.count > known && (sampler->tick <= 1 || !sampler->files.is_procfs));
 }
 
+/* A pid can also be chosen, as a restored checkpoint's is, so now and then they are scanned anyway.
+ */
+static bool must_scan_side_threads(struct sampler *sampler)
+{
+    enum { FEW = 4, PROBES_PER_THREAD = 4 };
+    struct tree *tree = &sampler->tree;
+    bool must = sampler->is_last || sampler->now_ns - tree->side_scan_ns >= SIDE_THREADS_EVERY_NS;
+    int64_t count = 0;
+
+    if (tree->forked_tick >= sampler->tick - 1) {
+        LIST_EACH (struct process, process, &tree->processes, link)
+            count += (int64_t)process->warm.count - (process->main && process->main->is_warm);
+        must |= newborns_may_be_ours(sampler, count > FEW ? PROBES_PER_THREAD * count : 0);
+    }
+    if (must)
+        tree->side_scan_ns = sampler->now_ns;
+    return must;
+}
+
 void discovery_scan(struct sampler *sampler)
 {
     struct tree *tree = &sampler->tree;
@@ -177,6 +199,7 @@ void discovery_scan(struct sampler *sampler)
     bool is_stirring =
         tree->forked_tick >= sampler->tick - 1 || tree->has_lost_process || sampler->is_last;
 
+    tree->scans_side_threads = must_scan_side_threads(sampler);
     if (tree->is_reaper && is_stirring && !tree->lacks_children_files)
         scan_children_file(sampler, &tree->reaper, tree->own_pid, &tree->own_children, HOLD_IF_ANY);
     LIST_EACH (struct process, process, &tree->processes, link) {

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "sampler/sampler.h"
+#include "sampler/sweep.h"
 #include "sampler/threads.h"
 
 #define DETAIL_EVERY_NS NS_PER_S
@@ -330,7 +331,7 @@ static void read_detail(struct sampler *sampler, struct process *process,
     read_io(sampler, process, is_zombie);
     if (is_zombie) {
         if (process->has_clock) /* it may have ended since its threads were read */
-            threads_read(sampler, process, UNKNOWN);
+            sweep_process(sampler, process, UNKNOWN);
         process_end(sampler, process, PROCESS_ZOMBIE);
         return;
     }
@@ -377,9 +378,9 @@ static void read_without_clock(struct sampler *sampler, struct process *process,
 
     if (ticks > 0)
         process->system_share = (double)stat->system_ticks / ticks;
-    threads_read(sampler, process,
-                 sampler_ticks_to_ns(sampler, stat->user_ticks) +
-                     sampler_ticks_to_ns(sampler, stat->system_ticks));
+    sweep_process(sampler, process,
+                  sampler_ticks_to_ns(sampler, stat->user_ticks) +
+                      sampler_ticks_to_ns(sampler, stat->system_ticks));
     threads_read_stats(sampler, process, &unused);
     read_detail(sampler, process, stat);
 }
@@ -389,9 +390,13 @@ static bool read_thread_stats(struct sampler *sampler, struct process *process, 
 {
     struct task_stat stat;
 
-    /* It can have waited for a child only if it ran, and had one. */
-    if (process->main && (process->is_owed || (ran && process->children.count) ||
-                          (ran && sampler_forked_since(sampler, process->forks_at_stat))))
+    /* It can have waited for a child only if it ran, and had one. One that has not had any for a
+     * while is left to the next reading of its detail. */
+    bool is_parent =
+        process->children_faults || sampler->now_ns - process->adopted_ns < DETAIL_EVERY_NS;
+    if (process->main &&
+        (process->is_owed || (ran && process->children.count) ||
+         (ran && is_parent && sampler_forked_since(sampler, process->forks_at_stat))))
         process->main->wants_stat = true;
     if (!threads_read_stats(sampler, process, &stat))
         return false;
@@ -422,7 +427,7 @@ void process_read(struct sampler *sampler, struct process *process, bool in_full
             !read_whole_stat(sampler, process, &stat))
             return;
     }
-    if (!threads_read(sampler, process, UNKNOWN)) {
+    if (!sweep_process(sampler, process, UNKNOWN)) {
         process_end(sampler, process, PROCESS_GONE);
         return;
     }
@@ -450,6 +455,7 @@ void process_read_first(struct sampler *sampler, struct process *process,
 {
     enum { SETTLING_READS = 2 };
 
+    process->adopted_ns = sampler->now_ns;
     process->has_clock =
         sampler->files.is_ours && clock_getcpuclockid(process->pid, &process->clock) == 0;
     process->memory.swap = process->memory.faults_at_status = process->clock_ns = UNKNOWN;
@@ -468,6 +474,6 @@ void process_read_first(struct sampler *sampler, struct process *process,
     for (int i = 0; i < SETTLING_READS && process->has_clock && process->state == PROCESS_LIVING &&
                     process->clock_ns != process->own[ACCOUNT_CPU];
          i++)
-        threads_read(sampler, process, UNKNOWN);
+        sweep_process(sampler, process, UNKNOWN);
     forget_past(process);
 }

@@ -25,11 +25,12 @@ struct thread {
     struct held schedstat, stat, children;
     int tid;
     int64_t run_ns, wait_ns;
-    int64_t ran_tick;
+    int64_t ran_tick, woke_tick;
     int64_t sleep_ticks; /* how long it last slept before it woke from cold */
     struct process *process;
     bool is_warm, is_coarse, has_ended, is_zombie, wants_stat, needs_operator;
     int runs; /* ticks in which it ran, up to a few */
+    int stat_patience;
 
     int64_t start_ticks;
     int64_t system_ns; /* the estimated part of run_ns */
@@ -92,14 +93,17 @@ struct process {
     bool has_clock, is_touched, wants_stat, wants_scan;
     int64_t clock_ns;
     int64_t ran_tick;
+    /* `cold` starts with the threads that never woke. From `first_woken` on come the others, the
+     * longest asleep first. */
     struct list warm, cold;
+    struct link *first_woken;
     struct process_memory memory;
 
     struct link sibling_link;
     struct process *parent; /* who will wait for it; NULL if that is outside the tree */
     struct list children;
     int ppid, depth;
-    int64_t start_ticks, stack_start;
+    int64_t start_ticks, stack_start, adopted_ns;
     bool was_watched; /* the command has waited for this target to end */
     bool is_target, is_forked, has_own_name, is_new, was_zombie, predates_run, counts_as_unreadable;
     char name[TASK_NAME_MAX + 1], parent_name[TASK_NAME_MAX + 1];
@@ -111,6 +115,8 @@ struct process {
         int64_t left;        /* cold threads still to read */
         int64_t least, most; /* bounds on the CPU that they have yet to explain */
     } sweep;
+    struct link *sweep_next; /* NULL: the first cold thread */
+    bool expects_woken;      /* the last sweep found one that had woken before */
 
     struct held stat, io;
     int64_t detail_cpu_ns, detail_at_ns;
@@ -144,6 +150,13 @@ static inline size_t process_thread_count(const struct process *process)
     return process->warm.count + process->cold.count;
 }
 
+/* Even a main thread that has exited stays until its process is waited for. The clock and the task
+ * folder may by now be another process's, with the same pid. */
+static inline bool process_is_gone(const struct process *process)
+{
+    return process->has_clock && process->lost_main;
+}
+
 static inline struct thread *process_first_thread(const struct process *process)
 {
     return LIST_ITEM(process->warm.first ? process->warm.first : process->cold.first, struct thread,
@@ -155,6 +168,11 @@ static inline struct thread *thread_next(const struct thread *thread)
     struct link *next = thread->link.next;
     return LIST_ITEM(next || !thread->is_warm ? next : thread->process->cold.first, struct thread,
                      link);
+}
+
+static inline bool thread_has_woken(const struct thread *thread)
+{
+    return thread->sleep_ticks || thread->runs > 1;
 }
 
 static inline void thread_mark_due(struct thread *thread)

@@ -1,32 +1,37 @@
-/* A process's CPU clock is the exact sum of its threads' run times, those that exited included.
- * own[ACCOUNT_CPU] is the part of that sum which was seen. So once the warm threads, those that ran
- * lately, are read, a clock equal to it proves that no other thread ran, started or ended. If it is
- * ahead, the cold threads are swept until the difference is explained, and what none of them
- * explains was used by threads that are gone. */
 #include "sampler/threads.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/clock.h"
 #include "sampler/sampler.h"
 
 enum {
     WARM_TICKS = 20,
-    WARM_TICKS_AT_BIRTH = 2,
+    WARM_TICKS_AFTER_ONE_RUN = 2,
+    LONG_SLEEP_TICKS = 5 * WARM_TICKS,
     YOUNG_RUNS = 3, /* a thread is usually named just after it starts */
-    RECHECKS_MAX = 4,
+    STAT_PATIENCE_MAX = 4,
     NAMES_AT_END_MAX = 256,
 };
 
 #define STAT_EVERY_NS NS_PER_S
 
+static void leave_list(struct thread *thread)
+{
+    struct process *process = thread->process;
+
+    if (process->first_woken == &thread->link)
+        process->first_woken = thread->link.next;
+    if (process->sweep_next == &thread->link)
+        process->sweep_next = thread->link.next;
+    list_remove(thread->is_warm ? &process->warm : &process->cold, &thread->link);
+}
+
 void thread_end(struct sampler *sampler, struct thread *thread)
 {
     struct process *process = thread->process;
 
-    list_remove(thread->is_warm ? &process->warm : &process->cold, &thread->link);
+    leave_list(thread);
     if (intmap_get(&sampler->tree.threads, thread->tid) == thread)
         intmap_remove(&sampler->tree.threads, thread->tid);
     proc_release(&sampler->files, &thread->schedstat);
@@ -53,10 +58,18 @@ void thread_rename(struct thread *thread, const char *name)
 static void set_warm(struct thread *thread, bool is_warm)
 {
     struct process *process = thread->process;
+    bool has_woken = thread_has_woken(thread);
 
-    list_remove(thread->is_warm ? &process->warm : &process->cold, &thread->link);
-    list_append(is_warm ? &process->warm : &process->cold, &thread->link);
+    leave_list(thread);
     thread->is_warm = is_warm;
+    if (is_warm) {
+        list_append(&process->warm, &thread->link);
+        return;
+    }
+    list_insert_before(&process->cold, has_woken ? NULL : process->first_woken, &thread->link);
+    if (has_woken && !process->first_woken)
+        process->first_woken = &thread->link;
+    process->sweep.left += process->sweep.left > 0;
 }
 
 static int read_file(struct sampler *sampler, struct thread *thread, const char *name,
@@ -69,9 +82,14 @@ static int read_file(struct sampler *sampler, struct thread *thread, const char 
 static int read_stat(struct sampler *sampler, struct thread *thread, struct task_stat *stat)
 {
     struct span text;
-    bool is_busy = thread->is_warm && thread->runs >= YOUNG_RUNS;
+    bool is_busy =
+        thread->is_warm && thread->runs >= YOUNG_RUNS && thread->ran_tick != thread->woke_tick;
+    bool is_parent = thread == thread->process->main && thread->process->children.count;
     int status = read_file(sampler, thread, "stat", &thread->stat,
-                           is_busy ? HOLD_IF_ANY : HOLD_NEVER, &text);
+                           is_busy     ? HOLD_IF_ANY
+                           : is_parent ? HOLD_IF_PLENTY
+                                       : HOLD_NEVER,
+                           &text);
     return status ? status : procfs_parse_task_stat(text, stat);
 }
 
@@ -106,6 +124,7 @@ static void note_run(struct sampler *sampler, struct thread *thread, int64_t ran
 {
     if (!thread->is_warm) {
         thread->sleep_ticks = sampler->tick - thread->ran_tick;
+        thread->woke_tick = sampler->tick;
         thread->wants_stat = true; /* a sibling may have renamed it */
         set_warm(thread, true);
     }
@@ -113,6 +132,7 @@ static void note_run(struct sampler *sampler, struct thread *thread, int64_t ran
         thread->runs++;
         thread->wants_stat = true;
     }
+    thread->wants_stat |= ran_ns >= sampler->ns_per_clock_tick;
     thread->ran_tick = sampler->tick;
     thread->run_due_ns += ran_ns;
     thread->process->own[ACCOUNT_CPU] += ran_ns;
@@ -142,7 +162,7 @@ static void update_times(struct sampler *sampler, struct thread *thread, struct 
     thread->wait_ns = now.wait_ns;
 }
 
-static void read_thread(struct sampler *sampler, struct thread *thread)
+void thread_read(struct sampler *sampler, struct thread *thread)
 {
     struct schedstat now;
     int status = read_times(sampler, thread, &now);
@@ -153,12 +173,6 @@ static void read_thread(struct sampler *sampler, struct thread *thread)
         thread_end(sampler, thread);
     else
         tree_report_unreadable(sampler, thread->process, "schedstat", status);
-}
-
-static void read_warm(struct sampler *sampler, struct process *process)
-{
-    LIST_EACH_SAFE (struct thread, thread, &process->warm, link)
-        read_thread(sampler, thread);
 }
 
 /* The kernel splits the exact run time by a ratio, and cuts the parts to clock ticks. */
@@ -172,6 +186,9 @@ static void apply_stat(struct sampler *sampler, struct thread *thread, const str
                     (int64_t)((double)thread->run_ns * thread->system_share) - thread->system_ns);
     thread->start_ticks = stat->start_ticks;
     thread->is_zombie = stat->state == 'Z';
+    bool is_steady = !thread->wants_stat && strcmp(thread->name, stat->name) == 0;
+    thread->stat_patience =
+        is_steady ? (int)min64(thread->stat_patience + 1, STAT_PATIENCE_MAX) : 1;
     thread->stat_run_ns = thread->run_ns;
     thread->stat_at_ns = sampler->now_ns;
     thread->wants_stat = false;
@@ -213,7 +230,7 @@ static void adopt(struct sampler *sampler, struct process *process, int tid)
             sampler, REMARK_NO_SCHEDSTAT,
             "this kernel has no schedstat: threads' CPU is in clock ticks, and wait is null");
     }
-    list_append(&process->cold, &thread->link);
+    list_insert_before(&process->cold, process->first_woken, &thread->link);
     sampler->tree.thread_count++;
     if (tid == process->pid)
         process->main = thread;
@@ -231,18 +248,11 @@ static void adopt(struct sampler *sampler, struct process *process, int tid)
         set_warm(thread, !is_at_attach);
 }
 
-/* Even a main thread that has exited stays until its process is waited for. The clock and the task
- * folder may by now be another process's, with the same pid. */
-static bool is_gone(const struct process *process)
-{
-    return process->has_clock && process->lost_main;
-}
-
 void threads_list(struct sampler *sampler, struct process *process)
 {
     struct buffer *ids = &sampler->tree.thread_ids;
 
-    if (is_gone(process))
+    if (process_is_gone(process))
         return;
     proc_list(&sampler->files, (struct proc_path){.pid = process->pid, .name = "task"}, ids);
     process->forks_at_listing = sampler->host.forks;
@@ -254,221 +264,24 @@ void threads_list(struct sampler *sampler, struct process *process)
     }
 }
 
-static void list_if_count_moved(struct sampler *sampler, struct process *process)
-{
-    if (!sampler_forked_since(sampler, process->forks_at_listing) && !process->lost_thread)
-        return;
-    process->forks_at_listing = sampler->host.forks;
-    if (proc_count_threads(&sampler->files, process->pid) != (int64_t)process_thread_count(process))
-        threads_list(sampler, process);
-}
-
-static void add_unseen_cpu(struct process *process, int64_t ns)
-{
-    int64_t system_ns = (int64_t)((double)ns * process->system_share);
-
-    if (ns <= 0 || is_gone(process))
-        return;
-    process->own[ACCOUNT_CPU] += ns;
-    process->due[ACCOUNT_CPU] += ns;
-    process->own[ACCOUNT_SYSTEM] += system_ns;
-    process->due[ACCOUNT_SYSTEM] += system_ns;
-    process->is_touched = true;
-}
-
-/* `cpu_ns` was read first, so whatever it holds beyond the threads' sum is surely not theirs. */
-static void read_all(struct sampler *sampler, struct process *process, int64_t cpu_ns)
-{
-    read_warm(sampler, process);
-    LIST_EACH_SAFE (struct thread, thread, &process->cold, link)
-        read_thread(sampler, thread);
-    list_if_count_moved(sampler, process);
-    if (cpu_ns > process->own[ACCOUNT_CPU])
-        threads_list(sampler, process);
-    add_unseen_cpu(process, cpu_ns - process->own[ACCOUNT_CPU]);
-    process->sweep.left = 0;
-}
-
-static int64_t read_clock(struct sampler *sampler, struct process *process)
-{
-    int64_t cpu_ns = clock_read_ns(process->clock);
-
-    sampler->files.reads++;
-    if (cpu_ns != process->clock_ns)
-        process->ran_tick = sampler->tick;
-    process->clock_ns = cpu_ns;
-    return cpu_ns;
-}
-
-/* Compares the clock with the warm threads, which are freshly read. Returns true if they add up.
- * Otherwise *gap bounds what the others ran: a warm thread may run between any two reads. */
-static bool warm_threads_explain(struct sampler *sampler, struct process *process,
-                                 struct sweep *gap)
-{
-    const int64_t *seen = &process->own[ACCOUNT_CPU];
-
-    for (size_t tries = 3 + process->cold.count / 256; tries > 0; tries--) {
-        int64_t cpu_ns = read_clock(sampler, process);
-        /* Reading its own process's clock brings the reading thread's time up to date. */
-        struct thread *self = process->pid == sampler->tree.own_pid
-                                  ? intmap_get(&sampler->tree.threads, gettid())
-                                  : NULL;
-        if (self)
-            read_thread(sampler, self);
-        gap->most = cpu_ns - *seen;
-        if (gap->most == 0 || cpu_ns == UNKNOWN)
-            return true;
-        read_warm(sampler, process);
-        gap->least = cpu_ns - *seen;
-        if (gap->least == 0)
-            return true;
-        if (gap->least > 0 || gap->most < 0)
-            break;
-    }
-    return false;
-}
-
-/* Takes what was seen since `seen_before` off the sweep's gap. True once the gap is closed. */
-static bool sweep_explains(struct sampler *sampler, struct process *process, int64_t seen_before,
-                           int *rechecks)
-{
-    struct sweep *sweep = &process->sweep;
-    int64_t found = process->own[ACCOUNT_CPU] - seen_before;
-
-    if (found == 0)
-        return false;
-    sweep->least -= found;
-    sweep->most -= found;
-    if (sweep->least == 0 || sweep->most == 0)
-        return true;
-    if (sweep->least > 0 || ++*rechecks > RECHECKS_MAX)
-        return false;
-    read_warm(sampler, process);
-    return warm_threads_explain(sampler, process, &(struct sweep){0});
-}
-
-static bool sweep_thread(struct sampler *sampler, struct thread *thread, int *rechecks)
-{
-    struct process *process = thread->process;
-    int64_t seen = process->own[ACCOUNT_CPU];
-
-    read_thread(sampler, thread);
-    return sweep_explains(sampler, process, seen, rechecks);
-}
-
-/* New threads, and sleepers whose timer is due, are the likely ones. */
-static bool sweep_likely(struct sampler *sampler, struct process *process, int *rechecks)
-{
-    if (process->main && !process->main->is_warm && sweep_thread(sampler, process->main, rechecks))
-        return true;
-    int64_t seen = process->own[ACCOUNT_CPU];
-    list_if_count_moved(sampler, process);
-    if (sweep_explains(sampler, process, seen, rechecks))
-        return true;
-    LIST_EACH_SAFE (struct thread, thread, &process->cold, link) {
-        int64_t early = thread->ran_tick + thread->sleep_ticks - sampler->tick;
-        if (thread->sleep_ticks && early >= -2 && early <= 2 && !thread->is_warm &&
-            sweep_thread(sampler, thread, rechecks))
-            return true;
-    }
-    return false;
-}
-
-static void sweep_cold(struct sampler *sampler, struct process *process, int rechecks)
-{
-    struct sweep *sweep = &process->sweep;
-    int64_t deadline_ns = clock_now_ns() + max64(sampler->config->interval_ns / 4, NS_PER_MS);
-    bool must_finish = sampler->is_last || process->is_new || proc_has_plenty(&sampler->files);
-
-    while (sweep->left > 0 && process->cold.count > 0) {
-        struct thread *thread = LIST_ITEM(process->cold.first, struct thread, link);
-        if (!must_finish && !proc_is_held(thread->schedstat) && clock_now_ns() > deadline_ns) {
-            sampler->counts[M_PARTIAL_SWEEPS]++;
-            return;
-        }
-        sweep->left--;
-        set_warm(thread, false); /* to the back, so that the next sweep starts with the others */
-        if (sweep_thread(sampler, thread, &rechecks)) {
-            sweep->left = 0;
-            return;
-        }
-    }
-    int64_t seen = process->own[ACCOUNT_CPU];
-    sweep->left = 0;
-    if (sweep->most > 0)
-        threads_list(sampler, process);
-    add_unseen_cpu(process, sweep->least - (process->own[ACCOUNT_CPU] - seen));
-}
-
-static void read_sparse(struct sampler *sampler, struct process *process)
-{
-    struct sweep gap = {.left = (int64_t)process->cold.count};
-    int rechecks = 0;
-
-    read_warm(sampler, process);
-    if (warm_threads_explain(sampler, process, &gap)) {
-        process->sweep.left = 0;
-        return;
-    }
-    if (process->sweep.left == 0 || sampler->is_last) {
-        process->sweep = gap;
-        process->lost_thread |= gap.most < 0;
-        if (sweep_likely(sampler, process, &rechecks)) {
-            process->sweep.left = 0;
-            return;
-        }
-    }
-    sweep_cold(sampler, process, rechecks);
-}
-
-/* A thread that calls exec takes over the main thread's id with its own counters, which were
- * already counted. The sum can't truly pass the clock, so the excess is that jump. */
-static void undo_exec_jump(struct sampler *sampler, struct process *process)
-{
-    struct thread *main = process->main;
-    int64_t cpu_ns = read_clock(sampler, process);
-    int64_t excess = process->own[ACCOUNT_CPU] - cpu_ns;
-
-    if (cpu_ns == UNKNOWN || excess <= 0 || process->has_coarse_threads)
-        return;
-    process->own[ACCOUNT_CPU] = cpu_ns;
-    if (main) {
-        main->run_due_ns -= min64(excess, main->run_due_ns);
-        main->wait_due_ns = 0;
-        main->wants_stat = true;
-    }
-    process->clock_ns = 0; /* so that the next tick looks again */
-}
-
-bool threads_read(struct sampler *sampler, struct process *process, int64_t cpu_ns)
-{
-    if (!process->has_clock) {
-        process->ran_tick = sampler->tick;
-        read_all(sampler, process, cpu_ns);
-        return true;
-    }
-    if (process->cold.count > process->warm.count / 2 + 1 && !process->has_coarse_threads) {
-        read_sparse(sampler, process);
-    } else {
-        int64_t before = process->clock_ns;
-        cpu_ns = read_clock(sampler, process);
-        if (cpu_ns != UNKNOWN && cpu_ns != before)
-            read_all(sampler, process, cpu_ns);
-    }
-    if (is_gone(process) || process->clock_ns == UNKNOWN)
-        return false;
-    if (process->lost_thread)
-        undo_exec_jump(sampler, process);
-    return true;
-}
-
+/* After a clock tick of CPU, or a second. A light thread whose name stays gets a few times that. */
 static bool is_due_for_stat(const struct sampler *sampler, const struct thread *thread, bool cools)
 {
     int64_t ran_ns = thread->run_ns - thread->stat_run_ns;
     return thread->wants_stat || !sampler->files.is_procfs ||
-           ran_ns >= sampler->ns_per_clock_tick ||
+           ran_ns >= thread->stat_patience * sampler->ns_per_clock_tick ||
            (ran_ns > 0 &&
-            (cools || sampler->is_last || sampler->now_ns - thread->stat_at_ns >= STAT_EVERY_NS));
+            (cools || sampler->is_last ||
+             sampler->now_ns - thread->stat_at_ns >= thread->stat_patience * STAT_EVERY_NS));
+}
+
+/* One that ran just once, at birth or after a long sleep, will probably sleep long again. */
+static bool has_cooled(const struct sampler *sampler, const struct thread *thread)
+{
+    bool ran_once =
+        thread->ran_tick <= thread->woke_tick + 1 &&
+        (thread->sleep_ticks == 0 ? thread->runs <= 1 : thread->sleep_ticks >= LONG_SLEEP_TICKS);
+    return sampler->tick - thread->ran_tick >= (ran_once ? WARM_TICKS_AFTER_ONE_RUN : WARM_TICKS);
 }
 
 static bool refresh(struct sampler *sampler, struct thread *thread, struct task_stat *main_stat)
@@ -514,8 +327,7 @@ bool threads_read_stats(struct sampler *sampler, struct process *process,
         has_main = refresh(sampler, process->main, main_stat);
     }
     LIST_EACH_SAFE (struct thread, thread, &process->warm, link) {
-        bool cools = sampler->tick - thread->ran_tick >=
-                     (thread->runs > 1 || thread->sleep_ticks ? WARM_TICKS : WARM_TICKS_AT_BIRTH);
+        bool cools = has_cooled(sampler, thread);
         if (reads_all || is_due_for_stat(sampler, thread, cools))
             has_main |= refresh(sampler, thread, main_stat);
         if (cools && !thread->has_ended)

@@ -1,13 +1,12 @@
-/* A process's threads, read at a cost that follows those that ran. */
+/* Reads a thread's times, its name and its user/system split. */
 #pragma once
 
 #include "sampler/tasks.h"
 
 struct sampler;
 
-/* Brings run and wait times up to date, and finds threads that started or ended. `cpu_ns` is the
- * process's CPU time where it has no clock. Returns false if the process is gone. */
-bool threads_read(struct sampler *sampler, struct process *process, int64_t cpu_ns);
+/* Brings its run and wait times up to date, or ends it. */
+void thread_read(struct sampler *sampler, struct thread *thread);
 /* Adopts every thread that is not known yet. */
 void threads_list(struct sampler *sampler, struct process *process);
 /* Rereads names and the user/system split of the threads that are due for it. Returns true if the

@@ -87,6 +87,7 @@ void tree_close(struct sampler *sampler)
         tree_free_process(sampler, process);
     }
     proc_release(&sampler->files, &tree->own_children);
+    proc_release(&sampler->files, &tree->newborns.loadavg);
     intmap_free(&tree->by_pid);
     intmap_free(&tree->threads);
     intmap_free(&tree->strangers);

@@ -5,6 +5,7 @@
 
 #include "base/intmap.h"
 #include "sampler/footprint.h"
+#include "sampler/newborns.h"
 #include "sampler/process.h"
 
 struct tree {
@@ -28,6 +29,9 @@ struct tree {
 
     bool lacks_children_files;
     int64_t forks_at_scan, forked_tick;
+    struct newborns newborns;
+    bool scans_side_threads; /* those other than a main one, in this tick */
+    int64_t side_scan_ns;
     struct buffer thread_ids, found;
 
     bool has_lost_process, memory_moved; /* since the last sample */

@@ -69,6 +69,9 @@ struct host_stat {
 int procfs_parse_host_stat(struct span text, struct host_stat *out);
 bool procfs_next_cpu(struct span *cpu_lines, int64_t *cpu, struct cpu_ticks *out);
 
+/* /proc/loadavg: the pid that was last given out in the reader's namespace. */
+int procfs_parse_loadavg(struct span text, int64_t *last_pid);
+
 /* pressure/RESOURCE, and a cgroup's RESOURCE.pressure: the total of the "some" line. */
 int procfs_parse_pressure(struct span text, int64_t *stalled_us);
 

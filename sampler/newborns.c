@@ -1,0 +1,42 @@
+#include "sampler/newborns.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "sampler/discovery.h"
+#include "sampler/sampler.h"
+
+enum { PROBES_PER_READ = 16 }; /* what opening and reading a stat file costs */
+
+static int64_t read_last_pid(struct sampler *sampler)
+{
+    struct span text;
+    int64_t pid = 0;
+
+    if (proc_read(&sampler->files, (struct proc_path){.name = "loadavg"},
+                  &sampler->tree.newborns.loadavg, HOLD_IF_ANY, &text) == 0)
+        procfs_parse_loadavg(text, &pid);
+    return pid;
+}
+
+bool newborns_may_be_ours(struct sampler *sampler, int64_t most)
+{
+    struct tree *tree = &sampler->tree;
+    int64_t *last_pids = tree->newborns.last_pids;
+    int64_t after = last_pids[1];
+    struct task_stat stat;
+
+    last_pids[1] = last_pids[0];
+    last_pids[0] = most > 0 && sampler->files.is_ours ? read_last_pid(sampler) : 0;
+    if (after == 0 || last_pids[0] < after || last_pids[0] - after > most)
+        return true;
+    for (int pid = (int)after + 1; pid <= last_pids[0]; pid++) {
+        /* tgkill finds only a process's main thread. */
+        if (tree_find(tree, pid) || (tgkill(pid, pid, 0) != 0 && errno == ESRCH))
+            continue;
+        most -= PROBES_PER_READ;
+        if (most < 0 || discovery_read_stat(sampler, pid, &stat) || tree_find(tree, (int)stat.ppid))
+            return true;
+    }
+    return false;
+}
