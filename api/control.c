@@ -44,6 +44,7 @@ static int start_ticker(cpu_sampler *sampler)
     join_ticker(sampler);
     pthread_mutex_lock(&sampler->mutex);
     sampler->must_stop = false;
+    sampler_prime(&sampler->live->sampler, clock_now_ns());
     int status = live_start(sampler->live, clock_now_ns());
     if (status == 0 && (status = thread_start(&sampler->ticker, "mssample", tick, sampler)))
         sampler->live->is_sampling = false;

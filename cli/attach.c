@@ -58,6 +58,7 @@ int follow_targets(struct live *live, const struct arguments *arguments,
 
     if (status == 0) {
         waiter_make_room_for_descriptors(&waiter);
+        sampler_prime(&live->sampler, clock_now_ns());
         status = live_start(live, clock_now_ns());
     }
     if (live->is_sampling && live->sampler.tree.is_wanted && live->sampler.files.is_ours)

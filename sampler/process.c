@@ -442,7 +442,7 @@ void process_read(struct sampler *sampler, struct process *process, bool in_full
         read_detail(sampler, process, &stat);
 }
 
-static void forget_past(struct process *process)
+void process_forget_past(struct process *process)
 {
     threads_forget_past(process);
     memset(process->due, 0, sizeof process->due);
@@ -475,5 +475,5 @@ void process_read_first(struct sampler *sampler, struct process *process,
                     process->clock_ns != process->own[ACCOUNT_CPU];
          i++)
         sweep_process(sampler, process, UNKNOWN);
-    forget_past(process);
+    process_forget_past(process);
 }

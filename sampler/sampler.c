@@ -57,6 +57,18 @@ void sampler_remark(struct sampler *sampler, enum remark remark, const char *for
         !run_add_note(&sampler->remarks, is_warning, span_from(text));
 }
 
+void sampler_prime(struct sampler *sampler, int64_t now_ns)
+{
+    if (sampler->tick || sampler->is_primed || !sampler->tree.is_wanted ||
+        !sampler->files.is_procfs)
+        return;
+    sampler->first_ns = sampler->now_ns = now_ns;
+    sampler->tick = 1;
+    tree_read(sampler);
+    sampler->tick = 0;
+    sampler->is_primed = true;
+}
+
 void sampler_read(struct sampler *sampler, int64_t now_ns, bool is_last)
 {
     if (sampler->tick++ == 0)
@@ -67,6 +79,9 @@ void sampler_read(struct sampler *sampler, int64_t now_ns, bool is_last)
     if (!sampler->tree.is_wanted)
         return;
     tree_read(sampler);
+    if (sampler->is_primed && sampler->tick == 1)
+        LIST_EACH (struct process, process, &sampler->tree.processes, link)
+            process_forget_past(process);
     programs_read(sampler);
     operators_read(sampler);
     memory_update(sampler);

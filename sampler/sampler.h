@@ -40,6 +40,7 @@ struct sampler {
     struct programs programs;
 
     int64_t tick, now_ns, first_ns;
+    bool is_primed;
     bool is_last; /* this sample settles everything that is outstanding */
     int64_t ns_per_clock_tick, page_bytes;
     int64_t boot_offset_ns; /* CLOCK_BOOTTIME less CLOCK_MONOTONIC */
@@ -55,6 +56,8 @@ int sampler_open(struct sampler *sampler, const struct config *config,
                  const struct sampler_options *options, struct store *store);
 void sampler_close(struct sampler *sampler);
 
+/* Finds a running tree's tasks ahead of the first sample. With thousands, that takes many ticks. */
+void sampler_prime(struct sampler *sampler, int64_t now_ns);
 void sampler_read(struct sampler *sampler, int64_t now_ns, bool is_last);
 /* -ENOMEM if there was no memory for a first sample. */
 int sampler_book(struct sampler *sampler);
