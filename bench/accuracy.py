@@ -63,7 +63,9 @@ def print_cpu(results: Results) -> None:
         for _, readings in results
     ]
     labels = [*(reading.tool for reading in results[0][1]), f"Target: mssample {target}"]
-    report.table(["CPU seen", *(job.name for job, _ in results)], list(zip(labels, *columns)))
+    report.table(
+        ["CPU seen", *(job.name for job, _ in results)], list(zip(labels, *columns, strict=True))
+    )
 
 
 def print_named(job: Job, readings: list[Reading]) -> None:
@@ -100,7 +102,9 @@ def print_memory(results: Results) -> None:
         f"Target: mssample within {MEMORY_ERROR_MAX:.0%}",
     ]
     columns = [memory_column(job, readings) for job, readings in results]
-    report.table(["Peak memory", *(job.name for job, _ in results)], list(zip(labels, *columns)))
+    report.table(
+        ["Peak memory", *(job.name for job, _ in results)], list(zip(labels, *columns, strict=True))
+    )
 
 
 def run(settings: Settings) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+
 from outputs import strict_json
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -8,6 +8,7 @@ import time
 
 import psutil
 import pytest
+
 from harness import MSSAMPLE, Process, wait_until
 from outputs import dump_files, read_dumps, read_summary, read_window
 

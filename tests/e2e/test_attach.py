@@ -4,6 +4,7 @@ import os
 
 import psutil
 import pytest
+
 from harness import actor
 from outputs import one
 from sampling import cpu_close_to

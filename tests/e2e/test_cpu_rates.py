@@ -6,6 +6,7 @@ import time
 from itertools import pairwise
 
 import pytest
+
 from harness import actor, require
 from outputs import one
 from sampling import cpu_close_to

@@ -6,6 +6,7 @@ import sys
 
 import psutil
 import pytest
+
 from harness import actor, wait_until
 from outputs import one
 from sampling import cpu_close_to, wait_for_state

@@ -4,6 +4,7 @@ import socket
 import time
 
 import pytest
+
 from harness import actor, wait_until
 from outputs import Timeline, dump_files, read_dumps, read_window
 from sampling import cpu_close_to

@@ -1,6 +1,7 @@
 """Bytes read and written are counted once, in the tree and in the process that moved them."""
 
 import pytest
+
 from harness import MIB, actor
 from outputs import one
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+
 from harness import MSSAMPLE, actor, run, run_program, wait_until
 
 SIGNAL_STATE = ["grep", "-E", "^Sig(Blk|Ign|Pnd)|^ShdPnd", "/proc/self/status"]

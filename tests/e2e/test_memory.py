@@ -7,6 +7,7 @@ import signal
 
 import psutil
 import pytest
+
 from harness import GIB, MIB, MSSAMPLE, SANITIZED, actor
 from outputs import one, read_summary
 

@@ -1,6 +1,7 @@
 """Which operator a thread or process belongs to, and what the operator then reads."""
 
 import pytest
+
 from harness import MIB, actor
 from outputs import one
 from sampling import cpu_close_to

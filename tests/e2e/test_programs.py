@@ -1,6 +1,7 @@
 """--programs names the processes that are too brief to sample."""
 
 import pytest
+
 from harness import WORKLOADS, actor, require
 from outputs import one
 from sampling import cpu_close_to

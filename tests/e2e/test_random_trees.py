@@ -8,6 +8,7 @@ import random
 
 import psutil
 import pytest
+
 from harness import ACTOR, MIB, actor, wait_until
 from sampling import cpu_close_to
 

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from harness import actor
 from outputs import one
 from sampling import cpu_close_to

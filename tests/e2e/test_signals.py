@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+
 from harness import actor
 from sampling import cpu_close_to
 

@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 import pytest
+
 from harness import actor, run
 from outputs import one, read_summary
 

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from harness import ACTOR, MIB, MSSAMPLE, actor, require
 from outputs import one
 from sampling import cpu_close_to
