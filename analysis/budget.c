@@ -119,13 +119,8 @@ int budget_parse(struct budget *budget, const char *text)
                   : 0;
 }
 
-int budget_check(const struct budget *budget, const struct summary *summary)
+static int check_value(const struct budget *budget, int64_t value)
 {
-    int64_t value =
-        budget->field ? summary->values[budget->field - summary_fields]
-                      : summary_row_value(summary_find_row(summary, budget->book, budget->row_name),
-                                          budget->row_field);
-
     if (value == UNKNOWN)
         return error_set(-ERANGE, "budget can't be checked: %s is null (--fail-if '%s')",
                          budget->path, budget->text);
@@ -135,4 +130,31 @@ int budget_check(const struct budget *budget, const struct summary *summary)
         return error_set(-ERANGE, "budget broken: %s is %s (--fail-if '%s')", budget->path,
                          field_text(kind_of(budget), value).text, budget->text);
     return 0;
+}
+
+/* Processes and threads share names, and each of them must keep to the budget. */
+static int check_rows(const struct budget *budget, const struct page *page)
+{
+    bool has_row = false, has_value = false;
+
+    for (size_t i = 0; i < page->count; i++) {
+        if (strcmp(page->rows[i]->is.name, budget->row_name) != 0)
+            continue;
+        int64_t value = summary_row_value(page->rows[i], budget->row_field);
+        if (value != UNKNOWN && check_value(budget, value))
+            return -ERANGE;
+        has_row = true;
+        has_value |= value != UNKNOWN;
+    }
+    if (!has_row)
+        return error_set(
+            -ERANGE, "budget can't be checked: none of the %s is named %s (--fail-if '%s')",
+            book_names[budget->book], word_quote(span_from(budget->row_name)).text, budget->text);
+    return has_value ? 0 : check_value(budget, UNKNOWN);
+}
+
+int budget_check(const struct budget *budget, const struct summary *summary)
+{
+    return budget->field ? check_value(budget, summary->values[budget->field - summary_fields])
+                         : check_rows(budget, &summary->ledger.pages[budget->book]);
 }

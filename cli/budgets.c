@@ -1,7 +1,6 @@
 #include "cli/budgets.h"
 
 #include "analysis/budget.h"
-#include "base/error.h"
 #include "cli/console.h"
 
 int budgets_validate(const struct arguments *arguments)
@@ -12,7 +11,7 @@ int budgets_validate(const struct arguments *arguments)
 
     for (const char *text; !status && (text = arguments_next(arguments, "fail-if", &at));)
         status = budget_parse(&budget, text);
-    return status ? error_set(status, "--fail-if: %s", error_message()) : 0;
+    return status;
 }
 
 int budgets_enforce(const struct arguments *arguments, const struct summary *summary)
