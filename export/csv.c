@@ -11,17 +11,26 @@ struct csv {
     struct buffer name, start; /* start: the cells that an entity's rows in one sample share */
 };
 
-/* A spreadsheet runs a cell that starts like a formula, even in quotes, unless it starts with '. */
+static bool starts_formula(const char *text)
+{
+    text += strspn(text, " \"");
+    return *text && strchr("=+-@", *text);
+}
+
+/* A spreadsheet runs a cell that starts like a formula, even in quotes, unless it starts with '.
+ * Where the locale's separator is a semicolon, a cell also starts after each of those. */
 static void add_name(struct csv *csv, const char *name)
 {
     buffer_reset(&csv->name);
     text_add_printable(&csv->name, name);
     const char *text = buffer_text(&csv->name);
-    const char *first = text + strspn(text, " ");
 
-    buffer_add_text(&csv->start, *first && strchr("=+-@", *first) ? "\"'" : "\"");
-    for (; *text; text++)
-        buffer_add(&csv->start, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
+    buffer_add_char(&csv->start, '"');
+    for (const char *at = text; *at; at++) {
+        if ((at == text || at[-1] == ';') && starts_formula(at))
+            buffer_add_char(&csv->start, '\'');
+        buffer_add(&csv->start, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
+    }
     buffer_add_text(&csv->start, "\",");
 }
 
