@@ -64,17 +64,30 @@ static int move_aside(const char *path, bool has_file)
     return parts_each(path, move_part, aside);
 }
 
+/* Another run may have replaced the file between its opening and its locking. */
+static bool lock_at(int fd, const char *path)
+{
+    struct stat held, named;
+
+    return try_lock(fd) && fstat(fd, &held) == 0 && stat(path, &named) == 0 &&
+           held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
 /* Holding the old file's lock keeps two new runs from both moving it. */
 static int clear_path(const char *path, const struct stat *found)
 {
     int fd = open(path, O_RDWR | O_CLOEXEC);
     bool can_lock = fd >= 0;
+    int status;
 
     if (!can_lock)
         fd = open(path, O_RDONLY | O_CLOEXEC);
-    int status = fd >= 0 && (can_lock ? !try_lock(fd) : recording_is_locked(fd)) ? refuse_busy(path)
-                 : found->st_size == 0 && unlink(path) == 0                      ? 0
-                                                            : move_aside(path, true);
+    if (fd >= 0 && (can_lock ? !lock_at(fd, path) : recording_is_locked(fd)))
+        status = refuse_busy(path);
+    else if (found->st_size == 0 && !parts_each(path, any_part, NULL) && unlink(path) == 0)
+        status = 0;
+    else
+        status = move_aside(path, true);
     if (fd >= 0)
         close(fd);
     return status;
@@ -103,7 +116,7 @@ int claim_recording(const char *path, int mode)
     if (status)
         return status;
     fd = files_create(path, mode);
-    if (fd >= 0 && try_lock(fd))
+    if (fd >= 0 && lock_at(fd, path))
         return fd;
     if (fd >= 0)
         close(fd);

@@ -22,8 +22,7 @@ enum frame_kind { FRAME_STATE = 1, FRAME_SAMPLES = 2 };
 struct frame {
     uint32_t kind;
     uint32_t packed_bytes, raw_bytes;
-    uint32_t
-        state_back; /* how far before this frame the latest state starts; 0 if none or itself */
+    uint32_t state_back; /* how far back the latest state starts; 0 if none or itself */
     /* From the run's start. It holds the samples with after < time <= until; -1 is before any. */
     int64_t after_ns, until_ns;
     uint32_t checksum; /* of the packed bytes */

@@ -81,8 +81,9 @@ int recorder_collect(struct recorder *recorder, struct store *store, bool wants_
         return 0;
     range.last = min64(store_newest(store), range.first + most - 1);
     bool is_caught_up = range.last == store_newest(store);
-    bool is_full =
-        recorder->is_file && recorder->rotate_size && recorder->size >= recorder->rotate_size;
+    /* Parts are put in order by the time they start at, so no two may share one. */
+    bool is_full = recorder->is_file && recorder->rotate_size &&
+                   recorder->size >= recorder->rotate_size && newest_ns > recorder->part_ns;
     /* A reader mends a gap from the state that follows it. */
     recorder->owes_state |= range.first > recorder->next_sample;
     bool has_state = is_caught_up && (wants_state || is_full || recorder->owes_state ||
@@ -158,11 +159,20 @@ static int add_frame(struct recorder *recorder, struct collected *collected)
     return 0;
 }
 
+static int sync_data(int fd, const char *path)
+{
+    return fdatasync(fd) && errno != EINVAL
+               ? error_system(error_from_errno(), "can't sync %s", path)
+               : 0;
+}
+
 static int sync_file(struct recorder *recorder)
 {
-    if (fdatasync(recorder->fd) && errno != EINVAL)
-        return error_system(error_from_errno(), "can't sync %s", recorder->path);
-    int status = recorder->is_folder_synced ? 0 : files_sync_folder_of(recorder->path);
+    int status = sync_data(recorder->fd, recorder->path);
+
+    if (status || recorder->is_folder_synced)
+        return status;
+    status = files_sync_folder_of(recorder->path);
     recorder->is_folder_synced = status == 0;
     return status;
 }
@@ -188,12 +198,24 @@ static int swap_in(struct recorder *recorder, const char *next)
     return status;
 }
 
+/* Synced before it takes the recording's name, so that a power cut leaves no blank file there. */
+static int start_part(int fd, struct span state, const char *path)
+{
+    char preamble[PREAMBLE_BYTES];
+
+    preamble_encode(preamble);
+    int status = files_write(fd, span_of(preamble, sizeof preamble), &(size_t){0}, path);
+    if (status || (status = files_write(fd, state, &(size_t){0}, path)))
+        return status;
+    return sync_data(fd, path);
+}
+
 /* The state that ends one part also opens the next. If this fails, the current part goes on. */
 static int rotate(struct recorder *recorder)
 {
     struct span state = span_of(recorder->unwritten.data + recorder->last_frame_at,
                                 recorder->unwritten.len - recorder->last_frame_at);
-    char preamble[PREAMBLE_BYTES], next[PATH_MAX];
+    char next[PATH_MAX];
     int folder_len = files_folder_len(recorder->path);
 
     snprintf(next, sizeof next, "%.*s.%s.next", folder_len, recorder->path,
@@ -203,10 +225,8 @@ static int rotate(struct recorder *recorder)
     if (fd < 0)
         return error_system(fd, "can't rotate %s", recorder->path);
     claim_lock(fd);
-    preamble_encode(preamble);
-    int status = files_write(fd, span_of(preamble, sizeof preamble), &(size_t){0}, recorder->path);
-    if (status || (status = files_write(fd, state, &(size_t){0}, recorder->path)) ||
-        (status = swap_in(recorder, next))) {
+    int status = start_part(fd, state, recorder->path);
+    if (status || (status = swap_in(recorder, next))) {
         close(fd);
         unlink(next);
         return status;
@@ -215,6 +235,7 @@ static int rotate(struct recorder *recorder)
     close(recorder->fd);
     recorder->fd = fd;
     recorder->state_at = PREAMBLE_BYTES;
+    recorder->part_ns = recorder->state_ns;
     recorder->size = PREAMBLE_BYTES + (int64_t)state.len;
     recorder->is_folder_synced = false;
     if (++recorder->parts >= recorder->rotate_keep && recorder->rotate_keep) {

@@ -31,7 +31,7 @@ struct recorder {
     int64_t next_sample;
     int64_t lost_samples; /* evicted before they were collected */
     bool is_opened, owes_state, must_rotate, must_sync, is_folder_synced;
-    int64_t state_ns, synced_ns, newest_ns;
+    int64_t state_ns, synced_ns, part_ns; /* of the last state, sync and rotation */
     size_t stated_notes;
     int64_t parts;
 };
