@@ -146,7 +146,7 @@ static int write_export(struct job *job, const struct recording *recording, cons
              &file, job->format->write(reading_source(&reading), &job->selection, &file.stream))))
         return status;
     reading_warn_of_losses(&reading, path);
-    if (period_check(job->period, recording, path))
+    if (job->period.is_given && reading_check_samples(&reading))
         console_warn(error_message());
     return 0;
 }

@@ -26,16 +26,6 @@ struct query period_query(struct period period, const struct recording *recordin
                           .end_ns = add_saturating(recording->run.start_ns, period.to_ns)};
 }
 
-int period_check(struct period period, const struct recording *recording, const char *path)
-{
-    if (!period.is_given || ((period.from_ns == 0 || period.from_ns < recording->last_ns) &&
-                             period.to_ns >= recording->first_ns))
-        return 0;
-    return error_set(-ENODATA, "no sample lies in that window: %s covers %s s to %s s", path,
-                     text_decimal((double)recording->first_ns / 1e9, 2).text,
-                     text_decimal((double)max64(0, recording->last_ns) / 1e9, 2).text);
-}
-
 void reading_warn_of_losses(const struct reading *reading, const char *path)
 {
     struct buffer text = {0};

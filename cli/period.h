@@ -12,6 +12,4 @@ struct period {
 
 int period_parse(const struct arguments *arguments, struct period *period);
 struct query period_query(struct period period, const struct recording *recording);
-/* -ENODATA, with what the recording does cover, if the period lies outside it. */
-int period_check(struct period period, const struct recording *recording, const char *path);
 void reading_warn_of_losses(const struct reading *reading, const char *path);

@@ -15,7 +15,7 @@ static int summarize(char *const *paths, size_t count, struct period period,
     struct reading reading = {.recording = &recording};
     int status = recording_open(&recording, paths, count);
 
-    if (status == 0 && (status = period_check(period, &recording, paths[0])) == 0) {
+    if (status == 0) {
         struct query query = period_query(period, &recording);
         status = reading_summarize(&reading, period.is_given ? &query : NULL, summary);
     }

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "export/recording/scan.h"
 
-enum { HELD_PARTS_MAX = 64 };
+enum { HELD_PARTS_MAX = 64, LOST_START_MAX = 1 << 20 };
 
 static int check_preamble(const struct part *part)
 {
@@ -27,7 +27,28 @@ static int check_preamble(const struct part *part)
     return 0;
 }
 
-static int inspect(struct part *part)
+/* 1 if an intact frame starts before `limit`. */
+static int find_first_frame(struct part *part, int64_t limit)
+{
+    const struct parts alone = {.items = part, .count = 1, .size = part->size};
+    struct scan scan = scan_from(&alone, 0);
+    int status = scan_next(&scan, limit);
+
+    part->after_ns = status > 0 ? scan.frame.after_ns : INT64_MAX;
+    scan_free(&scan);
+    return status;
+}
+
+static bool starts_with_zeros(const struct part *part)
+{
+    static const char zeros[PREAMBLE_BYTES];
+    char preamble[PREAMBLE_BYTES];
+
+    return pread(part->fd, preamble, sizeof preamble, 0) == sizeof preamble &&
+           memcmp(preamble, zeros, sizeof zeros) == 0;
+}
+
+static int inspect(struct part *part, bool is_rotated)
 {
     struct stat found;
 
@@ -41,13 +62,12 @@ static int inspect(struct part *part)
     part->device = found.st_dev;
     part->inode = found.st_ino;
     int status = check_preamble(part);
-    if (status)
+    /* A lost first block is damage like any other, given another sign that this is a recording. */
+    if (status == -EBADMSG && !is_rotated && starts_with_zeros(part))
+        return find_first_frame(part, LOST_START_MAX) > 0 ? 0 : check_preamble(part);
+    if (status && !(status == -EBADMSG && is_rotated))
         return status;
-    struct scan scan = scan_from(&(struct parts){.items = part, .count = 1, .size = part->size}, 0);
-    status = scan_next(&scan, INT64_MAX);
-    part->after_ns = status > 0 ? scan.frame.after_ns : INT64_MAX;
-    scan_free(&scan);
-    return status < 0 ? status : 0;
+    return (int)min64(0, find_first_frame(part, INT64_MAX));
 }
 
 static void free_part(struct part *part)
@@ -64,7 +84,7 @@ static int add_part(void *context, const char *path, int64_t number)
     struct part part = {.path = strdup(path), .fd = -1};
     int status =
         part.path && array_reserve(&parts->items, &parts->capacity, parts->count + 1, sizeof part)
-            ? inspect(&part)
+            ? inspect(&part, number >= 0)
             : error_no_memory();
 
     if (status) {
@@ -85,7 +105,21 @@ static int by_time(const void *a, const void *b)
     const struct part *first = a, *second = b;
     if (first->after_ns != second->after_ns)
         return first->after_ns < second->after_ns ? -1 : 1;
-    return (first->inode > second->inode) - (first->inode < second->inode);
+    if (first->inode != second->inode)
+        return first->inode < second->inode ? -1 : 1;
+    /* A file that was rotated meanwhile is found twice, and the fuller view of it is kept. */
+    return (first->size < second->size) - (first->size > second->size);
+}
+
+/* A writer that rotates lets go of the file that was opened, and holds the one now at its path. */
+static bool has_writer(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    bool is_locked = fd >= 0 && recording_is_locked(fd);
+
+    if (fd >= 0)
+        close(fd);
+    return is_locked;
 }
 
 int parts_open(struct parts *parts, char *const *paths, size_t count)
@@ -98,6 +132,7 @@ int parts_open(struct parts *parts, char *const *paths, size_t count)
         status = add_part(parts, paths[i], UNKNOWN);
     if (status || (count == 1 && (status = parts_each(paths[0], add_part, parts))))
         return status;
+    parts->is_being_written |= has_writer(paths[0]);
     qsort(parts->items, parts->count, sizeof *parts->items, by_time);
     for (size_t i = 0; i < parts->count; i++) {
         struct part part = parts->items[i];

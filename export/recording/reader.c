@@ -165,7 +165,7 @@ static bool describe(struct run *run, const struct reading *reading)
     bool whole = run_copy(run, &reading->recording->run);
 
     run->damaged_chunks = reading->damaged_chunks;
-    run->lacks_samples = reading->gap_count > 0;
+    run->lacks_samples = reading->gap_count > 0 || reading->lacks_start;
     return whole;
 }
 
@@ -180,6 +180,9 @@ static int scan_window(void *self, struct view *view)
     int status = replay_frames(
         pass, view->query.start_ns <= start_ns ? INT64_MIN : view->query.start_ns - start_ns, view);
     pass_free(pass);
+    reading->samples = view->samples;
+    reading->lacks_start = !reading->gap_count && reading->recording->first_ns > 0 &&
+                           view->query.start_ns < start_ns + reading->recording->first_ns;
     return status || describe(&view->store.run, reading) ? status : error_no_memory();
 }
 
@@ -206,6 +209,18 @@ static int summarize_run(struct reading *reading, struct summary *summary)
     return status;
 }
 
+int reading_check_samples(const struct reading *reading)
+{
+    const struct recording *recording = reading->recording;
+
+    if (reading->samples)
+        return 0;
+    return error_set(-ENODATA, "no sample lies in that window: %s covers %s s to %s s",
+                     recording->parts.items[recording->parts.count - 1].path,
+                     text_decimal((double)recording->first_ns / 1e9, 2).text,
+                     text_decimal((double)max64(0, recording->last_ns) / 1e9, 2).text);
+}
+
 int reading_summarize(struct reading *reading, const struct query *query, struct summary *summary)
 {
     struct view view;
@@ -214,9 +229,8 @@ int reading_summarize(struct reading *reading, const struct query *query, struct
         return summarize_run(reading, summary);
     view_init(&view, query, NULL, NULL);
     int status = view_fill(&view, reading_source(reading));
-    if (status == 0)
-        status = view.samples ? summary_make(summary, &view.store)
-                              : error_set(-ENODATA, "no sample lies in that window");
+    if (status == 0 && (status = reading_check_samples(reading)) == 0)
+        status = summary_make(summary, &view.store);
     view_free(&view);
     return status;
 }
@@ -230,11 +244,11 @@ static int check_one_run(struct recording *recording, struct pass *pass)
     for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
         pass->scan.at = part->base;
         int status = load_next_state(&pass->scan, part->base + part->size, &pass->payload);
-        if (status < 0 || (status && (status = decode_run(&pass->payload.root,
-                                                          first ? other : &recording->run)) < 0))
-            return status;
-        if (pass->scan.frame.kind != FRAME_STATE || pass->scan.frame_at < part->base)
+        if (status == 0)
             continue;
+        if (status < 0 ||
+            (status = decode_run(&pass->payload.root, first ? other : &recording->run)))
+            return status;
         if (first && (other->start_unix_ns != recording->run.start_unix_ns ||
                       other->start_ns != recording->run.start_ns))
             return error_set(-EINVAL, "%s and %s are not parts of one run", first->path,
@@ -285,10 +299,16 @@ void reading_describe_losses(const struct reading *reading, struct buffer *out)
     const struct recording *recording = reading->recording;
     const char *joint = "";
 
+    if (reading->lacks_start) {
+        buffer_printf(out, "the parts before %s s are gone",
+                      text_decimal((double)recording->first_ns / 1e9, 2).text);
+        joint = "; ";
+    }
     if (reading->damaged_chunks) {
-        buffer_printf(
-            out, "skipped %s in %s damaged chunk%s", text_bytes(reading->skipped_bytes).text,
-            text_fixed(reading->damaged_chunks, 0).text, reading->damaged_chunks == 1 ? "" : "s");
+        buffer_printf(out, "%sskipped %s in %s damaged chunk%s", joint,
+                      text_bytes(reading->skipped_bytes).text,
+                      text_fixed(reading->damaged_chunks, 0).text,
+                      reading->damaged_chunks == 1 ? "" : "s");
         joint = "; ";
     }
     for (int64_t i = 0; i < min64(reading->gap_count, GAPS_LISTED); i++, joint = "; ")

@@ -16,7 +16,9 @@ enum { GAPS_LISTED = 4 };
 /* One query, and the damage that it met. */
 struct reading {
     const struct recording *recording;
+    int64_t samples; /* in its window */
     int64_t skipped_bytes, damaged_chunks;
+    bool lacks_start; /* it reached back into parts that rotation has removed */
     int64_t gap_count;
     struct gap {
         int64_t after_ns, until_ns;
@@ -28,6 +30,8 @@ int recording_open(struct recording *recording, char *const *paths, size_t count
 void recording_close(struct recording *recording);
 
 struct source reading_source(struct reading *reading);
+/* -ENODATA if its window turned out to hold no sample. */
+int reading_check_samples(const struct reading *reading);
 /* Of the whole run if `query` is NULL, also where its first parts are gone. */
 int reading_summarize(struct reading *reading, const struct query *query, struct summary *summary);
 /* One line on what is missing, or nothing. */
