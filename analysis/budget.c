@@ -100,6 +100,10 @@ static int parse(struct budget *budget, const char *text)
         struct span rest = span_from(text + at);
         if (!span_skip_prefix(&rest, each->text))
             continue;
+        if (strpbrk(rest.at, "<>=!"))
+            return error_set(
+                -EINVAL,
+                "it takes just one of >, >=, <, <=, == and !=; repeat the flag for more budgets");
         budget->if_less = each->if_less;
         budget->if_equal = each->if_equal;
         budget->if_more = each->if_more;

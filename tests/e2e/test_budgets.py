@@ -85,6 +85,7 @@ def test_budget_holds_with_no_command():
         ("memory.peak_bytes > 1,5GiB", "1,5GiB"),
         ("cpu.total_s > 2GiB", "2GiB"),
         ("operators.decode > 1", "operators.NAME.cpu_s"),
+        ("samples > 1 or wall_s > 1", "just one"),
         ("complete == 1", "true or false"),
     ],
 )
