@@ -87,8 +87,11 @@ static int parse_format(const struct arguments *arguments, struct job *job)
     const char *name = arguments_get(arguments, "format");
 
     job->format = format_find(name ? name : job->output ? files_extension(job->output) : "");
-    if (!job->format)
-        return name ? -EINVAL : error_set(-EINVAL, "export needs a format, such as --format csv");
+    if (!job->format) {
+        if (!name)
+            error_set(-EINVAL, "export needs a format, such as --format csv");
+        return -EINVAL;
+    }
     if (job->format->is_binary && !job->output && isatty(STDOUT_FILENO))
         return error_set(-EINVAL, "%s is binary; write it to a file with -o, or to a pipe",
                          job->format->name);
@@ -102,8 +105,6 @@ static int parse(const struct arguments *arguments, struct job *job)
     int status;
 
     job->output = output && strcmp(output, "-") != 0 ? output : NULL;
-    if (arguments->operand_count == 0)
-        return error_set(-EINVAL, "export needs a recording: mssample export run.mss --format csv");
     if ((status = parse_format(arguments, job)) ||
         (status = period_parse(arguments, &job->period)) ||
         (status = arguments_get_time(arguments, "step", &selection->query.step_ns)) ||
@@ -157,6 +158,10 @@ static int run(const struct arguments *arguments)
     struct job job = {0};
     int code = 0;
 
+    if (arguments->operand_count == 0) {
+        error_set(-EINVAL, "export needs a recording: mssample export run.mss --format csv");
+        return console_fail(EXIT_USAGE);
+    }
     if (parse(arguments, &job))
         code = console_fail(EXIT_USAGE);
     else if (recording_open(&recording, arguments->operands, arguments->operand_count) ||

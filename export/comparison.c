@@ -81,8 +81,11 @@ static void add_operator(struct table *table, const struct pair *pair)
         const struct row_field *field = summary_find_row_field(BOOK_OPERATORS, names[i]);
         int64_t before = summary_row_value(pair->rows[0], field);
         int64_t after = summary_row_value(pair->rows[1], field);
-        table_add(table, "%s → %s", field_text(field->kind, before).text,
-                  field_text(field->kind, after).text);
+        if (before < 0 && after < 0)
+            table_add(table, "-");
+        else
+            table_add(table, "%s → %s", field_text(field->kind, before).text,
+                      field_text(field->kind, after).text);
         if (i == 0 && pair->rows[0] && pair->rows[1])
             add_change(table, field->kind, before, after);
         else if (i == 0)

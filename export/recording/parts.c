@@ -56,8 +56,10 @@ static int inspect(struct part *part, bool is_rotated)
     if (part->fd < 0 || fstat(part->fd, &found))
         return error_system(error_from_errno(), "can't open %s", part->path);
     if (!S_ISREG(found.st_mode))
-        return error_set(-EINVAL, "%s is not an mssample recording: it is %s", part->path,
-                         S_ISDIR(found.st_mode) ? "a folder" : "not a regular file");
+        return error_set(-EINVAL, "can't read %s: it is %s", part->path,
+                         S_ISDIR(found.st_mode)
+                             ? "a folder"
+                             : "not a regular file; save the recording to one first");
     part->size = found.st_size;
     part->device = found.st_dev;
     part->inode = found.st_ino;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "export/recording/mend.h"
 
 /* One pass over frames, in order. */
@@ -294,13 +295,28 @@ void recording_close(struct recording *recording)
     run_free(&recording->run);
 }
 
+/* Of a recording whose last state is not the end of the run. */
+static void describe_end(const struct recording *recording, struct buffer *out)
+{
+    const struct parts *parts = &recording->parts;
+    struct number_text last = text_decimal((double)max64(0, recording->last_ns) / 1e9, 2);
+    struct span suffix = span_from(files_extension(parts->items[parts->count - 1].path));
+
+    if (parts->is_being_written)
+        buffer_printf(out, "still being written, and read up to %s s", last.text);
+    else if (span_skip_prefix(&suffix, &PART_INFIX[1]) && span_to_int(suffix, &(int64_t){0}))
+        buffer_printf(out, "the parts after %s s are missing", last.text);
+    else
+        buffer_printf(out, "cut short: whatever came after %s s is lost", last.text);
+}
+
 void reading_describe_losses(const struct reading *reading, struct buffer *out)
 {
     const struct recording *recording = reading->recording;
     const char *joint = "";
 
     if (reading->lacks_start) {
-        buffer_printf(out, "the parts before %s s are gone",
+        buffer_printf(out, "the parts before %s s are missing",
                       text_decimal((double)recording->first_ns / 1e9, 2).text);
         joint = "; ";
     }
@@ -321,10 +337,8 @@ void reading_describe_losses(const struct reading *reading, struct buffer *out)
     if (reading->gap_count > GAPS_LISTED)
         buffer_printf(out, " and in %s more places",
                       text_fixed(reading->gap_count - GAPS_LISTED, 0).text);
-    if (!recording->run.ended)
-        buffer_printf(out,
-                      recording->parts.is_being_written
-                          ? "%sstill being written, and read up to %s s"
-                          : "%scut short: whatever came after %s s is lost",
-                      joint, text_decimal((double)max64(0, recording->last_ns) / 1e9, 2).text);
+    if (!recording->run.ended) {
+        buffer_add_text(out, joint);
+        describe_end(recording, out);
+    }
 }

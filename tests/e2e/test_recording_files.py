@@ -137,6 +137,7 @@ def test_rotated_parts_read_as_one_recording(start):
     recordings.assert_doc_reader_agrees(window, *files)
     assert export(*reversed(files), files[0]) == window
 
+    assert "the parts after" in succeed("report", files[3]).stderr
     alone = timeline(files[3])
     inside = timeline("run.mss").series("tree", "cpu.total").points
     assert alone.series("tree", "cpu.total").points == [
