@@ -20,17 +20,17 @@ def complaints(job):
 
 
 def test_kill_9_loses_at_most_the_last_second(sample):
-    job = sample("-o", "run.mss", "--", *actor("say ready hold"))
+    job = sample("-o", "run.mss", "--", *actor("hold"), interval="250ms")
     await_frame("run.mss", lambda frame: frame.until_ns > 0)
-    job.await_samples()
+    job.await_samples(1)
     job.send_signal(signal.SIGKILL)
     job.wait()
 
     sampled, recorded = job.timeline().times, timeline("run.mss").times
     assert len(recorded) > 1 and recorded[: len(sampled)] == sampled[: len(recorded)]
-    # A chunk is due within a second. Counting ticks leaves out any time that it was not run.
-    assert max(len(frame.payload.get("times", [])) for frame in split("run.mss")) <= 50
-    assert len(sampled) - len(recorded) <= 50
+    # Four samples make a second, and counting them leaves out any time that it was not run.
+    assert max(len(frame.payload.get("times", [])) for frame in split("run.mss")) <= 4
+    assert len(sampled) - len(recorded) <= 4
     assert "cut short" in succeed("report", "run.mss").stderr
     assert report("run.mss")["samples"] == len(recorded)
 
@@ -128,7 +128,7 @@ def test_stalled_disk_holds_up_neither_sampling_nor_the_command(sample, cleanup,
     Path("pipe").write_bytes(filler)
     job = sample("-o", "pipe", "--capacity", capacity, "--", *actor("burn 50 say ready hold"))
     job.expect("ready")
-    job.await_samples(12)
+    job.await_samples(24)
     job.release()
     path = saved(read_all(fd).removeprefix(filler))
     summary = job.finish()

@@ -59,7 +59,7 @@ def attached(start):
 
 def hang_up(job):
     job.send_signal(signal.SIGHUP)
-    return wait_until(lambda: job.warnings, "an answer")[0]
+    return wait_until(lambda: [line for line in job.warnings if "config" in line], "an answer")[0]
 
 
 def stop(job):
