@@ -340,7 +340,7 @@ void store_add_late(struct store *store, struct entity *entity, enum metric_id m
     if (!entity)
         return;
     struct column *column = entity_column(entity, metric);
-    for (; first < newest && (first < entity->first || *amounts == 0); first++)
+    for (; first < newest && (first < entity->first || (*amounts == 0 && added == 0)); first++)
         added += *amounts++;
     if (first == newest || column->last == UNKNOWN) {
         for (; first <= newest; first++)
