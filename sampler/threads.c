@@ -143,8 +143,14 @@ static void update_times(struct sampler *sampler, struct thread *thread, struct 
 static void read_thread(struct sampler *sampler, struct thread *thread)
 {
     struct schedstat now;
+    struct task_stat stat;
+    bool is_vouched_for = proc_is_held(thread->schedstat) || thread == thread->process->main;
     int status = read_times(sampler, thread, &now);
 
+    /* Without a descriptor, only the start time tells a reused id from a thread that ran. */
+    if (status == 0 && !is_vouched_for && now.run_ns > thread->run_ns &&
+        read_stat(sampler, thread, &stat) == 0 && stat.start_ticks != thread->start_ticks)
+        status = -ESRCH;
     if (status == 0)
         update_times(sampler, thread, now);
     else if (proc_means_gone(status))
