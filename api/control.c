@@ -111,14 +111,34 @@ int cpu_sampler_set_interval(cpu_sampler *sampler, int64_t interval_ns)
     return 0;
 }
 
+/* Needs no lock, since only the command changes which outputs there are. */
+static void wait_for_writers(const struct outputs *outputs)
+{
+    LIST_EACH (struct output, dump, &outputs->dumps, link)
+        worker_wait(&dump->worker, outputs->patience_ns);
+    if (outputs->recording)
+        worker_wait(&outputs->recording->worker, outputs->patience_ns);
+}
+
 int cpu_sampler_clear(cpu_sampler *sampler)
 {
     int status = handle_check_live(sampler);
 
     if (status)
         return status;
+    struct live *live = sampler->live;
     pthread_mutex_lock(&sampler->mutex);
-    live_clear(sampler->live);
+    int64_t end = live->rings->store.count;
+    outputs_flush(&live->outputs);
+    pthread_mutex_unlock(&sampler->mutex);
+
+    /* Ticks go on meanwhile, and their samples stay. */
+    wait_for_writers(&live->outputs);
+    pthread_mutex_lock(&sampler->mutex);
+    struct store *store = rings_write(live->rings);
+    store_drop_before(store, end);
+    store_trim(store);
+    rings_unlock(live->rings);
     pthread_mutex_unlock(&sampler->mutex);
     return 0;
 }

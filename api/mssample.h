@@ -57,7 +57,8 @@ int cpu_sampler_stop(cpu_sampler *sampler);
 /* Takes a sample in the calling thread, whether or not it is started. */
 int cpu_sampler_sample_now(cpu_sampler *sampler);
 int cpu_sampler_set_interval(cpu_sampler *sampler, int64_t interval_ns);
-/* Empties the rings. Operators stay, and the summary still covers the whole run. */
+/* Drops the samples so far from the rings, once the files have them. Operators stay, and the
+ * summary still covers the whole run. */
 int cpu_sampler_clear(cpu_sampler *sampler);
 
 /* ---- Operators. A change of members takes effect in the next sample. ---- */

@@ -47,8 +47,12 @@ static void *serve(void *argument)
 
 int worker_start(struct worker *worker)
 {
-    int status = worker->has_thread ? 0 : thread_start(&worker->thread, "mssample", serve, worker);
+    if (worker->has_thread)
+        return 0;
+    pthread_mutex_lock(&worker->mutex);
+    int status = thread_start(&worker->thread, "mssample", serve, worker);
     worker->has_thread = status == 0;
+    pthread_mutex_unlock(&worker->mutex);
     return status;
 }
 
@@ -72,10 +76,9 @@ bool worker_wait(struct worker *worker, int64_t patience_ns)
     int64_t deadline_ns = 0;
     clockid_t clock;
 
-    if (!worker->has_thread || pthread_getcpuclockid(worker->thread, &clock))
-        return true;
     pthread_mutex_lock(&worker->mutex);
-    while (worker->has_request || worker->is_busy) {
+    while ((worker->has_request || worker->is_busy) &&
+           pthread_getcpuclockid(worker->thread, &clock) == 0) {
         int64_t before = cpu_ns;
         cpu_ns = clock_read_ns(clock);
         if (cpu_ns != before)

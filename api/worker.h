@@ -26,7 +26,7 @@ void worker_init(struct worker *worker, void (*work)(struct worker *, struct req
 /* Without a thread, it works in the caller of worker_request. */
 int worker_start(struct worker *worker);
 void worker_request(struct worker *worker, struct request request);
-/* Waits until it is idle. False if it made no progress for `patience_ns`. */
+/* Waits, in any thread, until it is idle. False if it made no progress for `patience_ns`. */
 bool worker_wait(struct worker *worker, int64_t patience_ns);
 /* One that is still busy destroys itself if it ever finishes. */
 void worker_close(struct worker *worker);
