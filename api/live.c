@@ -214,16 +214,6 @@ bool live_finish(struct live *live, int64_t exit_code, int64_t signal)
     return outputs_are_whole(outputs);
 }
 
-void live_clear(struct live *live)
-{
-    outputs_settle_dumps(&live->outputs);
-    outputs_settle(&live->outputs, live->outputs.recording);
-    struct store *store = rings_write(live->rings);
-    store_drop_before(store, store->count);
-    store_trim(store);
-    rings_unlock(live->rings);
-}
-
 void live_set_interval(struct live *live, int64_t interval_ns, int64_t now_ns)
 {
     if (interval_ns != live->config.interval_ns)

@@ -46,8 +46,6 @@ void live_stop(struct live *live, int64_t now_ns);
 /* Ends the run, and waits for the outputs. False if one could not be finished. */
 bool live_finish(struct live *live, int64_t exit_code, int64_t signal);
 
-/* Empties the rings, once the outputs have what they hold. */
-void live_clear(struct live *live);
 void live_set_interval(struct live *live, int64_t interval_ns, int64_t now_ns);
 /* Takes the interval, operators and dumps of `config`, and leaves the old ones in it. If it fails,
  * the old ones go on. */
