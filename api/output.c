@@ -145,11 +145,10 @@ int output_save_recording(struct rings *rings, const char *path, const struct co
     recorder.is_snapshot = true;
     recorder.rotate_size = 0;
     for (int has_more = 1; status == 0 && has_more;) {
-        struct store *store = rings_write(rings);
-        bool had_ended = store->run.ended;
-        store->run.ended = true;
-        has_more = recorder_collect(&recorder, store, true);
-        store->run.ended = had_ended;
+        /* A shallow copy, since the tick reads `ended` without the lock. */
+        struct store ended = *rings_read(rings);
+        ended.run.ended = true;
+        has_more = recorder_collect(&recorder, &ended, true);
         rings_unlock(rings);
         status = has_more < 0 ? has_more : recorder_flush(&recorder);
     }
