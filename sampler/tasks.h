@@ -106,6 +106,7 @@ struct process {
 
     struct thread *main;
     bool has_coarse_threads, lost_thread, scans_all_threads, rescans_threads;
+    bool lacks_threads; /* the last listing ran out of memory or descriptors */
     int64_t forks_at_listing, forks_at_stat, scanned_at_ns;
     struct sweep {
         int64_t left;        /* cold threads still to read */

@@ -187,6 +187,11 @@ static void forget_past(struct thread *thread)
     thread->run_due_ns = thread->system_due_ns = thread->wait_due_ns = 0;
 }
 
+static bool is_shortage(int status)
+{
+    return status == -ENOMEM || status == -EMFILE || status == -ENFILE;
+}
+
 static void adopt(struct sampler *sampler, struct process *process, int tid)
 {
     struct thread *thread = calloc(1, sizeof *thread);
@@ -195,6 +200,7 @@ static void adopt(struct sampler *sampler, struct process *process, int tid)
 
     if (!thread) {
         sampler->counts[M_FAILED_ALLOCATIONS]++;
+        process->lacks_threads = true;
         return;
     }
     *thread =
@@ -206,6 +212,7 @@ static void adopt(struct sampler *sampler, struct process *process, int tid)
     if (status || (status = read_stat(sampler, thread, &stat)) ||
         !intmap_put(&sampler->tree.threads, tid, thread)) {
         sampler->counts[M_FAILED_ALLOCATIONS] += status == 0;
+        process->lacks_threads |= status == 0 || is_shortage(status);
         tree_report_unreadable(sampler, process, "task", status);
         proc_release(&sampler->files, &thread->schedstat);
         free(thread);
@@ -239,7 +246,8 @@ void threads_list(struct sampler *sampler, struct process *process)
 {
     struct buffer *ids = &sampler->tree.thread_ids;
 
-    proc_list(&sampler->files, (struct proc_path){.pid = process->pid, .name = "task"}, ids);
+    process->lacks_threads = is_shortage(
+        proc_list(&sampler->files, (struct proc_path){.pid = process->pid, .name = "task"}, ids));
     process->forks_at_listing = sampler->host.forks;
     for (size_t i = 0; i < ids->len / sizeof(int); i++) {
         int tid = ((const int *)(void *)ids->data)[i];
@@ -262,7 +270,8 @@ static void add_unseen_cpu(struct process *process, int64_t ns)
 {
     int64_t system_ns = (int64_t)((double)ns * process->system_share);
 
-    if (ns <= 0)
+    /* A thread that could not be adopted yet will bring its own. */
+    if (ns <= 0 || process->lacks_threads)
         return;
     process->own[ACCOUNT_CPU] += ns;
     process->due[ACCOUNT_CPU] += ns;
