@@ -4,6 +4,11 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE core PkgConfig::cunit PkgConfig::proc2 m)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# unit/faults.c counts these calls, and fails them on request.
+foreach(name malloc calloc realloc strdup free ZSTD_createCCtx open write fdatasync fsync rename
+        link pthread_create)
+    target_link_options(unit_tests PRIVATE -Wl,--wrap=${name})
+endforeach()
 add_test(NAME unit COMMAND unit_tests)
 
 add_subdirectory(workloads)

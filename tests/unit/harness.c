@@ -10,8 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "tests/unit/faults.h"
 
 struct scratch_path {
     struct scratch_path *next;
@@ -111,34 +113,46 @@ const char *scratch_dir(void)
     if (!scratch_root[0]) {
         const char *parent = getenv("TMPDIR");
         char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/mssample-test-XXXXXX", parent && *parent ? parent : "/tmp");
+        if (!parent || !*parent) /* fixtures are many small files, which a disk makes slow */
+            parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
+        snprintf(path, sizeof path, "%s/mssample-test-XXXXXX", parent);
         REQUIRE(mkdtemp(path));
         memcpy(scratch_root, path, sizeof path);
     }
     return scratch_root;
 }
 
-const char *scratch_write(const char *relative_path, const char *text)
+static char *new_path(const char *relative_path)
 {
-    size_t root_len = strlen(scratch_dir());
-    size_t size = root_len + strlen(relative_path) + sizeof "/";
+    size_t size = strlen(scratch_dir()) + strlen(relative_path) + sizeof "/";
     struct scratch_path *path = malloc(sizeof *path + size);
     REQUIRE(path);
     path->next = scratch_paths;
     scratch_paths = path;
     snprintf(path->text, size, "%s/%s", scratch_root, relative_path);
+    return path->text;
+}
 
-    for (char *slash = path->text + root_len; (slash = strchr(slash + 1, '/'));) {
+const char *scratch_path(const char *relative_path)
+{
+    return new_path(relative_path);
+}
+
+const char *scratch_write(const char *relative_path, const char *text)
+{
+    char *path = new_path(relative_path);
+
+    for (char *slash = path + strlen(scratch_root); (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        REQUIRE(mkdir(path->text, 0700) == 0 || errno == EEXIST);
+        REQUIRE(mkdir(path, 0700) == 0 || errno == EEXIST);
         *slash = '/';
     }
     /* In place, so that a descriptor held on a fixture sees the new text, as it would in /proc. */
-    FILE *file = fopen(path->text, "we");
+    FILE *file = fopen(path, "we");
     REQUIRE(file);
     bool written = fputs(text, file) >= 0;
     REQUIRE(fclose(file) == 0 && written);
-    return path->text;
+    return path;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -147,16 +161,21 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-static void remove_scratch(void)
+bool scratch_remove(const char *path)
 {
     enum { OPEN_FOLDERS_MAX = 16 };
+    return nftw(path, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS) == 0;
+}
 
+static void end_test(void)
+{
+    faults_clear();
     while (scratch_paths) {
         struct scratch_path *next = scratch_paths->next;
         free(scratch_paths);
         scratch_paths = next;
     }
-    if (scratch_root[0] && nftw(scratch_root, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS))
+    if (scratch_root[0] && !scratch_remove(scratch_root))
         printf("could not remove %s: %s\n", scratch_root, strerror(errno));
     scratch_root[0] = '\0';
 }
@@ -180,7 +199,7 @@ static bool add_chosen_tests(char **parts)
         if (!is_chosen(name, test->name, parts))
             continue;
         if (!suite || strcmp(suite->pName, name) != 0)
-            suite = CU_add_suite_with_setup_and_teardown(name, NULL, NULL, NULL, remove_scratch);
+            suite = CU_add_suite_with_setup_and_teardown(name, NULL, NULL, NULL, end_test);
         if (!suite || !CU_add_test(suite, test->name, test->run))
             return false;
     }

@@ -49,6 +49,10 @@ struct test {
 const char *scratch_dir(void);
 /* Writes a file in it, making folders. The full path is valid until the test ends. */
 const char *scratch_write(const char *relative_path, const char *text);
+/* The full path of a name in it, likewise. */
+const char *scratch_path(const char *relative_path);
+/* Removes a folder and all that is in it. */
+bool scratch_remove(const char *path);
 
 void harness_register(struct test *test);
 bool harness_check(const char *file, int line, const char *source, bool holds);

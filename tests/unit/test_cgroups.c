@@ -1,0 +1,128 @@
+/* Limits, from fake cgroup hierarchies that are mounted under the fake proc root. */
+#include "tests/unit/rig.h"
+
+#define V1_UNLIMITED "9223372036854771712\n"
+
+static void create_in(const char *membership)
+{
+    const char *root = (fake_proc_create(0), fake_proc_root());
+
+    fake_proc_write("100/cgroup", "%s", membership);
+    fake_proc_write("self/mountinfo",
+                    "30 1 0:1 / %s/cpu rw - cgroup cgroup rw,cpu,cpuacct\n"
+                    "31 1 0:2 / %s/memory rw - cgroup cgroup rw,memory\n"
+                    "32 1 0:3 / %s/v2 rw - cgroup2 cgroup2 rw\n",
+                    root, root, root);
+}
+
+/* Every counter has a past, which must not count. */
+static void write_v2_use(int step)
+{
+    fake_proc_write("v2/pod/cpu.stat", "nr_throttled 9\nthrottled_usec %d\n", step * 40000);
+    fake_proc_write("v2/pod/memory.current", "%d\n", step << 20);
+    fake_proc_write("v2/pod/memory.events", "oom 50\noom_kill %d\n", step);
+    fake_proc_write("v2/pod/job/cpu.pressure", "some total=%d\n", step * 7000);
+}
+
+static void write_v1_use(int step)
+{
+    fake_proc_write("cpu/pod/cpu.stat", "nr_throttled 9\nthrottled_time %d\n", step * 40000000);
+    fake_proc_write("memory/pod/memory.usage_in_bytes", "%d\n", step << 20);
+    fake_proc_write("memory/pod/job/memory.oom_control", "oom_kill_disable 0\noom_kill %d\n", step);
+    fake_proc_write("v2/pod/job/cpu.pressure", "some total=%d\n", step * 7000);
+}
+
+/* In both versions, the parent's limits are the tighter ones. */
+static void write_v2_limits(void)
+{
+    fake_proc_write("v2/pod/cpu.max", "50000 100000\n");
+    fake_proc_write("v2/pod/job/cpu.max", "max 100000\n");
+    fake_proc_write("v2/pod/memory.max", "268435456\n");
+    fake_proc_write("v2/pod/job/memory.max", "536870912\n");
+}
+
+static void write_v1_limits(void)
+{
+    fake_proc_write("cpu/pod/cpu.cfs_quota_us", "25000\n");
+    fake_proc_write("cpu/pod/cpu.cfs_period_us", "50000\n");
+    fake_proc_write("cpu/pod/job/cpu.cfs_quota_us", "-1\n");
+    fake_proc_write("memory/pod/memory.limit_in_bytes", "268435456\n");
+    fake_proc_write("memory/pod/job/memory.limit_in_bytes", V1_UNLIMITED);
+}
+
+static void check_limited_run(void (*write_use)(int), int64_t stalled_us)
+{
+    struct rig rig;
+
+    write_use(10);
+    rig_start(&rig, "");
+    write_use(11);
+    rig_tick(&rig);
+    CHECK_NEAR(latest_of(&rig.handle, "tree", 0, "cgroup.throttled"), 40, 0);
+    write_use(12);
+    rig_finish(&rig);
+    CHECK_INT(summary_of(&rig.handle, "limits.cpus"), 500);
+    CHECK_INT(summary_of(&rig.handle, "limits.memory_bytes"), 256 * MIB);
+    CHECK_INT(summary_of(&rig.handle, "limits.throttled_s"), 80000);
+    CHECK_INT(summary_of(&rig.handle, "limits.peak_cgroup_bytes"), 12 * MIB);
+    CHECK_INT(summary_of(&rig.handle, "limits.oom_kills"), 2);
+    CHECK_INT(summary_of(&rig.handle, "pressure.cpu_s"), stalled_us);
+    rig_close(&rig);
+}
+
+TEST(version_2_gives_limits_throttling_kills_and_pressure)
+{
+    create_in("0::/pod/job\n");
+    write_v2_limits();
+    check_limited_run(write_v2_use, 14000);
+}
+
+TEST(version_1_gives_the_same_without_pressure)
+{
+    create_in("4:memory:/pod/job\n3:cpu,cpuacct:/pod/job\n");
+    write_v1_limits();
+    check_limited_run(write_v1_use, UNKNOWN);
+}
+
+TEST(a_hybrid_takes_limits_from_version_1_and_pressure_from_version_2)
+{
+    create_in("4:memory:/pod/job\n3:cpu,cpuacct:/pod/job\n0::/pod/job\n");
+    write_v1_limits();
+    fake_proc_write("v2/pod/cpu.max", "10000 100000\n");
+    check_limited_run(write_v1_use, 14000);
+}
+
+TEST(no_limit_leaves_the_cpus_that_are_online_and_allowed)
+{
+    struct rig rig;
+
+    create_in("4:memory:/\n3:cpu,cpuacct:/\n");
+    fake_proc_write("cpu/cpu.cfs_quota_us", "-1\n");
+    fake_proc_write("memory/memory.limit_in_bytes", V1_UNLIMITED);
+    rig_start(&rig, "");
+    CHECK_INT(summary_of(&rig.handle, "limits.cpus"), 2000);
+    CHECK_INT(summary_of(&rig.handle, "limits.memory_bytes"), UNKNOWN);
+    CHECK_INT(summary_of(&rig.handle, "limits.throttled_s"), 0);
+    fake_proc_write("100/status", "Tgid:\t100\nCpus_allowed_list:\t1\n");
+    rig_tick(&rig);
+    CHECK_INT(summary_of(&rig.handle, "limits.cpus"), 1000);
+    rig_close(&rig);
+}
+
+TEST(a_target_that_moves_takes_the_new_limits_and_none_of_their_past)
+{
+    struct rig rig;
+
+    create_in("0::/\n");
+    write_v2_limits();
+    write_v2_use(10);
+    rig_start(&rig, "");
+    fake_proc_write("100/cgroup", "0::/pod/job\n");
+    rig_tick(&rig);
+    write_v2_use(11);
+    rig_finish(&rig);
+    CHECK_INT(summary_of(&rig.handle, "limits.cpus"), 500);
+    CHECK_INT(summary_of(&rig.handle, "limits.throttled_s"), 40000);
+    CHECK_INT(summary_of(&rig.handle, "limits.oom_kills"), 1);
+    rig_close(&rig);
+}

@@ -1,0 +1,94 @@
+/* A disk that never answers. Where a promise is broken, these tests hang or time out. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "tests/unit/library.h"
+#include "tests/unit/rig.h"
+
+#define OUTPUTS \
+    "{output: @/run.mss, summary: @/summary.json, dumps: [{format: json, every: 1s, dir: @}]}"
+
+static void start_stalled(struct rig *rig)
+{
+    fake_proc_create(0);
+    REQUIRE(rig_open(rig, OUTPUTS) == 0);
+    rig->live->outputs.has_threads = true;
+    faults_stall_writes();
+    REQUIRE(live_start(rig->live, rig->now_ns) == 0);
+    faults_wait_for_stalled_write();
+    for (int i = 0; i < 50; i++)
+        rig_tick(rig);
+    CHECK_INT(series_of(&rig->handle, "tree", 0, "cpu.total").count, 51);
+}
+
+TEST(ticks_and_queries_go_on_during_a_stall_and_the_recording_catches_up)
+{
+    cpu_sampler *recording;
+    struct rig rig;
+
+    start_stalled(&rig);
+    faults_clear();
+    CHECK(rig_finish(&rig));
+    CHECK_INT(rig_warnings.count, 0);
+    rig_close(&rig);
+    REQUIRE(mss_recording_open(scratch_path("run.mss"), &recording) == 0);
+    CHECK_INT(series_of(recording, "tree", 0, "cpu.total").count, 52);
+    cpu_sampler_close(recording);
+}
+
+TEST(the_end_gives_up_on_a_stalled_disk_and_its_writers_clean_up_later)
+{
+    int64_t held = faults_held_allocations();
+    int descriptors = faults_open_descriptors();
+    struct rig rig;
+
+    start_stalled(&rig);
+    rig.live->outputs.patience_ns = 20 * MS;
+    CHECK(!rig_finish(&rig));
+    CHECK_INT(rig_warnings.count, 3);
+    CHECK_CONTAINS(rig_warnings.last, "gave up on");
+    CHECK(summary_of(&rig.handle, "losses.failed_writes") >= 2);
+    CHECK_INT(summary_of(&rig.handle, "losses.unwritten_samples"), 2 * 52);
+    rig_close(&rig);
+    faults_clear();
+    CHECK(EVENTUALLY(faults_held_allocations() == held));
+    CHECK_INT(faults_open_descriptors(), descriptors);
+}
+
+static void *clear(void *sampler)
+{
+    cpu_sampler_clear(sampler);
+    return NULL;
+}
+
+TEST(a_clear_that_waits_for_the_disk_holds_up_no_tick)
+{
+    cpu_sampler *sampler =
+        open_with((cpu_sampler_options){.interval_ns = MS, .output = scratch_path("run.mss")});
+    pthread_t thread;
+
+    sampler->live->outputs.patience_ns = 3600 * NS_PER_S;
+    faults_stall_writes();
+    REQUIRE(cpu_sampler_start(sampler) == 0);
+    REQUIRE(pthread_create(&thread, NULL, clear, sampler) == 0);
+    CHECK(EVENTUALLY(summary_of(sampler, "samples") > 100));
+    faults_clear();
+    pthread_join(thread, NULL);
+    CHECK_INT(cpu_sampler_stop(sampler), 0);
+    CHECK_INT(summary_of(sampler, "losses.unwritten_samples"), 0);
+    cpu_sampler_close(sampler);
+}
+
+TEST(stop_says_when_a_file_could_not_be_finished_and_the_summary_says_why)
+{
+    cpu_sampler *sampler = open_by_hand(scratch_path("run.mss"));
+    char *json;
+
+    faults_arm(FAULT_WRITE, 1, FOREVER);
+    REQUIRE(cpu_sampler_start(sampler) == 0);
+    CHECK_INT(cpu_sampler_stop(sampler), -EIO);
+    REQUIRE(cpu_sampler_get_summary(sampler, &json) == 0);
+    CHECK_CONTAINS(json, "No space left");
+    free(json);
+    CHECK_INT(cpu_sampler_close(sampler), -EIO);
+}
