@@ -14,6 +14,7 @@ from pathlib import Path
 import accuracy
 import cost
 import export
+import long_runs
 import overhead
 import scale
 from harness import processes, report
@@ -24,6 +25,7 @@ BENCHMARKS: dict[str, Callable[[Settings], None]] = {
     "scale": scale.run,
     "overhead": overhead.run,
     "export": export.run,
+    "long_runs": long_runs.run,
     "accuracy": accuracy.run,
 }
 
