@@ -165,8 +165,14 @@ static void update_times(struct sampler *sampler, struct thread *thread, struct 
 void thread_read(struct sampler *sampler, struct thread *thread)
 {
     struct schedstat now;
+    struct task_stat stat;
+    bool is_vouched_for = proc_is_held(thread->schedstat) || thread == thread->process->main;
     int status = read_times(sampler, thread, &now);
 
+    /* Without a descriptor, only the start time tells a reused id from a thread that ran. */
+    if (status == 0 && !is_vouched_for && now.run_ns > thread->run_ns &&
+        read_stat(sampler, thread, &stat) == 0 && stat.start_ticks != thread->start_ticks)
+        status = -ESRCH;
     if (status == 0)
         update_times(sampler, thread, now);
     else if (proc_means_gone(status))
@@ -200,6 +206,11 @@ static void forget_past(struct thread *thread)
     thread->run_due_ns = thread->system_due_ns = thread->wait_due_ns = 0;
 }
 
+static bool is_shortage(int status)
+{
+    return status == -ENOMEM || status == -EMFILE || status == -ENFILE;
+}
+
 static void adopt(struct sampler *sampler, struct process *process, int tid)
 {
     struct thread *thread = calloc(1, sizeof *thread);
@@ -208,6 +219,7 @@ static void adopt(struct sampler *sampler, struct process *process, int tid)
 
     if (!thread) {
         sampler->counts[M_FAILED_ALLOCATIONS]++;
+        process->lacks_threads = true;
         return;
     }
     *thread =
@@ -219,6 +231,7 @@ static void adopt(struct sampler *sampler, struct process *process, int tid)
     if (status || (status = read_stat(sampler, thread, &stat)) ||
         !intmap_put(&sampler->tree.threads, tid, thread)) {
         sampler->counts[M_FAILED_ALLOCATIONS] += status == 0;
+        process->lacks_threads |= status == 0 || is_shortage(status);
         tree_report_unreadable(sampler, process, "task", status);
         proc_release(&sampler->files, &thread->schedstat);
         free(thread);
@@ -254,7 +267,8 @@ void threads_list(struct sampler *sampler, struct process *process)
 
     if (process_is_gone(process))
         return;
-    proc_list(&sampler->files, (struct proc_path){.pid = process->pid, .name = "task"}, ids);
+    process->lacks_threads = is_shortage(
+        proc_list(&sampler->files, (struct proc_path){.pid = process->pid, .name = "task"}, ids));
     process->forks_at_listing = sampler->host.forks;
     for (size_t i = 0; i < ids->len / sizeof(int); i++) {
         int tid = ((const int *)(void *)ids->data)[i];
