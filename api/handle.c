@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/listeners.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
@@ -136,11 +137,23 @@ static int open_live(const cpu_sampler_options *given, struct live **live)
         return status;
     if (options.pid != MSS_SYSTEM_ONLY)
         status = tree_add_target(&(*live)->sampler, options.pid ? (int)options.pid : getpid());
-    return status ? status : live_prepare(*live, NULL);
+    if (status || (status = live_prepare(*live, NULL)))
+        return status;
+    struct sampler *sampler = &(*live)->sampler;
+    if (sampler->tree.is_wanted && sampler->tree.targets[0] == sampler->tree.own_pid)
+        collector_open(sampler);
+    if (collector_is_open(&sampler->collector) && !listeners_add(sampler->collector.folder.path)) {
+        events_folder_remove(&sampler->collector.folder);
+        sampler_remark(sampler, REMARK_NO_EVENTS, "only %d samplers of a process get its events",
+                       LISTENERS_MAX);
+    }
+    return 0;
 }
 
 static void free_handle(cpu_sampler *sampler)
 {
+    if (sampler->live && collector_is_open(&sampler->live->sampler.collector))
+        listeners_remove(sampler->live->sampler.collector.folder.path);
     live_close(sampler->live);
     recording_close(&sampler->recording);
     pthread_mutex_destroy(&sampler->control);
@@ -187,6 +200,23 @@ int mss_recording_open(const char *path, cpu_sampler **sampler)
     return free_if_failed(sampler,
                           path ? recording_open(&(*sampler)->recording, &(char *){(char *)path}, 1)
                                : error_set(-EINVAL, "the path is NULL"));
+}
+
+int cpu_sampler_get_events_env(cpu_sampler *sampler, char **value)
+{
+    struct buffer list = {0};
+    int status = handle_check_live(sampler);
+
+    if (status)
+        return status;
+    if (!value)
+        return error_set(-EINVAL, "the place for the value is NULL");
+    events_folder_add_to_list(&sampler->live->sampler.collector.folder, &list);
+    buffer_add_char(&list, '\0');
+    if (list.failed)
+        buffer_free(&list);
+    *value = list.data;
+    return list.data ? 0 : error_no_memory();
 }
 
 int cpu_sampler_close(cpu_sampler *sampler)

@@ -80,6 +80,7 @@ static void count_own_use(struct live *live, int64_t now_ns, bool is_last)
     sampler->counts[M_FAILED_WRITES] = live->rings->failed_writes;
     sampler->counts[M_UNWRITTEN_SAMPLES] =
         max64(sampler->counts[M_UNWRITTEN_SAMPLES], live->rings->unwritten_samples);
+    sampler->counts[M_UNWRITTEN_EVENTS] = live->rings->unwritten_events;
     if (is_last || now_ns - live->cpu_read_ns >= OWN_CPU_EVERY_NS) {
         int64_t cpu_ns = live->is_guest ? live->ticker_cpu_ns + live->rings->writers_cpu_ns +
                                               sampler->pss.spent_ns
@@ -151,7 +152,9 @@ int live_start(struct live *live, int64_t now_ns)
 
 int64_t live_due_ns(const struct live *live)
 {
-    return live->is_sampling ? min64(live->grid.next_ns, live->deadline_ns) : INT64_MAX;
+    int64_t drain_ns = collector_due_ns(&live->sampler.collector);
+    return live->is_sampling ? min64(min64(live->grid.next_ns, live->deadline_ns), drain_ns)
+                             : INT64_MAX;
 }
 
 void live_advance(struct live *live, int64_t now_ns)
@@ -160,7 +163,9 @@ void live_advance(struct live *live, int64_t now_ns)
         return;
     if (now_ns >= live->deadline_ns)
         live_stop(live, now_ns);
-    else if (grid_advance(&live->grid, now_ns, &live->sampler.counts[M_MISSED_TICKS]))
+    else if (grid_advance(&live->grid, now_ns, &live->sampler.counts[M_MISSED_TICKS]) ||
+             (now_ns >= collector_due_ns(&live->sampler.collector) &&
+              collector_drain(&live->sampler, now_ns)))
         take_sample(live, now_ns, false);
 }
 
@@ -180,11 +185,15 @@ static bool book_write_losses(struct live *live)
     int64_t failed = live->rings->failed_writes;
     int64_t unwritten = live->rings->unwritten_samples + outputs_backlog(&live->outputs);
 
-    if (failed == counts[M_FAILED_WRITES] && unwritten <= counts[M_UNWRITTEN_SAMPLES])
+    if (failed == counts[M_FAILED_WRITES] &&
+        live->rings->unwritten_events == counts[M_UNWRITTEN_EVENTS] &&
+        unwritten <= counts[M_UNWRITTEN_SAMPLES])
         return false;
     counts[M_FAILED_WRITES] = failed;
+    counts[M_UNWRITTEN_EVENTS] = live->rings->unwritten_events;
     counts[M_UNWRITTEN_SAMPLES] = max64(counts[M_UNWRITTEN_SAMPLES], unwritten);
     struct store *store = rings_write(live->rings);
+    store_set(store, live->sampler.self, M_UNWRITTEN_EVENTS, counts[M_UNWRITTEN_EVENTS]);
     store_set(store, live->sampler.self, M_FAILED_WRITES, counts[M_FAILED_WRITES]);
     store_set(store, live->sampler.self, M_UNWRITTEN_SAMPLES, counts[M_UNWRITTEN_SAMPLES]);
     rings_unlock(live->rings);
@@ -238,6 +247,7 @@ int live_reconfigure(struct live *live, struct config *config, int64_t now_ns)
     live->config.operator_count = config->operator_count;
     config->operators = old.operators;
     config->operator_count = old.operator_count;
+    live->config.builtin_operators = config->builtin_operators;
     status = operators_configure(&live->sampler, &live->config);
     rings_unlock(live->rings);
     live_set_interval(live, config->interval_ns, now_ns);

@@ -144,6 +144,60 @@ int cpu_sampler_get_summary(cpu_sampler *sampler, char **json);
  * sampler, "mss", which is a recording. NULL goes by the path's extension. */
 int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format);
 
+/* ---- Events. They need no handle, never wait, and do nothing when no sampler listens: one that
+ * launched this process or an ancestor, or that samples it from inside. An event that finds its
+ * ring full is dropped and counted. Texts are copied, up to 1023 bytes. ---- */
+
+/* Regions nest, in each thread, up to 64 deep. */
+int mss_region_begin(const char *name);
+/* `domain` may be NULL. An id is not negative, or is -1 for none. */
+int mss_region_begin_in(const char *domain, const char *name, int64_t id);
+int mss_region_end(void);
+/* Ends the innermost region as if it had never begun. */
+int mss_region_cancel(void);
+/* A region that is communication in a group. Either kind of end ends it. */
+int mss_comm_begin(const char *name, const char *group, int64_t bytes);
+int mss_comm_end(void);
+
+int mss_mark(const char *name);
+int mss_mark_in(const char *domain, const char *name, int64_t id);
+
+/* Begins a step, and ends the one before. A process has one at a time. */
+int mss_step(int64_t number);
+int mss_step_end(void);
+int mss_step_cancel(void);
+
+/* Any thread of the same process may end a range, by its domain and id. */
+int mss_range_begin(const char *domain, const char *name, int64_t id);
+int mss_range_end(const char *domain, int64_t id);
+
+/* Puts the calling thread into the operator of that name, which is made if need be. */
+int mss_thread_join_op(const char *name);
+/* 1 or 0, for a caller who can skip some work. */
+int mss_is_listening(void);
+
+enum { MSS_SPAN_RANGE, MSS_SPAN_COMMUNICATION, MSS_SPAN_API, MSS_SPAN_KERNEL, MSS_SPAN_COPY };
+
+/* Something that has already ended, as another profiler reports it. */
+typedef struct mss_span {
+    size_t size;
+    const char *domain, *name;
+    int64_t start_ns, end_ns;
+    int kind;
+    int is_on_device, device;
+    int thread;        /* 0 is the caller; on a device, the stream */
+    int64_t id, bytes; /* -1: none */
+} mss_span;
+
+int mss_span_record(const mss_span *span);
+/* Adds to the count of dropped events, for those that the caller's own source lost. */
+int mss_events_count_dropped(int64_t count);
+
+/* A forked child's events reach this process's samplers by themselves. One that execs needs this
+ * variable set to the value below, which the caller frees with free(). */
+#define MSS_EVENTS_ENV "MSSAMPLE_EVENTS"
+int cpu_sampler_get_events_env(cpu_sampler *sampler, char **value);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

@@ -20,7 +20,9 @@ static int write_recording(struct output *output, struct request request)
     }
     output->rings->unwritten_samples += recorder->lost_samples;
     output->next_sample += recorder->lost_samples;
-    recorder->lost_samples = 0;
+    output->rings->unwritten_events += recorder->lost_events;
+    output->next_event = recorder->next_event;
+    recorder->lost_samples = recorder->lost_events = 0;
     if (!recorder->queued)
         output->next_sample = recorder->next_sample;
     return status;
@@ -29,7 +31,8 @@ static int write_recording(struct output *output, struct request request)
 static int write_dump(struct output *output, struct request request)
 {
     struct query query = {.start_ns = INT64_MIN, .end_ns = request.until_ns};
-    struct rings_reading reading = {.rings = output->rings, .next = output->next_sample};
+    struct rings_reading reading = {
+        .rings = output->rings, .next = output->next_sample, .next_event = output->next_event};
     struct range range = store_window(rings_read(output->rings), query.start_ns, query.end_ns);
 
     rings_unlock(output->rings);
@@ -39,6 +42,9 @@ static int write_dump(struct output *output, struct request request)
     if (status == 0) {
         output->rings->unwritten_samples += reading.next - output->next_sample - reading.taken;
         output->next_sample = reading.next;
+        output->rings->unwritten_events +=
+            reading.next_event - output->next_event - reading.taken_events;
+        output->next_event = reading.next_event;
     }
     return status;
 }

@@ -16,7 +16,7 @@ struct output {
     struct recorder recorder;
     struct dump dump;
     _Atomic int64_t keep;
-    _Atomic int64_t next_sample; /* the first that is not written yet */
+    _Atomic int64_t next_sample, next_event; /* the first that is not written yet */
     atomic_bool is_failing;
     bool has_failed;
 

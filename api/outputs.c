@@ -48,6 +48,7 @@ static int find_or_open_dump(struct outputs *outputs, const struct dump_config *
     if (!*out &&
         (status = output_open_dump(out, outputs->rings, folder, wanted->format, mode)) == 0) {
         (*out)->next_sample = rings_read(outputs->rings)->count;
+        (*out)->next_event = outputs->rings->store.events.count;
         rings_unlock(outputs->rings);
         list_append(opened, &(*out)->link);
     }
@@ -127,7 +128,12 @@ static bool is_at_risk(const struct output *output, const struct store *store)
 {
     int64_t room = store_bytes(store) > store->memory_limit / 2 ? store->count - store->oldest
                                                                 : store->capacity;
-    return !output->is_failing && (store->count - output->next_sample) * 2 >= room;
+    bool takes_events = !output->dump.format || output->dump.format->has_events;
+    int64_t event_bytes =
+        takes_events ? (store->events.count - output->next_event) * (int64_t)sizeof(struct event)
+                     : 0;
+    return !output->is_failing && ((store->count - output->next_sample) * 2 >= room ||
+                                   event_bytes > store_event_limit(store) / 8);
 }
 
 /* Wait is booked late, and spread back. A window is held open a little for it. */

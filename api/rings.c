@@ -6,8 +6,6 @@
 
 #include "base/error.h"
 
-enum { SLAB_ENTITY_SAMPLES_MAX = 100000 }; /* bounds how long a reader holds the tick up */
-
 struct rings *rings_new(int64_t capacity, int64_t memory_limit, warning_sink *on_warning)
 {
     struct rings *rings = calloc(1, sizeof *rings);
@@ -85,14 +83,17 @@ static int scan_rings(void *self, struct view *view)
 
     while (status == 0) {
         int64_t first = max64(max64(reading->next, window.first), store->oldest);
-        int64_t entities = (int64_t)(store->living.count + store->ended.count) + 1;
-        int64_t count = min64(window.last - first + 1,
-                              clamp64(SLAB_ENTITY_SAMPLES_MAX / entities, 16, SERIES_READ_MAX));
-        if (count <= 0)
+        struct range slab = view_slab(view, store, (struct range){first, window.last});
+        if (slab.last < slab.first)
             break;
-        status = view_take(view, store, (struct range){first, first + count - 1});
-        reading->next = first + count;
-        reading->taken += count;
+        status = view_take(view, store, slab);
+        reading->next = slab.last + 1;
+        reading->taken += slab.last - slab.first + 1;
+        if (view->query.wants_events) {
+            struct event_range events = event_log_find(&store->events, slab.first, slab.last);
+            reading->next_event = events.end;
+            reading->taken_events += events.end - events.first;
+        }
         rings_unlock(reading->rings);
         status = status ? status : view_deliver(view);
         rings_read(reading->rings);

@@ -16,7 +16,7 @@ struct rings {
     size_t announced_notes;
     warning_sink *on_warning; /* may be NULL; any thread calls it */
     atomic_int users;         /* a writer on a stalled disk can outlive its sampler */
-    _Atomic int64_t failed_writes, unwritten_samples, writers_cpu_ns;
+    _Atomic int64_t failed_writes, unwritten_samples, unwritten_events, writers_cpu_ns;
 };
 
 /* NULL if memory ran out. */
@@ -51,6 +51,7 @@ struct rings_reading {
     struct rings *rings;
     int64_t next;  /* no sample before this one is taken; afterwards, the one past the last taken */
     int64_t taken; /* fewer than `next` moved by, if some were evicted first */
+    int64_t next_event, taken_events; /* likewise, if the query wants them */
 };
 
 struct source rings_source(struct rings_reading *reading);

@@ -1,6 +1,7 @@
 /* Runs a command, and samples its tree until it ends. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +47,17 @@ static int spawn(struct launch *launch, char **command, const struct inheritance
         rings_warn(launch->live->rings, "%s", error_message());
     }
     return status;
+}
+
+static void export_events_folder(struct sampler *sampler)
+{
+    struct buffer list = {0};
+
+    collector_open(sampler);
+    events_folder_add_to_list(&sampler->collector.folder, &list);
+    if (list.len && !list.failed)
+        setenv(EVENTS_VARIABLE, buffer_text(&list), 1);
+    buffer_free(&list);
 }
 
 /* The other end of a pipe must see the command close it. */
@@ -145,6 +157,8 @@ int follow_command(struct live *live, const struct arguments *arguments,
     tree_exclude_own_children(&live->sampler, launch.witness.pid);
     if (live->config.programs)
         programs_watch_launches(&live->sampler);
+
+    export_events_folder(&live->sampler);
 
     int64_t start_ns = clock_now_ns();
     status = spawn(&launch, arguments->after_dashes, inheritance);

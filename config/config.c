@@ -23,6 +23,8 @@ static const struct config defaults = {
     .file_mode = 0600,
     .sync_ns = 10 * NS_PER_S,
     .pss = PSS_AUTO,
+    .event_buffer = MIB,
+    .builtin_operators = true,
 };
 
 static int parse_file_mode(const struct key *key, const char *text, void *field)
@@ -60,6 +62,12 @@ static int parse_sync(const struct key *key, const char *text, void *field)
     if (parse_time(key, text, field) < 0)
         return error_set(-EINVAL, "expected off or a period: %s", error_message());
     return 0;
+}
+
+static int parse_event_buffer(const struct key *key, const char *text, void *field)
+{
+    *(int64_t *)field = 0;
+    return means_never(text) ? 0 : parse_size(key, text, field);
 }
 
 static int parse_pss(const struct key *key, const char *text, void *field)
@@ -110,6 +118,8 @@ static const struct key config_keys[] = {
     {"pss", 0, .parse = parse_pss, NS_PER_MS, PERIOD_MAX_NS},
     {"programs", IN_CONFIG(programs), .parse = parse_switch},
     {"per_cpu", IN_CONFIG(per_cpu), .parse = parse_switch},
+    {"event_buffer", IN_CONFIG(event_buffer), .parse = parse_event_buffer, 4 * KIB, GIB},
+    {"builtin_operators", IN_CONFIG(builtin_operators), .parse = parse_switch},
     {"operators", 0, .read = operator_rules_read},
     {"dumps", 0, .read = dumps_read},
     {0},

@@ -27,7 +27,7 @@ enum tristate { TRI_ANY, TRI_NO, TRI_YES };
 
 /* Every key that is given must hold; a list holds if any of its items does. */
 struct match {
-    struct strings thread, process, parent, cmdline, env;
+    struct strings thread, process, parent, cmdline, env, library;
     struct integers depth, pid, tid;
     enum tristate forked, main_thread;
 };
@@ -35,7 +35,7 @@ struct match {
 struct operator_rule {
     char *name;       /* may hold {env:NAME} */
     bool is_template; /* it does, and each expansion gets a generated id */
-    int id;
+    int id;           /* -1 if it is generated */
     struct match match;
 };
 
@@ -60,7 +60,8 @@ struct config {
     int64_t rotate_keep; /* 0: all */
     enum pss_mode pss;
     int64_t pss_period_ns;
-    bool programs, per_cpu;
+    int64_t event_buffer; /* 0: no events */
+    bool programs, per_cpu, builtin_operators;
     struct operator_rule *operators;
     size_t operator_count;
     struct dump_config *dumps;

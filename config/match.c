@@ -60,15 +60,34 @@ static bool tristate_holds(enum tristate wanted, bool value)
     return wanted == TRI_ANY || (wanted == TRI_YES) == value;
 }
 
-bool match_process(const struct match *match, const struct process_facts *process)
+static bool libraries_hold(const struct strings *globs, struct span paths)
+{
+    for (struct span path; globs->count && span_next_line(&paths, &path);)
+        for (size_t i = 0; i < globs->count; i++)
+            if (glob_matches_span(globs->items[i], path))
+                return true;
+    return globs->count == 0;
+}
+
+bool match_identity(const struct match *match, const struct process_facts *process)
 {
     return integers_hold(&match->pid, process->pid) &&
            integers_hold(&match->depth, process->depth) &&
            tristate_holds(match->forked, process->forked) &&
            globs_hold(&match->process, process->name, glob_matches_task_name) &&
-           globs_hold(&match->parent, process->parent_name, glob_matches_task_name) &&
-           globs_hold(&match->cmdline, process->cmdline, glob_matches) &&
-           env_holds(&match->env, process->env);
+           globs_hold(&match->parent, process->parent_name, glob_matches_task_name);
+}
+
+bool match_cmdline(const struct match *match, const struct process_facts *process)
+{
+    return globs_hold(&match->cmdline, process->cmdline, glob_matches);
+}
+
+bool match_process(const struct match *match, const struct process_facts *process)
+{
+    return match_identity(match, process) && match_cmdline(match, process) &&
+           env_holds(&match->env, process->env) &&
+           libraries_hold(&match->library, process->libraries);
 }
 
 bool match_thread(const struct match *match, int pid, int tid, const char *name)

@@ -7,10 +7,14 @@ struct process_facts {
     int pid, depth;
     bool forked;
     const char *name, *parent_name;
-    const char *cmdline; /* arguments joined by spaces; NULL if it was not read */
-    struct span env;     /* NAME=value entries, each ended by NUL; empty if it was not read */
+    const char *cmdline;   /* arguments joined by spaces; NULL if it was not read */
+    struct span env;       /* NAME=value entries, each ended by NUL; empty if it was not read */
+    struct span libraries; /* the paths of mapped files, a line each; likewise */
 };
 
+/* The keys that need nothing read but stat, and the next cheapest. They spare the other reads. */
+bool match_identity(const struct match *match, const struct process_facts *process);
+bool match_cmdline(const struct match *match, const struct process_facts *process);
 /* The keys that speak of the process: all but thread, tid and main_thread. */
 bool match_process(const struct match *match, const struct process_facts *process);
 /* The other three. */

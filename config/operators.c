@@ -76,6 +76,7 @@ static const struct key match_keys[] = {
     {"parent", IN_MATCH(parent), .read = read_globs},
     {"cmdline", IN_MATCH(cmdline), .read = read_globs},
     {"env", IN_MATCH(env), .read = read_env},
+    {"library", IN_MATCH(library), .read = read_globs},
     {"depth", IN_MATCH(depth), .read = read_integers, .most = INT_MAX},
     {"forked", IN_MATCH(forked), .parse = parse_tristate},
     {"main_thread", IN_MATCH(main_thread), .parse = parse_tristate},
@@ -87,8 +88,9 @@ static const struct key match_keys[] = {
 static bool is_empty(const struct match *match)
 {
     return !match->thread.count && !match->process.count && !match->parent.count &&
-           !match->cmdline.count && !match->env.count && !match->depth.count && !match->pid.count &&
-           !match->tid.count && match->forked == TRI_ANY && match->main_thread == TRI_ANY;
+           !match->cmdline.count && !match->env.count && !match->library.count &&
+           !match->depth.count && !match->pid.count && !match->tid.count &&
+           match->forked == TRI_ANY && match->main_thread == TRI_ANY;
 }
 
 static int read_match(const struct key *key, const struct node *node, void *field)
@@ -208,6 +210,7 @@ void operator_rules_free(struct config *config)
         free_strings(&match->parent);
         free_strings(&match->cmdline);
         free_strings(&match->env);
+        free_strings(&match->library);
         free(match->depth.items);
         free(match->pid.items);
         free(match->tid.items);

@@ -14,7 +14,7 @@ struct format {
     const char *name; /* also a dump's extension */
     /* The caller flushes the stream. */
     int (*write)(struct source source, const struct selection *selection, struct stream *stream);
-    bool is_binary;
+    bool is_binary, has_events;
 };
 
 /* Ends with a format that has no name. */

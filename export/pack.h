@@ -27,6 +27,18 @@ static inline void pack_flag(msgpack_packer *packer, bool value)
     value ? msgpack_pack_true(packer) : msgpack_pack_false(packer);
 }
 
+/* A negative value is nil. */
+static inline void pack_known(msgpack_packer *packer, int64_t value)
+{
+    value < 0 ? msgpack_pack_nil(packer) : msgpack_pack_int64(packer, value);
+}
+
+static inline void pack_pair(msgpack_packer *packer, const char *key, int64_t value)
+{
+    pack_text(packer, key);
+    pack_known(packer, value);
+}
+
 /* An array whose length is known only once its items are packed. */
 struct open_array {
     size_t at;

@@ -161,7 +161,7 @@ static void book_thread(struct booking *booking, struct thread *thread)
         booking->ended_op = thread->op;
         membership_end_thread(booking->sampler, thread, run_us + wait_us);
         store_end_entity(store, thread->entity, booking->newest - !has_sample);
-        free(thread);
+        thread_free(thread);
     }
 }
 

@@ -82,7 +82,16 @@ static void place_process(struct sampler *sampler, struct process *process)
         thread->needs_operator = true;
 }
 
-/* An operator owns a process that it holds as a task, or all of whose threads it holds. */
+static bool is_held_as_main(const struct process *process)
+{
+    for (size_t i = 0; process->main && process->main->is_task && i < process->candidate_count; i++)
+        if (process->candidates[i].rule->match.main_thread == TRI_YES)
+            return true;
+    return false;
+}
+
+/* An operator owns a process whose main thread it asks for, or that it holds as a task, or all of
+ * whose threads it holds. */
 static void choose_memory_owner(struct sampler *sampler, struct process *process)
 {
     struct thread *thread = process_first_thread(process);
@@ -90,6 +99,7 @@ static void choose_memory_owner(struct sampler *sampler, struct process *process
 
     for (; owner && !process->is_task && thread; thread = thread_next(thread))
         owner = thread->op == owner ? owner : NULL;
+    owner = is_held_as_main(process) ? process->main->op : owner;
     process->needs_owner = false;
     if (owner == process->memory_op || (!owner && process->state != PROCESS_LIVING))
         return;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/builtin.h"
 #include "config/match.h"
 #include "sampler/sampler.h"
 
@@ -23,6 +24,9 @@ void operators_free(struct operators *operators)
     intmap_free(&operators->by_id);
     intmap_free(&operators->by_name);
     buffer_free(&operators->cmdline);
+    buffer_free(&operators->env);
+    buffer_free(&operators->libraries);
+    config_free(&operators->builtin);
     buffer_free(&operators->pins);
     buffer_free(&operators->pins_taken);
     pthread_mutex_destroy(&operators->pins_mutex);
@@ -65,20 +69,20 @@ int operators_add(struct operators *operators, int id, const char *name)
 int operators_configure(struct sampler *sampler, const struct config *config)
 {
     struct operators *operators = &sampler->operators;
-    int status = 0;
+    int status =
+        operators->builtin.operator_count ? 0 : builtin_operators_load(&operators->builtin);
 
     sampler->config = config;
     LIST_EACH (struct process, process, &sampler->tree.processes, link) {
         operators_forget_candidates(process);
         process->needs_rules = process->is_touched = true;
     }
-    operators->needs_cmdline = operators->needs_env = false;
+    operators->watches_cmdline = false;
     for (size_t i = 0; i < config->operator_count; i++) {
         const struct operator_rule *rule = &config->operators[i];
         struct op *before = rule->is_template ? NULL : operators_find(operators, rule->id);
 
-        operators->needs_cmdline |= rule->match.cmdline.count > 0;
-        operators->needs_env |= rule_needs_env(rule);
+        operators->watches_cmdline |= rule->match.cmdline.count > 0;
         if (rule->is_template || (before && strcmp(before->name, rule->name) == 0))
             continue;
         if (!create(operators, rule->id, rule->name)) {
@@ -140,9 +144,19 @@ static struct op *take_named(struct sampler *sampler, const char *name)
 
 static struct op *take_candidate(struct sampler *sampler, const struct candidate *candidate)
 {
-    return candidate->name
-               ? take_named(sampler, candidate->name)
-               : take(sampler, operators_find(&sampler->operators, candidate->rule->id));
+    const struct operator_rule *rule = candidate->rule;
+
+    if (rule->id < 0)
+        return take_named(sampler, candidate->name ? candidate->name : rule->name);
+    return take(sampler, operators_find(&sampler->operators, rule->id));
+}
+
+static struct op *take_joined(struct sampler *sampler, const char *name)
+{
+    LIST_EACH (struct op, op, &sampler->operators.all, link)
+        if (op->id < GENERATED_ID_FIRST && !op->is_retired && strcmp(op->name, name) == 0)
+            return take(sampler, op);
+    return take_named(sampler, name);
 }
 
 void operators_fold_name(const char *name, bool folds_bare, char out[TASK_NAME_MAX + 1])
@@ -187,6 +201,8 @@ struct op *operators_choose_for_thread(struct sampler *sampler, const struct thr
     *is_task = true;
     if (thread->pin != NO_PIN)
         return take(sampler, operators_find(&sampler->operators, thread->pin));
+    if (thread->joined)
+        return take_joined(sampler, thread->joined);
     *is_task = process->pin == NO_PIN;
     for (size_t i = 0; *is_task && i < process->candidate_count; i++) {
         const struct match *match = &process->candidates[i].rule->match;

@@ -30,8 +30,9 @@ struct operators {
     struct list all, changed, idle;
     struct intmap by_id, by_name;
     int next_generated_id;
-    bool needs_cmdline, needs_env;
-    struct buffer cmdline;
+    struct config builtin;
+    bool watches_cmdline;
+    struct buffer cmdline, env, libraries;
 
     pthread_mutex_t pins_mutex;
     struct buffer pins, pins_taken;
@@ -54,7 +55,10 @@ int operators_pin(struct operators *operators, struct pin pin);
 
 /* While reading: applies pins, and tries the rules on processes that changed. */
 void operators_read(struct sampler *sampler);
-void operators_watch_cmdline(struct sampler *sampler, struct process *process);
+/* Notices a new title or new libraries. */
+void operators_watch(struct sampler *sampler, struct process *process);
+/* A thread's own request to be in the operator of that name. */
+void operators_join(struct sampler *sampler, int pid, int tid, struct span name);
 void operators_forget_candidates(struct process *process);
 
 /* While booking. Each gives a reference, or NULL if memory ran out. */

@@ -338,7 +338,7 @@ static void read_detail(struct sampler *sampler, struct process *process,
     if (process->memory.read_at_ns != sampler->now_ns)
         read_memory(sampler, process);
     read_status(sampler, process);
-    operators_watch_cmdline(sampler, process);
+    operators_watch(sampler, process);
     process->detail_cpu_ns = process->own[ACCOUNT_CPU];
     process->detail_at_ns = sampler->now_ns;
 }

@@ -32,6 +32,7 @@ int sampler_open(struct sampler *sampler, const struct config *config,
 void sampler_close(struct sampler *sampler)
 {
     pss_close(&sampler->pss);
+    collector_close(sampler);
     programs_close(&sampler->programs);
     tree_close(sampler);
     operators_free(&sampler->operators);
@@ -83,6 +84,7 @@ void sampler_read(struct sampler *sampler, int64_t now_ns, bool is_last)
         LIST_EACH (struct process, process, &sampler->tree.processes, link)
             process_forget_past(process);
     programs_read(sampler);
+    collector_read(sampler);
     operators_read(sampler);
     memory_update(sampler);
     limits_read(sampler);
@@ -122,6 +124,7 @@ int sampler_book(struct sampler *sampler)
     if (sampler->tree.is_wanted) {
         booking_book_tree(sampler);
         limits_book(sampler);
+        collector_book(sampler);
     }
     book_self(sampler);
     store_finish_samples(store);

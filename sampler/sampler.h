@@ -5,6 +5,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "sampler/events/collector.h"
 #include "sampler/host.h"
 #include "sampler/limits.h"
 #include "sampler/operators.h"
@@ -26,6 +27,8 @@ enum remark {
     REMARK_PSS_TOO_LARGE,
     REMARK_NO_PSS,
     REMARK_NO_PROGRAMS,
+    REMARK_NO_EVENTS,
+    REMARK_BAD_RING,
 };
 
 struct sampler {
@@ -38,6 +41,7 @@ struct sampler {
     struct pss pss;
     struct limits limits;
     struct programs programs;
+    struct collector collector;
 
     int64_t tick, now_ns, first_ns;
     bool is_primed;

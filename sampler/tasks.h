@@ -3,6 +3,7 @@
  * Reading adds to the `due` fields and never touches the store. Booking pays them into it. */
 #pragma once
 
+#include <stdlib.h>
 #include <time.h>
 
 #include "sampler/proc_files.h"
@@ -46,6 +47,7 @@ struct thread {
     struct op *op;
     bool is_task; /* a task of `op` by itself, not through its process */
     int pin;
+    char *joined; /* the name of the operator that it asked to be in, or NULL */
     char name[TASK_NAME_MAX + 1];
 };
 
@@ -142,6 +144,7 @@ struct process {
     bool is_closed;       /* its entity has ended */
     int pin;
     int64_t cmdline_key;
+    int64_t vss_at_libraries; /* when a rule last missed a library in it; 0 if none did */
     struct candidate *candidates;
     size_t candidate_count;
 };
@@ -169,6 +172,12 @@ static inline struct thread *thread_next(const struct thread *thread)
     struct link *next = thread->link.next;
     return LIST_ITEM(next || !thread->is_warm ? next : thread->process->cold.first, struct thread,
                      link);
+}
+
+static inline void thread_free(struct thread *thread)
+{
+    free(thread->joined);
+    free(thread);
 }
 
 static inline bool thread_has_woken(const struct thread *thread)

@@ -72,7 +72,7 @@ void tree_free_process(struct sampler *sampler, struct process *process)
         intmap_remove(&tree->by_pid, process->pid);
     list_remove(&tree->processes, &process->link);
     LIST_EACH_SAFE (struct thread, thread, &process->due_threads, due_link)
-        free(thread);
+        thread_free(thread);
     operators_forget_candidates(process);
     free(process);
 }

@@ -23,13 +23,21 @@ struct entity {
     int64_t first, last; /* its samples; `last` is ALIVE until it ends */
     int64_t ended_at;    /* the sample in which its end was noticed: `last`, or the one after */
     int64_t named_at, changed_at;
-    int64_t *trend; /* an operator's CPU at each of the store's trend marks */
+    int64_t *trend; /* for entity_trend */
     struct column columns[];
 };
 
 static inline struct column *entity_column(const struct entity *entity, enum metric_id metric)
 {
     return (struct column *)&entity->columns[layouts[entity->is.scope].column[metric]];
+}
+
+/* At each of the store's trend marks, a counter's growth so far or a gauge's value; 0 if unknown.
+ * NULL if the scope keeps no trend of that metric. */
+static inline int64_t *entity_trend(const struct entity *entity, enum metric_id metric)
+{
+    int8_t place = layouts[entity->is.scope].trend[metric];
+    return place < 0 ? NULL : entity->trend + place * TREND_MARKS;
 }
 
 /* Over all of its samples, kept or not: a counter's growth, or a gauge's peak. */

@@ -33,7 +33,10 @@ static void fill_layouts(void)
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
         struct layout *layout = &layouts[scope];
         for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
-            layout->column[id] = -1;
+            layout->column[id] = layout->trend[id] = -1;
+            if (metric_applies(id, scope) && metrics[id].has_trend &&
+                1U << scope & (ON_SYSTEM | ON_TREE | ON_OPERATOR))
+                layout->trend[id] = (int8_t)layout->trend_count++;
             if (metric_applies(id, scope) && !metrics[id].of) {
                 layout->metric[layout->count] = id;
                 layout->column[id] = (int8_t)layout->count++;

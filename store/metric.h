@@ -56,7 +56,8 @@ struct metric {
     unsigned scopes;
     enum metric_id of, minus; /* if set, it has no column, and is the one less the other */
     enum metric_id per;
-    bool hidden; /* exported only when asked for by its exact name */
+    bool has_trend; /* findings need its course over the whole run */
+    bool hidden;    /* exported only when asked for by its exact name */
 };
 
 /* Which column of a scope's entities holds which metric. */
@@ -64,6 +65,8 @@ struct layout {
     int count;
     enum metric_id metric[METRIC_COUNT];
     int8_t column[METRIC_COUNT]; /* -1: none */
+    int trend_count;
+    int8_t trend[METRIC_COUNT]; /* likewise */
 };
 
 extern const struct metric metrics[METRIC_COUNT];

@@ -3,13 +3,20 @@
 
 #include "base/span.h"
 
-enum { NOTES_MAX = 32 };
+enum { NOTES_MAX = 32, NEIGHBOURS_MAX = 5 };
 
 enum run_mode { RUN_SYSTEM, RUN_ATTACHED, RUN_LAUNCHED, RUN_MODE_COUNT };
 
 struct note {
     char *text;
     bool is_warning; /* shown when it arises; the others are part of the text summary */
+};
+
+/* A process outside the tree that used the CPU while the tree was queued for it. */
+struct neighbour {
+    int pid;
+    int64_t millicores;
+    char name[48];
 };
 
 struct run {
@@ -20,13 +27,15 @@ struct run {
     size_t command_count;
     int64_t start_ns, start_unix_ns;
     int64_t interval_ns;
-    bool names_programs;
+    bool names_programs, takes_events;
     bool ended;
     int64_t exit_code, signal;
     int64_t damaged_chunks;
     bool lacks_samples; /* a reader found some missing */
     struct note notes[NOTES_MAX];
     size_t note_count;
+    struct neighbour neighbours[NEIGHBOURS_MAX]; /* busiest first */
+    size_t neighbour_count;
 };
 
 extern const char *const run_mode_names[RUN_MODE_COUNT];

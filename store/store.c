@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "store/trend.h"
 
 #define TREND_FIRST_STEP_NS (25 * NS_PER_MS)
 
@@ -25,7 +26,7 @@ static int64_t entity_bytes(const struct entity *entity)
 {
     enum { OVERHEAD = 96 }; /* malloc's, twice, and its slots in by_uid */
     return (int64_t)(entity_size(entity->is.scope) + strlen(entity->is.name) + OVERHEAD +
-                     (entity->trend ? TREND_MARKS * sizeof(int64_t) : 0));
+                     trend_bytes(entity->is.scope));
 }
 
 static void free_entity(struct store *store, struct entity *entity)
@@ -46,6 +47,8 @@ void store_free(struct store *store)
     column_pool_shrink(&store->pool, 0);
     intmap_free(&store->by_uid);
     ledger_free(&store->ledger);
+    event_log_free(&store->events);
+    tally_free(&store->tally);
     run_free(&store->run);
     free(store->times);
     store_init(store, store->capacity, store->memory_limit);
@@ -53,7 +56,7 @@ void store_free(struct store *store)
 
 int64_t store_bytes(const struct store *store)
 {
-    return store->pool.bytes + store->ended_bytes +
+    return store->pool.bytes + store->ended_bytes + store->events.bytes +
            store->times_capacity * (int64_t)sizeof(int64_t);
 }
 
@@ -61,6 +64,9 @@ void store_drop_before(struct store *store, int64_t sample)
 {
     store->oldest = clamp64(sample, store->oldest, store->count);
     store->pool.floor = store->oldest - 1;
+    if (store->events.count > store->events.oldest)
+        event_log_drop_before(&store->events,
+                              event_log_find(&store->events, store->oldest, store->oldest).first);
     LIST_EACH_SAFE (struct entity, entity, &store->ended, link) {
         if (entity->ended_at >= store->oldest)
             break;
@@ -134,34 +140,6 @@ struct range store_window(const struct store *store, int64_t start_ns, int64_t e
                           first_after(store, end_ns) - 1};
 }
 
-static void halve_trend(struct store *store)
-{
-    LIST_EACH (struct entity, entity, &store->living, link)
-        for (size_t i = 0; entity->trend && i < TREND_MARKS / 2; i++)
-            entity->trend[i] = entity->trend[2 * i + 1];
-    store->trend_count /= 2;
-    store->trend_step_ns = add_saturating(store->trend_step_ns, store->trend_step_ns);
-}
-
-static void add_trend_mark(struct store *store, int64_t time_ns)
-{
-    int64_t after = clamp64(first_after(store, time_ns - 1), 1, store_newest(store));
-    int64_t from_ns = store_time(store, after - 1);
-    double part =
-        (double)max64(0, time_ns - from_ns) / (double)max64(1, store_time(store, after) - from_ns);
-
-    LIST_EACH (struct entity, entity, &store->living, link) {
-        if (!entity->trend)
-            continue;
-        const struct column *cpu = entity_column(entity, M_CPU_TOTAL);
-        double before = (double)column_at(cpu, after - 1);
-        double mark = before - (double)cpu->base + part * ((double)column_at(cpu, after) - before);
-        entity->trend[store->trend_count] = mark > 0 ? round64(mark) : 0;
-    }
-    if (++store->trend_count == TREND_MARKS)
-        halve_trend(store);
-}
-
 static void trim_columns(struct store *store, const struct list *entities)
 {
     LIST_EACH (struct entity, entity, entities, link)
@@ -190,11 +168,7 @@ static void fit_memory_limit(struct store *store)
 
 void store_finish_samples(struct store *store)
 {
-    int64_t covered_ns = store_time(store, store_newest(store)) - store->origin_ns;
-
-    while (store->count > max64(1, store->oldest) &&
-           covered_ns / store->trend_step_ns > store->trend_count)
-        add_trend_mark(store, store->origin_ns + (store->trend_count + 1) * store->trend_step_ns);
+    trend_catch_up(store);
     if (store_bytes(store) > store->memory_limit)
         fit_memory_limit(store);
     column_pool_shrink(&store->pool, store->memory_limit - store_bytes(store));
@@ -228,9 +202,9 @@ struct entity *store_add_entity(struct store *store, const struct identity *iden
         entity->columns[i].peak = entity->columns[i].base;
     entity->is.uid = identity->uid ? identity->uid : store->next_uid++;
     entity->is.name = copy_name(identity->name);
-    if (identity->scope == SCOPE_OPERATOR)
-        entity->trend = calloc(TREND_MARKS, sizeof *entity->trend);
-    if (!entity->is.name || (identity->scope == SCOPE_OPERATOR && !entity->trend) ||
+    if (layout->trend_count)
+        entity->trend = calloc(1, trend_bytes(identity->scope));
+    if (!entity->is.name || (layout->trend_count && !entity->trend) ||
         !intmap_put(&store->by_uid, entity->is.uid, entity)) {
         free_entity(store, entity);
         store->pool.failures++;
@@ -359,4 +333,15 @@ void store_add_late(struct store *store, struct entity *entity, enum metric_id m
     if (column->rewritten_from == NO_SAMPLE || first < column->rewritten_from)
         column->rewritten_from = first;
     entity->changed_at = newest;
+}
+
+void store_add_event(struct store *store, const struct event *event)
+{
+    struct event_log *log = &store->events;
+
+    store->pool.failures += !tally_add(&store->tally, event);
+    /* A flood of events must not push the samples out. */
+    while (log->bytes > store_event_limit(store) && log->oldest < log->count)
+        event_log_drop_before(log, log->oldest + EVENTS_PER_BLOCK);
+    store->pool.failures += !event_log_add(log, event);
 }

@@ -8,6 +8,8 @@
  * - A failed allocation drops a point or a name, never a total, and is counted. */
 #pragma once
 
+#include "store/events/log.h"
+#include "store/events/tally.h"
 #include "store/ledger.h"
 #include "store/run.h"
 
@@ -29,6 +31,8 @@ struct store {
     struct intmap by_uid;
     int64_t next_uid;
     struct ledger ledger;
+    struct event_log events; /* go with their samples, or sooner if they pass store_event_limit */
+    struct tally tally;
     /* Mark i is at origin_ns + (i + 1) * trend_step_ns. The step doubles as the run grows. */
     int64_t trend_step_ns;
     int trend_count;
@@ -74,6 +78,14 @@ void store_add(struct store *store, struct entity *entity, enum metric_id metric
 void store_add_late(struct store *store, struct entity *entity, enum metric_id metric,
                     int64_t first, const int64_t *amounts);
 int64_t store_late_floor(const struct store *store);
+
+/* Its sample is kept, and is not before the last event's. */
+void store_add_event(struct store *store, const struct event *event);
+
+static inline int64_t store_event_limit(const struct store *store)
+{
+    return store->memory_limit / 2;
+}
 
 static inline int64_t store_newest(const struct store *store)
 {

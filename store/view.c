@@ -99,6 +99,30 @@ static void take_entity(struct view *view, const struct slab *slab, const struct
         store_end_entity(store, to, target[range.last - range.first]);
 }
 
+static void take_events(struct store *store, const struct slab *slab)
+{
+    const struct event_log *log = &slab->from->events;
+
+    for (struct event_range range = event_log_find(log, slab->range.first, slab->range.last);
+         range.first < range.end; range.first++) {
+        struct event event = *event_log_at(log, range.first);
+        event.sample = slab->target[event.sample - slab->range.first];
+        store_add_event(store, &event);
+    }
+}
+
+struct range view_slab(const struct view *view, const struct store *from, struct range range)
+{
+    enum { ENTITY_SAMPLES_MAX = 100000, EVENTS_MAX = 1 << 15 };
+    int64_t entities = (int64_t)(from->living.count + from->ended.count) + 1;
+
+    range.last = min64(
+        range.last, range.first + clamp64(ENTITY_SAMPLES_MAX / entities, 16, SERIES_READ_MAX) - 1);
+    if (view->query.wants_events)
+        range.last = event_log_fit(&from->events, range.first, range.last, EVENTS_MAX);
+    return range;
+}
+
 int view_take(struct view *view, const struct store *from, struct range range)
 {
     struct slab slab = {.from = from, .range = range};
@@ -117,6 +141,8 @@ int view_take(struct view *view, const struct store *from, struct range range)
     LIST_EACH_SAFE (struct entity, entity, &store->living, link)
         if (entity->changed_at != -view->takes)
             store_end_entity(store, entity, slab.newest_before);
+    if (view->query.wants_events)
+        take_events(store, &slab);
     store_finish_samples(store);
     return store->pool.failures ? error_no_memory() : 0;
 }

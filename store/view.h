@@ -11,6 +11,7 @@ struct query {
     int64_t start_ns, end_ns; /* monotonic */
     int64_t step_ns;          /* merges samples, keeping counters' totals and gauges' peaks; or 0 */
     unsigned scopes;          /* ON_ bits; 0: all */
+    bool wants_events;        /* those of the window's samples; event_log_find gives a range's */
     bool has_id;
     int id;
 };
@@ -40,6 +41,8 @@ void view_free(struct view *view);
 /* Scans the source, and delivers what is left. */
 int view_fill(struct view *view, struct source source);
 
+/* The start of `range` that makes one slab: few enough samples and events to copy quickly. */
+struct range view_slab(const struct view *view, const struct store *from, struct range range);
 /* Copies at most SERIES_READ_MAX samples. Does no I/O. */
 int view_take(struct view *view, const struct store *from, struct range range);
 int view_deliver(struct view *view);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "export/recording/events.h"
 
 enum { ENTITIES_MAX = 500000 };
 #define STORE_BYTES_MAX (512 * MIB)
@@ -36,6 +37,15 @@ int decode_run(const msgpack_object *state, struct run *run)
     run->exit_code = get_known(map, "exit_code");
     run->signal = get_known(map, "signal");
     run->names_programs = object_is_true(object_get(map, "programs"));
+    run->takes_events = object_is_true(object_get(map, "events"));
+    for (const msgpack_object *item;
+         run->neighbour_count < NEIGHBOURS_MAX &&
+         (item = object_at(object_get(map, "neighbours"), run->neighbour_count));) {
+        struct neighbour *neighbour = &run->neighbours[run->neighbour_count++];
+        neighbour->pid = (int)clamp64(object_int(object_at(item, 0)), 0, INT_MAX);
+        text_clean(object_text(object_at(item, 1)), neighbour->name, sizeof neighbour->name);
+        neighbour->millicores = max64(0, object_int(object_at(item, 2)));
+    }
     run->ended = object_is_true(object_get(map, "ended"));
     for (size_t i = 0; whole && i < object_len(command); i++)
         whole = run_add_argument(run, object_text(object_at(command, i)));
@@ -155,8 +165,13 @@ static void decode_living(struct replay *replay, const msgpack_object *item)
         entity_column(entity, metric)->peak =
             decode_value(last + object_int(object_at(values, i + 2)));
     }
-    for (size_t i = 0; entity && entity->trend && i < TREND_MARKS; i++)
-        entity->trend[i] = max64(0, object_int(object_at(trend, i)));
+    for (size_t i = 0; i < object_len(trend); i++) {
+        const msgpack_object *marks = object_at(trend, i);
+        enum metric_id metric = decode_metric(replay, entity, object_at(marks, 0));
+        int64_t *out = metric ? entity_trend(entity, metric) : NULL;
+        for (size_t mark = 0; out && mark < TREND_MARKS; mark++)
+            out[mark] = max64(0, object_int(object_at(marks, 1 + mark)));
+    }
 }
 
 static bool decode_row(struct replay *replay, enum book book, const msgpack_object *item)
@@ -209,6 +224,8 @@ int decode_state(struct replay *replay, const msgpack_object *state, const struc
         for (size_t i = 0; i < object_len(rows); i++)
             store->pool.failures += !decode_row(replay, book, object_at(rows, i));
     }
+    store->pool.failures +=
+        !events_decode_tally(&store->tally, &replay->labels, object_get(state, "tally"));
     return check_bounds(store);
 }
 
@@ -264,4 +281,10 @@ int decode_samples(struct replay *replay, const msgpack_object *chunk)
     }
     store_finish_samples(store);
     return check_bounds(store);
+}
+
+int decode_events(struct replay *replay, const msgpack_object *chunk)
+{
+    replay->store.pool.failures += !events_decode(&replay->store, &replay->labels, chunk);
+    return check_bounds(&replay->store);
 }

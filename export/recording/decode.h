@@ -13,6 +13,7 @@ enum { AT_METRIC = AT_UID + 1, AT_OFFSET, AT_BEFORE, AT_DELTAS };
 
 struct replay {
     struct store store;
+    struct labels labels;
     bool is_described;
     int64_t next_sample; /* as the file numbers them, which the store does only until a gap */
     int64_t shift;       /* the file's number less the store's */
@@ -27,6 +28,8 @@ int decode_description(struct replay *replay, const msgpack_object *state);
 /* Starts an empty store from a state: its entities, their values, and the totals so far. */
 int decode_state(struct replay *replay, const msgpack_object *state, const struct frame *frame);
 int decode_samples(struct replay *replay, const msgpack_object *chunk);
+/* Those of the samples up to the newest. */
+int decode_events(struct replay *replay, const msgpack_object *chunk);
 
 /* Adds the sample that the file numbers `number`, without its values. The store's first is a base.
  */

@@ -2,17 +2,7 @@
 
 #include "base/clock.h"
 #include "export/pack.h"
-
-static void pack_known(msgpack_packer *packer, int64_t value)
-{
-    value < 0 ? msgpack_pack_nil(packer) : msgpack_pack_int64(packer, value);
-}
-
-static void pack_pair(msgpack_packer *packer, const char *key, int64_t value)
-{
-    pack_text(packer, key);
-    pack_known(packer, value);
-}
+#include "export/recording/events.h"
 
 /* Starts an array that has `more` items after these. */
 static void pack_identity(msgpack_packer *packer, const struct identity *is, size_t more)
@@ -156,7 +146,7 @@ void encode_samples(struct store *store, struct range range, bool takes_revision
 static void pack_run(msgpack_packer *packer, const struct run *run)
 {
     pack_text(packer, "run");
-    msgpack_pack_map(packer, 13);
+    msgpack_pack_map(packer, 15);
     pack_text(packer, "mode");
     pack_text(packer, run_mode_names[run->mode]);
     pack_text(packer, "host");
@@ -170,6 +160,16 @@ static void pack_run(msgpack_packer *packer, const struct run *run)
     pack_pair(packer, "signal", run->signal);
     pack_text(packer, "programs");
     pack_flag(packer, run->names_programs);
+    pack_text(packer, "events");
+    pack_flag(packer, run->takes_events);
+    pack_text(packer, "neighbours");
+    msgpack_pack_array(packer, run->neighbour_count);
+    for (size_t i = 0; i < run->neighbour_count; i++) {
+        msgpack_pack_array(packer, 3);
+        msgpack_pack_int(packer, run->neighbours[i].pid);
+        pack_text(packer, run->neighbours[i].name);
+        msgpack_pack_int64(packer, run->neighbours[i].millicores);
+    }
     pack_text(packer, "ended");
     pack_flag(packer, run->ended);
     pack_text(packer, "command");
@@ -223,9 +223,16 @@ static void pack_living(msgpack_packer *packer, const struct store *store,
         msgpack_pack_int64(packer, entity->columns[i].last);
         msgpack_pack_int64(packer, entity->columns[i].peak - entity->columns[i].last);
     }
-    msgpack_pack_array(packer, entity->trend ? (size_t)store->trend_count : 0);
-    for (int i = 0; entity->trend && i < store->trend_count; i++)
-        msgpack_pack_int64(packer, entity->trend[i]);
+    msgpack_pack_array(packer, (size_t)layout->trend_count);
+    for (int i = 0; i < layout->count; i++) {
+        const int64_t *trend = entity_trend(entity, layout->metric[i]);
+        if (!trend)
+            continue;
+        msgpack_pack_array(packer, 1 + (size_t)store->trend_count);
+        msgpack_pack_int(packer, metric_number(layout->metric[i]));
+        for (int mark = 0; mark < store->trend_count; mark++)
+            msgpack_pack_int64(packer, trend[mark]);
+    }
 }
 
 static void pack_row(msgpack_packer *packer, const struct row *row, bool is_other)
@@ -262,7 +269,7 @@ void encode_state(const struct store *store, bool is_opening, struct buffer *out
     msgpack_packer *packer = &(msgpack_packer){0};
 
     *packer = pack_into(out);
-    msgpack_pack_map(packer, is_opening ? 3 : 7);
+    msgpack_pack_map(packer, is_opening ? 3 : 8);
     pack_run(packer, &store->run);
     pack_metrics(packer);
     pack_pair(packer, "samples", is_opening ? 0 : store->count);
@@ -275,4 +282,6 @@ void encode_state(const struct store *store, bool is_opening, struct buffer *out
     LIST_EACH (struct entity, entity, &store->living, link)
         pack_living(packer, store, entity);
     pack_ledger(packer, &store->ledger);
+    pack_text(packer, "tally");
+    events_encode_tally(&store->tally, out);
 }

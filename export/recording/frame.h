@@ -17,7 +17,7 @@ enum {
     FRAME_HEADER_BYTES = 48,
 };
 
-enum frame_kind { FRAME_STATE = 1, FRAME_SAMPLES = 2 };
+enum frame_kind { FRAME_STATE = 1, FRAME_SAMPLES = 2, FRAME_EVENTS = 3 };
 
 struct frame {
     uint32_t kind;

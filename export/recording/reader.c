@@ -7,12 +7,15 @@
 #include "base/files.h"
 #include "export/recording/mend.h"
 
+#define WAITING_EVENT_BYTES_MAX (32 * MIB)
+
 /* One pass over frames, in order. */
 struct pass {
     struct reading *reading; /* NULL if damage is not to be counted */
     const struct recording *recording;
     struct scan scan;
     int64_t until_ns; /* of the last frame seen; INT64_MIN before any */
+    bool wants_events;
     struct payload payload;
     struct replay replay;
 };
@@ -38,6 +41,7 @@ static void pass_free(struct pass *pass)
     scan_free(&pass->scan);
     payload_free(&pass->payload);
     store_free(&pass->replay.store);
+    labels_free(&pass->replay.labels);
     free(pass);
 }
 
@@ -70,7 +74,8 @@ static int next_frame(struct pass *pass)
 
     do
         status = scan_next(&pass->scan, INT64_MAX);
-    while (status > 0 && frame->kind != FRAME_STATE && frame->kind != FRAME_SAMPLES);
+    while (status > 0 && frame->kind != FRAME_STATE && frame->kind != FRAME_SAMPLES &&
+           !(frame->kind == FRAME_EVENTS && pass->wants_events));
     if (status >= 0)
         note_damage(pass, status == 0);
     if (status > 0)
@@ -113,12 +118,15 @@ static int apply_frame(struct pass *pass)
         return status;
     if (is_state && replay->store.count == 0)
         return decode_state(replay, root, frame);
-    int64_t first = object_int(object_get(root, is_state ? "samples" : "first"));
+    int64_t first =
+        object_int(object_get(root, frame->kind == FRAME_SAMPLES ? "first" : "samples"));
     if (first > replay->next_sample)
         status = mend_gap(replay, &pass->recording->parts, pass->scan.frame_at, first - 1,
                           max64(0, frame->after_ns));
-    return status || is_state || first != replay->next_sample ? status
-                                                              : decode_samples(replay, root);
+    if (status || is_state || first != replay->next_sample)
+        return status;
+    return frame->kind == FRAME_SAMPLES ? decode_samples(replay, root)
+                                        : decode_events(replay, root);
 }
 
 /* Hands the view the samples up to `until_ns`, which no later frame will revise. */
@@ -133,11 +141,11 @@ static int hand_over(struct store *store, struct view *view, int64_t until_ns, b
     struct range range = {0, -1};
     if (view)
         range = store_window(store, view->query.start_ns, min64(until_ns, view->query.end_ns));
-    for (; !status && range.first <= range.last; range.first += SERIES_READ_MAX) {
-        status = view_take(
-            view, store,
-            (struct range){range.first, min64(range.last, range.first + SERIES_READ_MAX - 1)});
+    while (!status && range.first <= range.last) {
+        struct range slab = view_slab(view, store, range);
+        status = view_take(view, store, slab);
         status = status ? status : view_deliver(view);
+        range.first = slab.last + 1;
     }
     store_drop_before(store, settled.last + 1);
     store_trim(store);
@@ -150,12 +158,16 @@ static int replay_frames(struct pass *pass, int64_t from_ns, struct view *view)
     struct store *store = &pass->replay.store;
     int status = scan_seek_state(&pass->scan, from_ns);
 
+    pass->wants_events = !view || view->query.wants_events;
     while (!status && (status = next_frame(pass)) > 0 && !(status = apply_frame(pass))) {
         if (store->count == 0)
             continue;
         int64_t settled_ns = store_time(store, store_newest(store)) - LATE_NS_MAX;
         if (view && settled_ns >= view->query.end_ns)
             break;
+        /* Too many events can't wait for revisions. */
+        if (store->events.bytes > WAITING_EVENT_BYTES_MAX && pass->scan.frame.kind == FRAME_EVENTS)
+            settled_ns = store_time(store, store_newest(store)) - 1;
         status = hand_over(store, view, settled_ns, false);
     }
     return status || !view ? status : hand_over(store, view, INT64_MAX, true);
@@ -229,6 +241,7 @@ int reading_summarize(struct reading *reading, const struct query *query, struct
     if (!query)
         return summarize_run(reading, summary);
     view_init(&view, query, NULL, NULL);
+    view.query.wants_events = true;
     int status = view_fill(&view, reading_source(reading));
     if (status == 0 && (status = reading_check_samples(reading)) == 0)
         status = summary_make(summary, &view.store);

@@ -13,12 +13,14 @@
 #include "base/files.h"
 #include "export/recording/claim.h"
 #include "export/recording/encode.h"
+#include "export/recording/events.h"
 
 #define STATE_EVERY_NS (60 * NS_PER_S)
 
 enum {
     COMPRESSION_LEVEL = 1,
     CHUNK_SAMPLES_MAX = 1024,
+    CHUNK_EVENTS_MAX = 1 << 15,        /* unless one sample has more */
     CHUNK_ENTITY_SAMPLES_MAX = 100000, /* bounds a chunk's size, and how long it holds the lock */
 };
 
@@ -79,7 +81,11 @@ int recorder_collect(struct recorder *recorder, struct store *store, bool wants_
 
     if (store->count == 0)
         return 0;
-    range.last = min64(store_newest(store), range.first + most - 1);
+    range.last =
+        event_log_fit(&store->events, range.first,
+                      min64(store_newest(store), range.first + most - 1), CHUNK_EVENTS_MAX);
+    struct event_range events = event_log_find(&store->events, range.first, range.last);
+    events.first = max64(events.first, events.end - FRAME_EVENTS_MAX);
     bool is_caught_up = range.last == store_newest(store);
     /* Parts are put in order by the time they start at, so no two may share one. */
     bool is_full = recorder->is_file && recorder->rotate_size &&
@@ -96,6 +102,10 @@ int recorder_collect(struct recorder *recorder, struct store *store, bool wants_
         encode_samples(store, range, !recorder->is_snapshot,
                        enqueue(recorder, FRAME_SAMPLES, time_of(store, range.first - 1),
                                time_of(store, range.last)));
+    if (events.first < events.end)
+        events_encode(store, events, range.last,
+                      enqueue(recorder, FRAME_EVENTS, time_of(store, range.last),
+                              time_of(store, range.last)));
     if (has_state)
         encode_state(store, false, enqueue(recorder, FRAME_STATE, newest_ns, newest_ns));
     for (size_t i = 0; i < recorder->queued; i++) {
@@ -107,6 +117,8 @@ int recorder_collect(struct recorder *recorder, struct store *store, bool wants_
 
     recorder->is_opened = true;
     recorder->lost_samples += range.first - recorder->next_sample;
+    recorder->lost_events += max64(0, events.first - recorder->next_event);
+    recorder->next_event = events.end;
     recorder->next_sample = max64(range.first, range.last + 1);
     recorder->must_rotate = has_state && is_full && !store->run.ended;
     if (has_state) {

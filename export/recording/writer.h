@@ -21,15 +21,15 @@ struct recorder {
     struct collected {
         struct frame frame;
         struct buffer payload;
-    } queue[3]; /* an opening state, samples, a state */
+    } queue[4]; /* an opening state, samples, their events, a state */
     size_t queued, framed;
     struct buffer unwritten;
     size_t written;         /* of `unwritten` */
     size_t last_frame_at;   /* in `unwritten` */
     int64_t size, state_at; /* of the current part, once `unwritten` is in it */
 
-    int64_t next_sample;
-    int64_t lost_samples; /* evicted before they were collected */
+    int64_t next_sample, next_event;
+    int64_t lost_samples, lost_events; /* evicted before they were collected */
     bool is_opened, owes_state, must_rotate, must_sync, is_folder_synced;
     int64_t state_ns, synced_ns, part_ns; /* of the last state, sync and rotation */
     size_t stated_notes;

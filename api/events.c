@@ -1,0 +1,316 @@
+/* The calls that produce events. None waits, allocates, or changes errno. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "api/handle.h"
+#include "api/listeners.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+/* Reading a thread's CPU clock is a system call. For this long after one, the thread is taken to
+ * have kept running, which bounds both the cost and the error. */
+#define CPU_CLOCK_EVERY_NS (50 * NS_PER_US)
+
+static _Thread_local struct producer {
+    int pid, tid;
+    unsigned depth;
+    int64_t cpu_ns, cpu_at_ns;
+    uint8_t begun_in[RING_DEPTH_MAX]; /* a bit for each ring that took the open region's begin */
+} producer;
+
+struct message {
+    struct record record;
+    const char *domain, *name; /* `name` is NULL in a short record */
+    bool is_event;             /* counts as dropped if there is no room */
+    bool is_optional;          /* leaves room for the ends of what has begun */
+};
+
+static bool write_record(unsigned index, const struct message *message)
+{
+    const struct record *record = &message->record;
+    struct ring *ring = atomic_load_explicit(&listeners->rings[index], memory_order_acquire);
+    uint64_t capacity = ring->capacity;
+    uint64_t room = message->is_optional ? capacity - capacity / 8 : capacity;
+    uint64_t at = atomic_load_explicit(&ring->head, memory_order_relaxed);
+
+    do {
+        if ((int64_t)(at + record->size - atomic_load_explicit(&ring->tail, memory_order_acquire)) >
+            (int64_t)room) {
+            atomic_fetch_add_explicit(&ring->dropped, message->is_event, memory_order_relaxed);
+            if (ring->is_closed)
+                listeners_mute(index);
+            return false;
+        }
+    } while (!atomic_compare_exchange_weak_explicit(&ring->head, &at, at + record->size,
+                                                    memory_order_relaxed, memory_order_relaxed));
+
+    const size_t skip = sizeof record->stamp;
+    if (message->name) {
+        ring_copy_in(ring, capacity, at + skip, &record->size, sizeof *record - skip);
+        if (record->domain_len)
+            ring_copy_in(ring, capacity, at + sizeof *record, message->domain, record->domain_len);
+        ring_copy_in(ring, capacity, at + sizeof *record + record->domain_len, message->name,
+                     record->name_len);
+    } else {
+        ring_copy_in(ring, capacity, at + skip, &record->size, SHORT_RECORD_BYTES - skip);
+    }
+    atomic_store_explicit(ring_stamp_at(ring, capacity, at), ring_stamp(at), memory_order_release);
+    return true;
+}
+
+/* Returns the rings that took it. */
+static unsigned send(unsigned rings, struct message *message)
+{
+    struct record *record = &message->record;
+    unsigned taken = 0;
+
+    record->size = SHORT_RECORD_BYTES;
+    if (message->name) {
+        record->domain_len =
+            message->domain ? (uint16_t)strnlen(message->domain, RING_TEXT_MAX) : 0;
+        record->name_len = (uint16_t)strnlen(message->name, RING_TEXT_MAX);
+        record->size =
+            (uint16_t)((sizeof *record + record->domain_len + record->name_len + 7) / 8 * 8);
+    }
+    for (; rings; rings &= rings - 1) {
+        unsigned index = (unsigned)__builtin_ctz(rings);
+        taken |= (unsigned)write_record(index, message) << index;
+    }
+    return taken;
+}
+
+static void announce_exit(void *unused);
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void make_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, announce_exit) == 0;
+}
+
+static struct producer *this_thread(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct producer *self = &producer;
+
+    if (self->pid != listeners->pid) {
+        *self = (struct producer){.pid = listeners->pid, .tid = gettid()};
+        pthread_once(&once, make_exit_key);
+        if (has_exit_key)
+            pthread_setspecific(exit_key, self);
+    }
+    return self;
+}
+
+static struct record record_now(struct producer *self, enum record_type type)
+{
+    int64_t now_ns = clock_now_ns();
+
+    if (now_ns - self->cpu_at_ns > CPU_CLOCK_EVERY_NS) {
+        self->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        self->cpu_at_ns = now_ns;
+    }
+    return (struct record){
+        .type = (uint8_t)type,
+        .depth = (uint8_t)(self->depth < RING_DEPTH_MAX ? self->depth : RING_DEPTH_MAX),
+        .tid = self->tid,
+        .time_ns = now_ns,
+        .cpu_ns = self->cpu_ns + now_ns - self->cpu_at_ns,
+        .bytes = UNKNOWN,
+        .device = ON_HOST_CPU};
+}
+
+static int send_short(enum record_type type)
+{
+    unsigned rings = listeners_open();
+
+    if (rings)
+        send(rings, &(struct message){.record = record_now(this_thread(), type)});
+    return 0;
+}
+
+static void announce_exit(void *unused)
+{
+    (void)unused;
+    if (listeners->pid == producer.pid)
+        send_short(RECORD_THREAD_EXIT);
+}
+
+static int send_named(enum record_type type, const char *domain, const char *name, int64_t id)
+{
+    unsigned rings = listeners_open();
+
+    if (!rings)
+        return 0;
+    bool is_event = type != RECORD_RANGE_END && type != RECORD_JOIN;
+    struct message message = {record_now(this_thread(), type), domain, name ? name : "", is_event,
+                              is_event};
+    message.record.id = id;
+    if (type == RECORD_SPAN) {
+        message.record.kind = EVENT_MARK;
+        message.record.cpu_ns = message.record.time_ns;
+    }
+    /* The step before must not seem to have gone on. */
+    unsigned missed = rings & ~send(rings, &message);
+    if (missed && type == RECORD_STEP)
+        send(missed, &(struct message){.record = record_now(this_thread(), RECORD_STEP_END)});
+    return 0;
+}
+
+static void count_dropped(unsigned rings)
+{
+    for (; rings; rings &= rings - 1)
+        listeners->rings[__builtin_ctz(rings)]->dropped++;
+}
+
+static int begin(enum event_kind kind, const char *domain, const char *name, int64_t id,
+                 int64_t bytes)
+{
+    unsigned rings = listeners_open();
+
+    /* A region that nobody hears of still nests, if the one around it was heard. */
+    if (!rings && !producer.depth)
+        return 0;
+    struct producer *self = this_thread();
+    struct message message = {record_now(self, RECORD_BEGIN), domain, name ? name : "", true, true};
+    unsigned depth = self->depth++;
+
+    message.record.kind = (uint8_t)kind;
+    message.record.id = id;
+    message.record.bytes = bytes;
+    if (depth < RING_DEPTH_MAX)
+        self->begun_in[depth] = (uint8_t)send(rings, &message);
+    else
+        count_dropped(rings);
+    return 0;
+}
+
+static int end(enum record_type type)
+{
+    if (!producer.depth)
+        return 0;
+    unsigned rings = listeners_open();
+    struct producer *self = this_thread();
+
+    if (self->depth && --self->depth < RING_DEPTH_MAX && (rings &= self->begun_in[self->depth]))
+        send(rings,
+             &(struct message){.record = record_now(self, type), .is_event = type == RECORD_END});
+    return 0;
+}
+
+int mss_is_listening(void)
+{
+    return listeners_open() != 0;
+}
+
+int mss_region_begin(const char *name)
+{
+    return begin(EVENT_REGION, NULL, name, UNKNOWN, UNKNOWN);
+}
+
+int mss_region_begin_in(const char *domain, const char *name, int64_t id)
+{
+    return begin(EVENT_REGION, domain, name, id, UNKNOWN);
+}
+
+int mss_comm_begin(const char *name, const char *group, int64_t bytes)
+{
+    return begin(EVENT_COMM, group, name, UNKNOWN, bytes);
+}
+
+int mss_region_end(void)
+{
+    return end(RECORD_END);
+}
+
+int mss_comm_end(void)
+{
+    return end(RECORD_END);
+}
+
+int mss_region_cancel(void)
+{
+    return end(RECORD_CANCEL);
+}
+
+int mss_mark(const char *name)
+{
+    return send_named(RECORD_SPAN, NULL, name, UNKNOWN);
+}
+
+int mss_mark_in(const char *domain, const char *name, int64_t id)
+{
+    return send_named(RECORD_SPAN, domain, name, id);
+}
+
+int mss_step(int64_t number)
+{
+    return send_named(RECORD_STEP, NULL, "step", number);
+}
+
+int mss_step_end(void)
+{
+    return send_short(RECORD_STEP_END);
+}
+
+int mss_step_cancel(void)
+{
+    return send_short(RECORD_STEP_CANCEL);
+}
+
+int mss_range_begin(const char *domain, const char *name, int64_t id)
+{
+    return send_named(RECORD_RANGE_BEGIN, domain, name, id);
+}
+
+int mss_range_end(const char *domain, int64_t id)
+{
+    return send_named(RECORD_RANGE_END, domain, NULL, id);
+}
+
+int mss_thread_join_op(const char *name)
+{
+    return send_named(RECORD_JOIN, NULL, name, UNKNOWN);
+}
+
+int mss_span_record(const mss_span *span)
+{
+    static const enum event_kind kinds[] = {[MSS_SPAN_RANGE] = EVENT_RANGE,
+                                            [MSS_SPAN_COMMUNICATION] = EVENT_COMM,
+                                            [MSS_SPAN_API] = EVENT_API,
+                                            [MSS_SPAN_KERNEL] = EVENT_KERNEL,
+                                            [MSS_SPAN_COPY] = EVENT_COPY};
+    int status = handle_check_size(span, SIZE_THROUGH(mss_span, bytes));
+
+    if (status)
+        return status;
+    if (span->kind < 0 || span->kind >= (int)COUNT_OF(kinds) || span->start_ns > span->end_ns ||
+        span->device < 0 || span->device > INT16_MAX)
+        return error_set(-EINVAL,
+                         "the span's kind or device is out of range, or it ends before it starts");
+    unsigned rings = listeners_open();
+    if (!rings)
+        return 0;
+    struct producer *self = this_thread();
+    struct record record = {
+        .type = RECORD_SPAN,
+        .depth =
+            (uint8_t)(span->is_on_device || span->thread ? 0 : min64(self->depth, RING_DEPTH_MAX)),
+        .tid = span->is_on_device || span->thread ? span->thread : self->tid,
+        .time_ns = span->start_ns,
+        .cpu_ns = span->end_ns,
+        .id = span->id,
+        .bytes = span->bytes,
+        .device = (int16_t)(span->is_on_device ? span->device : ON_HOST_CPU),
+        .kind = (uint8_t)kinds[span->kind]};
+    send(rings, &(struct message){record, span->domain, span->name ? span->name : "", true, true});
+    return 0;
+}
+
+int mss_events_count_dropped(int64_t count)
+{
+    for (unsigned rings = count > 0 ? listeners_open() : 0; rings; rings &= rings - 1)
+        listeners->rings[__builtin_ctz(rings)]->dropped += (uint64_t)count;
+    return 0;
+}

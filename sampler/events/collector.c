@@ -1,0 +1,258 @@
+#include "sampler/events/collector.h"
+
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "sampler/sampler.h"
+
+#define DRAIN_EVERY_NS (150 * NS_PER_MS) /* just past the default interval, which then needs none \
+                                          */
+#define BUSY_DRAIN_EVERY_NS (5 * NS_PER_MS)
+#define BUSY_FOR_NS NS_PER_S
+#define CHECK_EVERY_NS NS_PER_S
+
+struct producer {
+    struct link link;
+    int fd;
+    struct ring *ring;
+    uint64_t capacity, tail, dropped; /* our own copies */
+    bool has_ended;
+    struct pairing pairing;
+};
+
+void collector_open(struct sampler *sampler)
+{
+    int64_t bytes = RING_BYTES_MIN;
+
+    while (bytes < sampler->config->event_buffer)
+        bytes *= 2;
+    if (sampler->config->event_buffer && events_folder_make(&sampler->collector.folder, bytes))
+        sampler_remark(sampler, REMARK_NO_EVENTS, "%s; regions and steps are not recorded",
+                       error_message());
+}
+
+static bool map_ring(struct producer *producer)
+{
+    struct ring header;
+    struct stat file;
+
+    if (fstat(producer->fd, &file) || !S_ISREG(file.st_mode) ||
+        pread(producer->fd, &header, sizeof header, 0) != sizeof header ||
+        header.magic != RING_MAGIC || header.capacity < RING_BYTES_MIN ||
+        header.capacity > RING_BYTES_MAX || (header.capacity & (header.capacity - 1)) ||
+        (uint64_t)file.st_size < sizeof header + header.capacity)
+        return false;
+    producer->capacity = header.capacity;
+    producer->pairing.pid = (int)max64(0, header.pid);
+    producer->ring = mmap(NULL, sizeof header + header.capacity, PROT_READ | PROT_WRITE, MAP_SHARED,
+                          producer->fd, 0);
+    if (producer->ring == MAP_FAILED)
+        return false;
+    madvise(producer->ring, sizeof header + header.capacity, MADV_DONTFORK);
+    return true;
+}
+
+static void adopt(void *context, int fd)
+{
+    struct sampler *sampler = context;
+    struct producer *producer = calloc(1, sizeof *producer);
+
+    if (producer)
+        producer->fd = fd;
+    if (producer && map_ring(producer)) {
+        list_append(&sampler->collector.producers, &producer->link);
+        sampler->files.held++;
+        return;
+    }
+    sampler->collector.arrivals.dropped++; /* at least the one that it was made for */
+    sampler_remark(sampler, REMARK_BAD_RING,
+                   "a process's events are lost: it found no room for its ring, or damaged it");
+    free(producer);
+    close(fd);
+}
+
+static void release(struct sampler *sampler, struct producer *producer)
+{
+    pairing_close(&producer->pairing, &sampler->collector.arrivals, sampler->collector.drained_ns);
+    producer->ring->is_closed = 1;
+    munmap(producer->ring, sizeof(struct ring) + producer->capacity);
+    close(producer->fd);
+    sampler->files.held--;
+    list_remove(&sampler->collector.producers, &producer->link);
+    free(producer);
+}
+
+union whole_record {
+    struct record record;
+    char bytes[sizeof(struct record) + 2 * (RING_TEXT_MAX + 1) + 8];
+};
+
+/* Copies it out before looking at it, so that it can't change between a check and a use. */
+static bool read_record(const struct producer *producer, union whole_record *out)
+{
+    struct record *record = &out->record;
+
+    if (atomic_load_explicit(ring_stamp_at(producer->ring, producer->capacity, producer->tail),
+                             memory_order_acquire) != ring_stamp(producer->tail))
+        return false;
+    *record = (struct record){0};
+    ring_copy_out(producer->ring, producer->capacity, producer->tail + sizeof record->stamp,
+                  &record->size, SHORT_RECORD_BYTES - sizeof record->stamp);
+    if (record->size == SHORT_RECORD_BYTES)
+        return true;
+    if (record->size % 8 || record->size < sizeof *record || record->size > sizeof *out)
+        return false;
+    ring_copy_out(producer->ring, producer->capacity, producer->tail + SHORT_RECORD_BYTES,
+                  &record->id, record->size - (size_t)SHORT_RECORD_BYTES);
+    return sizeof *record + record->domain_len + record->name_len <= record->size;
+}
+
+static void take_record(struct sampler *sampler, struct producer *producer,
+                        union whole_record *whole)
+{
+    struct record *record = &whole->record;
+    struct span domain = span_of(whole->bytes + sizeof *record, record->domain_len);
+    struct span name = span_of(domain.at + domain.len, record->name_len);
+    int64_t latest_ns = sampler->collector.drained_ns + NS_PER_S;
+
+    record->time_ns = clamp64(record->time_ns, sampler->first_ns, latest_ns);
+    record->cpu_ns =
+        clamp64(record->cpu_ns, UNKNOWN, record->type == RECORD_SPAN ? latest_ns : INT64_MAX / 2);
+    record->tid = (int32_t)max64(0, record->tid);
+    if (record->type == RECORD_JOIN)
+        operators_join(sampler, producer->pairing.pid, record->tid, name);
+    else
+        pairing_take(&producer->pairing, &sampler->collector.arrivals, record, domain, name);
+}
+
+/* Takes at most one lap, however fast the producer is. */
+static void drain(struct sampler *sampler, struct producer *producer)
+{
+    struct collector *collector = &sampler->collector;
+    struct ring *ring = producer->ring;
+    uint64_t waiting = atomic_load_explicit(&ring->head, memory_order_relaxed) - producer->tail;
+    uint64_t end = producer->tail + (waiting < producer->capacity ? waiting : producer->capacity);
+    union whole_record whole;
+    bool is_skipping = false;
+
+    while (producer->tail < end) {
+        if (read_record(producer, &whole)) {
+            take_record(sampler, producer, &whole);
+            producer->tail += whole.record.size;
+            is_skipping = false;
+        } else if (producer->has_ended) { /* a thread died while it wrote this one */
+            collector->arrivals.dropped += !is_skipping;
+            producer->tail += sizeof(uint64_t);
+            is_skipping = true;
+        } else {
+            break;
+        }
+    }
+    if (waiting)
+        atomic_store_explicit(&ring->tail, producer->tail, memory_order_release);
+    bool is_busy = collector->drained_ns < collector->busy_ns;
+    if (waiting > producer->capacity / (is_busy ? 64 : 4))
+        collector->busy_ns = collector->drained_ns + BUSY_FOR_NS;
+    uint64_t dropped = atomic_load_explicit(&ring->dropped, memory_order_relaxed);
+    collector->arrivals.dropped += clamp64((int64_t)(dropped - producer->dropped), 0, INT32_MAX);
+    producer->dropped = dropped;
+}
+
+int64_t collector_due_ns(const struct collector *collector)
+{
+    if (!collector_is_open(collector))
+        return INT64_MAX;
+    /* Until a ring shows up, a long interval's sleep is cut short only once a second. */
+    return collector->drained_ns + (!collector->producers.count ? NS_PER_S + DRAIN_EVERY_NS
+                                    : collector->drained_ns < collector->busy_ns
+                                        ? BUSY_DRAIN_EVERY_NS
+                                        : DRAIN_EVERY_NS);
+}
+
+static void drain_all(struct sampler *sampler, int64_t now_ns, bool checks_ends)
+{
+    struct collector *collector = &sampler->collector;
+
+    collector->drained_ns = now_ns;
+    events_folder_take_rings(&collector->folder, adopt, sampler);
+    LIST_EACH_SAFE (struct producer, producer, &collector->producers, link) {
+        producer->has_ended =
+            (checks_ends || producer->tail == 0) && flock(producer->fd, LOCK_EX | LOCK_NB) == 0;
+        drain(sampler, producer);
+        if (producer->has_ended)
+            release(sampler, producer);
+    }
+}
+
+bool collector_drain(struct sampler *sampler, int64_t now_ns)
+{
+    drain_all(sampler, now_ns, false);
+    return (int64_t)sampler->collector.arrivals.events.len >
+           clamp64(sampler->config->memory_limit / 16, 64 * KIB, 4 * MIB);
+}
+
+void collector_read(struct sampler *sampler)
+{
+    struct collector *collector = &sampler->collector;
+    bool checks_ends = sampler->tree.has_lost_process || sampler->is_last ||
+                       sampler->now_ns - collector->checked_ns >= CHECK_EVERY_NS;
+
+    if (!collector_is_open(collector))
+        return;
+    collector->checked_ns = checks_ends ? sampler->now_ns : collector->checked_ns;
+    drain_all(sampler, sampler->now_ns, checks_ends);
+    if (sampler->is_last)
+        LIST_EACH (struct producer, producer, &collector->producers, link)
+            pairing_close(&producer->pairing, &collector->arrivals, sampler->now_ns);
+}
+
+static void release_arrivals(struct arrivals *arrivals)
+{
+    for (size_t at = 0; at < arrivals->events.len; at += sizeof(struct event))
+        label_release(((const struct event *)(void *)(arrivals->events.data + at))->label);
+    buffer_reset(&arrivals->events);
+}
+
+void collector_book(struct sampler *sampler)
+{
+    struct collector *collector = &sampler->collector;
+    struct arrivals *arrivals = &collector->arrivals;
+    struct store *store = sampler->store;
+
+    if (!collector_is_open(collector))
+        return;
+    store->run.takes_events = true;
+    const struct column *memory =
+        sampler->tree.entity ? entity_column(sampler->tree.entity, M_MEMORY_NEEDED) : NULL;
+    int64_t bytes = memory ? memory->last : UNKNOWN;
+    for (size_t at = 0; at < arrivals->events.len; at += sizeof(struct event)) {
+        struct event *event = (void *)(arrivals->events.data + at);
+        event->peak_bytes =
+            event->kind == EVENT_STEP_PART ? UNKNOWN : max64(event->peak_bytes, bytes);
+        event->sample = store_newest(store);
+        store_add_event(store, event);
+        sampler->counts[M_EVENTS] += event->kind != EVENT_STEP_PART;
+    }
+    release_arrivals(arrivals);
+    sampler->counts[M_DROPPED_EVENTS] += arrivals->dropped;
+    arrivals->dropped = 0;
+    LIST_EACH (struct producer, producer, &collector->producers, link)
+        pairing_raise_peaks(&producer->pairing, bytes);
+}
+
+void collector_close(struct sampler *sampler)
+{
+    struct collector *collector = &sampler->collector;
+
+    events_folder_remove(&collector->folder);
+    LIST_EACH_SAFE (struct producer, producer, &collector->producers, link)
+        release(sampler, producer);
+    release_arrivals(&collector->arrivals);
+    buffer_free(&collector->arrivals.events);
+    labels_free(&collector->arrivals.labels);
+}

@@ -1,0 +1,74 @@
+/* Something that a job said happened: a span of time, or an instant. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/intmap.h"
+#include "base/span.h"
+
+enum { LABEL_TEXT_MAX = 1023 };
+
+/* A name and its domain, as valid UTF-8. It never changes, so stores and threads share it. */
+struct label {
+    atomic_int users;
+    int64_t key;        /* of both texts */
+    const char *domain; /* of communication, its group */
+    char name[];
+};
+
+enum event_kind {
+    EVENT_REGION,
+    EVENT_RANGE, /* may end on another thread; `tid` is the one that began it */
+    EVENT_MARK,
+    EVENT_STEP,      /* `id` is its number */
+    EVENT_STEP_PART, /* no span: the step that follows spent this one's length in that region */
+    EVENT_COMM,
+    EVENT_API, /* a call into a runtime; `id` ties it to what it caused on a device */
+    EVENT_KERNEL,
+    EVENT_COPY,
+    EVENT_KIND_COUNT
+};
+
+enum {
+    EVENT_UNCLOSED = 1, /* its thread or process ended first, or the run did */
+    EVENT_FIRST = 2,    /* a process's first step, which holds its start-up */
+};
+
+#define ON_HOST_CPU (-1)
+
+struct event {
+    int64_t sample; /* the one that it arrived in: as a rule, the one that covers its end */
+    int64_t start_ns, end_ns;
+    int64_t id, bytes;  /* or UNKNOWN */
+    int64_t cpu_ns;     /* of its thread, or UNKNOWN */
+    int64_t peak_bytes; /* of the tree while it was open, or UNKNOWN */
+    struct label *label;
+    int pid, tid;   /* on a device, `tid` is the stream */
+    int16_t device; /* or ON_HOST_CPU */
+    uint8_t kind, depth, flags;
+};
+
+extern const char *const event_kind_names[EVENT_KIND_COUNT];
+
+static inline int64_t event_length_ns(const struct event *event)
+{
+    return event->end_ns - event->start_ns;
+}
+
+static inline struct label *label_hold(struct label *label)
+{
+    atomic_fetch_add_explicit(&label->users, 1, memory_order_relaxed);
+    return label;
+}
+
+void label_release(struct label *label);
+
+/* Gives equal texts the same label. Zeroed memory is an empty table. */
+struct labels {
+    struct intmap by_raw_key;
+};
+
+/* Cleans and cuts the texts. The label lasts until the next call unless it is held. NULL if memory
+ * ran out. */
+struct label *labels_get(struct labels *labels, struct span domain, struct span name);
+void labels_free(struct labels *labels);

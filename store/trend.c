@@ -1,0 +1,67 @@
+#include "store/trend.h"
+
+static void halve(struct store *store)
+{
+    LIST_EACH (struct entity, entity, &store->living, link)
+        for (int row = 0; row < layouts[entity->is.scope].trend_count; row++)
+            for (int i = 0; i < TREND_MARKS / 2; i++)
+                entity->trend[row * TREND_MARKS + i] = entity->trend[row * TREND_MARKS + 2 * i + 1];
+    store->trend_count /= 2;
+    store->trend_step_ns = add_saturating(store->trend_step_ns, store->trend_step_ns);
+}
+
+/* tasks.time is brought up to date only when membership changes. */
+static double counter_at(const struct store *store, const struct entity *entity,
+                         enum metric_id metric, int64_t sample)
+{
+    double value = (double)max64(0, column_at(entity_column(entity, metric), sample));
+
+    if (metric != M_TASKS_TIME)
+        return value;
+    int64_t since_us = (store_time(store, sample) - store->run.start_ns) / NS_PER_US -
+                       column_at(entity_column(entity, M_TASKS_TIME_AT), sample);
+    return value + (double)max64(0, column_at(entity_column(entity, M_TASKS), sample)) *
+                       (double)max64(0, since_us);
+}
+
+/* The mark lies `part` of the way through the sample. */
+static int64_t mark_of(const struct store *store, const struct entity *entity,
+                       enum metric_id metric, int64_t sample, double part)
+{
+    const struct column *column = entity_column(entity, metric);
+
+    if (!metric_is_counter(metric))
+        return max64(0, column_at(column, sample));
+    double before = counter_at(store, entity, metric, sample - 1);
+    double mark = before + part * (counter_at(store, entity, metric, sample) - before) -
+                  (double)max64(0, column->base);
+    return mark > 0 ? round64(mark) : 0;
+}
+
+static void add_mark(struct store *store, int64_t time_ns)
+{
+    int64_t sample =
+        clamp64(store_window(store, INT64_MIN, time_ns - 1).last + 1, 1, store_newest(store));
+    int64_t from_ns = store_time(store, sample - 1);
+    double part =
+        (double)max64(0, time_ns - from_ns) / (double)max64(1, store_time(store, sample) - from_ns);
+
+    LIST_EACH (struct entity, entity, &store->living, link) {
+        const struct layout *layout = &layouts[entity->is.scope];
+        for (int i = 0; i < layout->count && entity->trend; i++)
+            if (layout->trend[layout->metric[i]] >= 0)
+                entity_trend(entity, layout->metric[i])[store->trend_count] =
+                    mark_of(store, entity, layout->metric[i], sample, part);
+    }
+    if (++store->trend_count == TREND_MARKS)
+        halve(store);
+}
+
+void trend_catch_up(struct store *store)
+{
+    int64_t covered_ns = store_time(store, store_newest(store)) - store->origin_ns;
+
+    while (store->count > max64(1, store->oldest) &&
+           covered_ns / store->trend_step_ns > store->trend_count)
+        add_mark(store, store->origin_ns + (store->trend_count + 1) * store->trend_step_ns);
+}
