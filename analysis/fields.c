@@ -63,6 +63,21 @@ static int64_t memory_limit(const struct store *store)
     return last_of_tree(store, M_LIMIT_MEMORY);
 }
 
+static int64_t of_events(const struct store *store, enum metric_id metric)
+{
+    return store->run.takes_events ? store_total_of(store, SCOPE_SAMPLER, metric) : UNKNOWN;
+}
+
+static int64_t recorded_events(const struct store *store)
+{
+    return of_events(store, M_EVENTS);
+}
+
+static int64_t dropped_events(const struct store *store)
+{
+    return of_events(store, M_DROPPED_EVENTS);
+}
+
 static int64_t percent(int64_t part, int64_t whole)
 {
     return part < 0 || whole <= 0 ? UNKNOWN : round64(10000.0 * (double)part / (double)whole);
@@ -115,6 +130,7 @@ const struct field summary_fields[] = {
     {"losses", "failed_allocations", FIELD_COUNT, TOTAL(SAMPLER, FAILED_ALLOCATIONS)},
     {"losses", "partial_sweeps", FIELD_COUNT, TOTAL(SAMPLER, PARTIAL_SWEEPS)},
     {"losses", "lost_exit_records", FIELD_COUNT, TOTAL(SAMPLER, LOST_EXITS)},
+    {"losses", "unwritten_events", FIELD_COUNT, TOTAL(SAMPLER, UNWRITTEN_EVENTS)},
     {"cpu", "total_s", FIELD_SECONDS, TOTAL(TREE, CPU_TOTAL)},
     {"cpu", "user_s", FIELD_SECONDS, .compute = user_time},
     {"cpu", "system_s", FIELD_SECONDS, TOTAL(TREE, CPU_SYSTEM)},
@@ -139,6 +155,8 @@ const struct field summary_fields[] = {
     {"system", "cpu_percent", FIELD_PERCENT, .compute = system_busy},
     {"system", "peak_used_bytes", FIELD_BYTES, TOTAL(SYSTEM, HOST_MEMORY_USED)},
     {"system", "memory_bytes", FIELD_BYTES, TOTAL(SYSTEM, HOST_MEMORY_TOTAL)},
+    {"events", "recorded", FIELD_COUNT, .compute = recorded_events},
+    {"events", "dropped", FIELD_COUNT, .compute = dropped_events},
     {"sampler", "cpu_s", FIELD_SECONDS, TOTAL(SAMPLER, SAMPLER_CPU)},
     {"sampler", "peak_rss_bytes", FIELD_BYTES, TOTAL(SAMPLER, SAMPLER_RSS)},
     {"sampler", "pss_reads", FIELD_COUNT, TOTAL(SAMPLER, PSS_READS)},

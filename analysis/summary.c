@@ -15,8 +15,9 @@ static double cpu_until(const struct store *store, const struct entity *op, doub
     double step_ns = (double)store->trend_step_ns;
     int mark = (int)min64((int64_t)(time_ns / step_ns), store->trend_count);
     bool is_last = mark == store->trend_count;
-    double before = mark ? (double)op->trend[mark - 1] : 0;
-    double after = (double)(is_last ? entity_total(op, M_CPU_TOTAL) : op->trend[mark]);
+    double before = mark ? (double)entity_trend(op, M_CPU_TOTAL)[mark - 1] : 0;
+    double after =
+        (double)(is_last ? entity_total(op, M_CPU_TOTAL) : entity_trend(op, M_CPU_TOTAL)[mark]);
     double length_ns = is_last ? wall_ns - mark * step_ns : step_ns;
 
     return length_ns > 0 ? before + (after - before) * (time_ns - mark * step_ns) / length_ns
@@ -41,12 +42,47 @@ static void make_trends(struct summary *summary, const struct store *store)
     }
 }
 
+static int compare(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_regions(const void *a, const void *b)
+{
+    const struct tally_row *first = *(struct tally_row *const *)a;
+    const struct tally_row *second = *(struct tally_row *const *)b;
+
+    if (!first->label || !second->label)
+        return !first->label - !second->label;
+    int order = compare(second->cpu_ns, first->cpu_ns);
+    order = order ? order : compare(second->durations.total_ns, first->durations.total_ns);
+    return order ? order
+                 : compare(first->label->key ^ first->kind, second->label->key ^ second->kind);
+}
+
+static int compare_steps(const void *a, const void *b)
+{
+    const struct step *first = a;
+    const struct step *second = b;
+    return first->start_ns != second->start_ns ? compare(first->start_ns, second->start_ns)
+                                               : compare(first->pid, second->pid);
+}
+
+static void sort_tally(struct tally *tally)
+{
+    if (tally->row_count)
+        qsort(tally->rows, tally->row_count, sizeof(struct tally_row *), compare_regions);
+    if (tally->step_count)
+        qsort(tally->steps, tally->step_count, sizeof *tally->steps, compare_steps);
+}
+
 int summary_make(struct summary *summary, const struct store *store)
 {
     static const char *const sources[] = {"estimate", "hwm", "rss", "pss"};
 
     *summary = (struct summary){0};
-    if (!run_copy(&summary->run, &store->run) || !store_make_ledger(store, &summary->ledger)) {
+    if (!run_copy(&summary->run, &store->run) || !store_make_ledger(store, &summary->ledger) ||
+        !tally_copy(&summary->tally, &store->tally)) {
         summary_free(summary);
         return error_no_memory();
     }
@@ -61,6 +97,8 @@ int summary_make(struct summary *summary, const struct store *store)
         if (page->count)
             qsort(page->rows, page->count, sizeof(struct row *), row_compare);
     make_trends(summary, store);
+    sort_tally(&summary->tally);
+    findings_make(&summary->findings, store);
     return 0;
 }
 
@@ -68,6 +106,7 @@ void summary_free(struct summary *summary)
 {
     run_free(&summary->run);
     ledger_free(&summary->ledger);
+    tally_free(&summary->tally);
 }
 
 const struct field *summary_find_field(const char *path)

@@ -1,6 +1,7 @@
 /* A run's totals. One table of fields serves the JSON, budgets and comparisons. */
 #pragma once
 
+#include "analysis/findings/finding.h"
 #include "base/text.h"
 #include "store/store.h"
 
@@ -29,7 +30,7 @@ struct row_field {
 extern const struct field summary_fields[];
 extern const struct row_field *const summary_row_fields[BOOK_COUNT];
 
-enum { SUMMARY_FIELDS_MAX = 48, SUMMARY_TRENDS = 12, SUMMARY_TREND_POINTS = 12 };
+enum { SUMMARY_FIELDS_MAX = 64, SUMMARY_TRENDS = 12, SUMMARY_TREND_POINTS = 12 };
 
 /* Holds nothing of the store that it was made from. */
 struct summary {
@@ -37,6 +38,8 @@ struct summary {
     int64_t values[SUMMARY_FIELDS_MAX];
     const char *peak_source; /* NULL if there is no peak */
     struct ledger ledger;    /* each page sorted, most CPU first */
+    struct tally tally;      /* its rows likewise, and its steps in order of time */
+    struct findings findings;
     /* The CPU that each of the top operators used in equal parts of the run. */
     int64_t trends[SUMMARY_TRENDS][SUMMARY_TREND_POINTS];
 };

@@ -33,6 +33,7 @@ void waiter_close(struct waiter *waiter)
         if (waiter->fds[i].fd >= 0)
             close(waiter->fds[i].fd);
     free(waiter->fds);
+    neighbours_close(&waiter->neighbours);
 }
 
 /* Once a process has threads, each doubling of its table sleeps for tens of milliseconds. */
@@ -77,6 +78,7 @@ int waiter_wait(struct waiter *waiter)
     watch_rings(waiter);
     int ready = ppoll(waiter->fds, waiter->count, live->is_sampling ? &timeout : NULL, NULL);
     live_advance(live, clock_now_ns());
+    neighbours_watch(&waiter->neighbours, live);
     if (ready <= 0)
         return WAKE_TIME;
     if (live->is_sampling && live->sampler.programs.is_on)

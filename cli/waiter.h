@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "api/live.h"
+#include "cli/neighbours.h"
 
 enum { WAKE_TIME = 0, WAKE_PROCESS_ENDED = -1 };
 
@@ -12,6 +12,7 @@ struct waiter {
     struct live *live;
     struct pollfd *fds; /* signals, a process, then the rings of --programs */
     size_t count;
+    struct neighbours neighbours;
 };
 
 /* The signals must be blocked. Call waiter_close even if it fails. */

@@ -1,5 +1,7 @@
-#include "export/encoder.h"
+#include <stdio.h>
+
 #include "export/summary.h"
+#include "export/summary_parts.h"
 
 static void write_value(struct encoder *json, const char *name, enum field_kind kind, int64_t value)
 {
@@ -16,6 +18,11 @@ static void write_fields(struct encoder *json, const struct summary *summary)
     for (const struct field *field = summary_fields; field->name; field++) {
         bool opens =
             field->group && (!field[-1].group || strcmp(field[-1].group, field->group) != 0);
+        if (field->group && strcmp(field->group, "events") == 0 && !summary->run.takes_events) {
+            if (opens)
+                encode_text(json, field->group, NULL);
+            continue;
+        }
         if (opens)
             encode_begin(json, field->group, true, 0);
         write_value(json, field->name, field->kind, summary->values[field - summary_fields]);
@@ -46,6 +53,40 @@ static void write_row(struct encoder *json, enum book book, const struct row *ro
         encode_number(json, "count", row->count, 0);
     for (const struct row_field *field = summary_row_fields[book]; field->name; field++)
         write_value(json, field->name, field->kind, summary_row_value(row, field));
+    json->as->end(json, true);
+}
+
+static void write_neighbours(struct encoder *json, const struct run *run)
+{
+    encode_begin(json, "processes", false, 0);
+    for (size_t i = 0; i < run->neighbour_count; i++) {
+        encode_begin(json, NULL, true, 0);
+        encode_number(json, "pid", run->neighbours[i].pid, 0);
+        encode_text(json, "name", run->neighbours[i].name);
+        encode_number(json, "cores", run->neighbours[i].millicores, 3);
+        json->as->end(json, true);
+    }
+    json->as->end(json, false);
+}
+
+static void write_finding(struct encoder *json, const struct finding *finding,
+                          const struct run *run)
+{
+    char text[2 * FINDING_TEXT_MAX];
+
+    snprintf(text, sizeof text, "%s %s", finding->headline, finding->advice);
+    encode_begin(json, NULL, true, 0);
+    encode_text(json, "kind", finding->kind);
+    encode_text(json, "operator", *finding->operator_name ? finding->operator_name : NULL);
+    encode_text(json, "text", text);
+    encode_text(json, "headline", finding->headline);
+    encode_text(json, "advice", finding->advice);
+    encode_begin(json, "figures", true, 0);
+    for (size_t i = 0; i < finding->figure_count; i++)
+        encode_number(json, finding->figures[i].name, finding->figures[i].thousandths, 3);
+    json->as->end(json, true);
+    if (strcmp(finding->kind, "cpu_starved") == 0)
+        write_neighbours(json, run);
     json->as->end(json, true);
 }
 
@@ -85,14 +126,19 @@ void summary_write_json(const struct summary *summary, struct stream *stream)
             write_row(json, book, page->other, true);
         json->as->end(json, false);
     }
-    /* Nothing records these yet. Scripts are promised the keys. */
-    write_empty_list(json, "regions");
-    encode_text(json, "events", NULL);
+    summary_events_write_json(summary, json);
     write_empty_list(json, "gpus");
-    write_empty_list(json, "findings");
+    encode_begin(json, "findings", false, 0);
+    for (size_t i = 0; i < summary->findings.count; i++)
+        if (summary->findings.items[i].kind)
+            write_finding(json, &summary->findings.items[i], run);
+    json->as->end(json, false);
     encode_begin(json, "notes", false, 0);
     for (size_t i = 0; i < run->note_count; i++)
         json->as->text(json, run->notes[i].text);
+    for (size_t i = 0; i < summary->findings.count; i++)
+        if (!summary->findings.items[i].kind)
+            json->as->text(json, summary->findings.items[i].headline);
     json->as->end(json, false);
     json->as->end(json, true);
 }

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "config/config.h"
 #include "export/summary.h"
+#include "export/summary_parts.h"
 
 enum { COMMAND_BYTES = 40, OPERATOR_ROWS = 10, PROGRAM_ROWS = 8 };
 _Static_assert((int)OPERATOR_ROWS <= (int)SUMMARY_TRENDS, "a row would have no trend");
@@ -172,6 +173,25 @@ static void add_programs(const struct summary *summary, struct buffer *out)
     table_finish(&table, out);
 }
 
+static bool has_finding(const struct summary *summary, const char *kind)
+{
+    for (size_t i = 0; i < summary->findings.count; i++)
+        if (summary->findings.items[i].kind && strcmp(summary->findings.items[i].kind, kind) == 0)
+            return true;
+    return false;
+}
+
+static void say_findings(const struct summary *summary, struct buffer *out)
+{
+    for (size_t i = 0; i < summary->findings.count; i++) {
+        const struct finding *finding = &summary->findings.items[i];
+        text_add_printable(out, finding->headline);
+        buffer_add_text(out, *finding->advice ? "\n  " : "");
+        text_add_printable(out, finding->advice);
+        buffer_add_char(out, '\n');
+    }
+}
+
 static void say_cpu(const struct summary *summary, struct buffer *out)
 {
     const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
@@ -188,7 +208,8 @@ static void say_cpu(const struct summary *summary, struct buffer *out)
     }
     if (total_us < US_PER_S / 20)
         return;
-    if (page->count > 1 && *row_total(page->rows[0], M_CPU_TOTAL) > unattributed_us) {
+    if (page->count > 1 && summary->findings.count == 0 &&
+        *row_total(page->rows[0], M_CPU_TOTAL) > unattributed_us) {
         text_add_printable(out, page->rows[0]->is.name);
         buffer_printf(out, " used the most CPU: %s of it.\n",
                       share(*row_total(page->rows[0], M_CPU_TOTAL), total_us).text);
@@ -223,17 +244,13 @@ static void say_limits(const struct summary *summary, struct buffer *out)
 {
     int64_t limit = summary_value(summary, "limits.memory_bytes");
     int64_t peak = summary_value(summary, "memory.peak_bytes");
-    int64_t kills = summary_value(summary, "limits.oom_kills");
 
-    if (summary_value(summary, "limits.throttled_s") > 0)
+    if (summary_value(summary, "limits.throttled_s") > 0 && !has_finding(summary, "cpu_throttled"))
         buffer_printf(out, "Its cgroup's CPU quota throttled it for %s.\n",
                       shown(summary, "limits.throttled_s").text);
-    if (limit > 0 && peak >= 0)
+    if (limit > 0 && peak >= 0 && !has_finding(summary, "near_memory_limit"))
         buffer_printf(out, "Its peak was %s of its cgroup's memory limit of %s.\n",
                       share(peak, limit).text, text_bytes(limit).text);
-    if (kills > 0)
-        buffer_printf(out, "The OOM killer ended %s process%s in its cgroup.\n",
-                      text_fixed(kills, 0).text, kills == 1 ? "" : "es");
 }
 
 static void add_sentences(const struct summary *summary, struct buffer *out)
@@ -241,6 +258,7 @@ static void add_sentences(const struct summary *summary, struct buffer *out)
     size_t before = out->len;
 
     buffer_add_char(out, '\n');
+    say_findings(summary, out);
     say_cpu(summary, out);
     say_memory(summary, out);
     say_limits(summary, out);
@@ -273,6 +291,11 @@ static void add_footer(const struct summary *summary, struct buffer *out)
             buffer_add_char(out, *at == '_' ? ' ' : *at);
         lost_any = true;
     }
+    if (summary_value(summary, "events.dropped") > 0) {
+        buffer_printf(out, ", %s events dropped (raise event_buffer)",
+                      shown(summary, "events.dropped").text);
+        lost_any = true;
+    }
     buffer_add_text(out, lost_any ? "\n" : ", none missed\n");
 }
 
@@ -281,6 +304,7 @@ void summary_write_text(const struct summary *summary, struct buffer *out)
     add_headline(summary, out);
     add_operators(summary, out);
     add_programs(summary, out);
+    summary_events_write_text(summary, out);
     add_sentences(summary, out);
     add_footer(summary, out);
 }

@@ -1,0 +1,204 @@
+/* Who waits for whom. Operators are judged by run, queued and asleep: on a full machine, a
+ * saturated worker's CPU percent looks half idle. */
+#include <stdio.h>
+
+#include "analysis/findings/rules.h"
+#include "config/config.h"
+
+#define SATURATED_ASLEEP_MAX 0.15
+#define WAITING_ASLEEP_MIN 0.30
+#define BUSY_ASLEEP_MAX 0.20
+#define IDLE_ASLEEP_MIN 0.75
+#define FREE_CORES_MIN 0.5
+#define CROWDED_QUEUED_MIN 0.25
+#define STRETCH_S_MIN 0.4
+#define INPUT_SHARE_MIN 0.20
+
+enum { IDLE_WORKERS_MIN = 4, STEADY_STEPS_MIN = 4 };
+
+/* The built-in operators that feed `main`. A parent that only waits for a pool to finish is
+ * healthy, so `main` must do work of its own, though for a loader that may be very little. */
+static const struct pool {
+    const char *name;
+    double main_run_min;
+} pools[] = {{"loader", 0.001}, {"workers", 0.03}};
+
+struct pair {
+    struct load maker, taker;
+    stretch parts;
+};
+
+static bool load_pair(const struct evidence *evidence, const struct entity *maker,
+                      const struct entity *taker, struct pair *pair)
+{
+    if (!maker || !taker || maker == taker)
+        return false;
+    pair->parts = stretch_with(evidence, maker) & stretch_with(evidence, taker);
+    pair->maker = evidence_load(evidence, maker, pair->parts);
+    pair->taker = evidence_load(evidence, taker, pair->parts);
+    return stretch_seconds(evidence, pair->parts) >= STRETCH_S_MIN && pair->maker.tasks > 0 &&
+           pair->taker.tasks > 0;
+}
+
+static bool load_pool(const struct evidence *evidence, const struct pool *pool, struct pair *pair)
+{
+    return load_pair(evidence, evidence_operator(evidence, pool->name),
+                     evidence_operator(evidence, "main"), pair);
+}
+
+static int64_t count_of(const struct load *load)
+{
+    return max64(1, entity_total(load->op, M_TASKS));
+}
+
+static void add_load(struct finding *finding, const struct load *load)
+{
+    finding_figure(finding, "tasks", (double)count_of(load));
+    finding_figure(finding, "run_percent", 100 * load->run);
+    finding_figure(finding, "queued_percent", 100 * load->queued);
+    finding_figure(finding, "asleep_percent", 100 * load->asleep);
+}
+
+static void report_bottleneck(const struct evidence *evidence, const struct pair *pair)
+{
+    const struct load *maker = &pair->maker;
+    struct cpu_use cpu = evidence_cpu(evidence, pair->parts);
+    bool has_room = cpu.free >= FREE_CORES_MIN && maker->queued < CROWDED_QUEUED_MIN;
+    char who[64] = "its one worker never sleeps";
+
+    if (count_of(maker) > 1)
+        snprintf(who, sizeof who, "its %s workers never sleep",
+                 text_fixed(count_of(maker), 0).text);
+    struct finding *finding =
+        finding_add(evidence, "operator_bottleneck", maker->op,
+                    "%s is the bottleneck: %s, while %s sleeps %s of the time.", maker->op->is.name,
+                    who, pair->taker.op->is.name, share_text(pair->taker.asleep).text);
+    if (has_room)
+        finding_advise(finding, "Add workers: there is room for %s more.",
+                       cores_text(cpu.free).text);
+    else if (cpu.free >= FREE_CORES_MIN)
+        finding_advise(finding,
+                       "More workers won't help: they queue %s of the time though other cores are "
+                       "idle. Check their affinity.",
+                       share_text(maker->queued).text);
+    else
+        finding_advise(finding,
+                       "More workers won't help: of its %s, none is free. Give the job more cores, "
+                       "or make the work cheaper.",
+                       cores_text(cpu.limit).text);
+    add_load(finding, maker);
+    finding_figure(finding, "consumer_asleep_percent", 100 * pair->taker.asleep);
+    finding_figure(finding, "free_cores", cpu.free);
+}
+
+static bool is_bottleneck(const struct pair *pair, double taker_run_min)
+{
+    return pair->maker.asleep <= SATURATED_ASLEEP_MAX && pair->taker.asleep >= WAITING_ASLEEP_MIN &&
+           pair->taker.run >= taker_run_min;
+}
+
+void find_pool_bottleneck(const struct evidence *evidence)
+{
+    struct pair pair;
+
+    for (const struct pool *pool = pools; pool < pools + COUNT_OF(pools); pool++)
+        if (load_pool(evidence, pool, &pair) && is_bottleneck(&pair, pool->main_run_min))
+            report_bottleneck(evidence, &pair);
+}
+
+static bool is_stage(const struct entity *op)
+{
+    return op->is.scope == SCOPE_OPERATOR &&
+           (op->is.id < GENERATED_ID_FIRST || strcmp(op->is.name, "main") == 0);
+}
+
+/* Operators that the user defined are taken to be the stages of a pipeline. Those that were only
+ * grouped by name may have nothing to do with each other. */
+void find_stage_bottleneck(const struct evidence *evidence)
+{
+    const struct entity *maker = NULL;
+    struct pair pair, found = {0};
+    int saturated = 0;
+
+    for (size_t i = 0; i < evidence->findings->count; i++)
+        if (evidence->findings->items[i].kind &&
+            strcmp(evidence->findings->items[i].kind, "operator_bottleneck") == 0)
+            return;
+    LIST_EACH (struct entity, op, &evidence->store->living, link) {
+        struct load load = is_stage(op) ? evidence_load(evidence, op, stretch_with(evidence, op))
+                                        : (struct load){0};
+        if (load.tasks > 0 && load.asleep <= SATURATED_ASLEEP_MAX) {
+            maker = op;
+            saturated++;
+        }
+    }
+    if (saturated != 1 || strcmp(maker->is.name, "main") == 0)
+        return;
+    LIST_EACH (struct entity, op, &evidence->store->living, link)
+        if (is_stage(op) && load_pair(evidence, maker, op, &pair) &&
+            is_bottleneck(&pair, pools[1].main_run_min) && pair.taker.run > found.taker.run)
+            found = pair;
+    if (found.parts)
+        report_bottleneck(evidence, &found);
+}
+
+void find_idle_workers(const struct evidence *evidence)
+{
+    struct pair pair;
+
+    for (const struct pool *pool = pools; pool < pools + COUNT_OF(pools); pool++) {
+        if (!load_pool(evidence, pool, &pair) || pair.taker.asleep > BUSY_ASLEEP_MAX ||
+            pair.maker.asleep < WAITING_ASLEEP_MIN)
+            continue;
+        int64_t count = count_of(&pair.maker);
+        bool is_wasteful = count >= IDLE_WORKERS_MIN && pair.maker.asleep >= IDLE_ASLEEP_MIN;
+        struct finding *finding =
+            finding_add(evidence, is_wasteful ? "idle_workers" : NULL, pair.maker.op,
+                        "%s is not the bottleneck: it sleeps %s of the time, while main is busy.",
+                        pair.maker.op->is.name, share_text(pair.maker.asleep).text);
+        /* Twice what is busy on average leaves room for bursts. */
+        if (is_wasteful)
+            finding_advise(
+                finding, "%s of its %s workers would do, and take less memory.",
+                text_fixed(
+                    min64(count - 1, 1 + (int64_t)(2 * (double)count * (1 - pair.maker.asleep))), 0)
+                    .text,
+                text_fixed(count, 0).text);
+        add_load(finding, &pair.maker);
+    }
+}
+
+void find_input_bound(const struct evidence *evidence)
+{
+    const struct tally *tally = &evidence->store->tally;
+    const struct tally_row *data = tally_find(tally, EVENT_REGION, "data");
+
+    if (!data || tally->steady_steps < STEADY_STEPS_MIN || tally->steady_ns <= 0)
+        return;
+    double share = (double)data->steady_step_ns / (double)tally->steady_ns;
+    if (share < INPUT_SHARE_MIN)
+        return;
+    const struct entity *loader = evidence_operator(evidence, "loader");
+    struct finding *finding = finding_add(
+        evidence, "input_bound", loader, "%s of each step is spent waiting for data: %s of %s.",
+        share_text(share).text, text_duration(data->steady_step_ns / tally->steady_steps).text,
+        text_duration(tally->steady_ns / tally->steady_steps).text);
+    struct load load = evidence_load(evidence, loader, loader ? stretch_with(evidence, loader) : 0);
+    if (data->cpu_ns > data->durations.total_ns / 2)
+        finding_advise(finding,
+                       "The loop's own thread prepares it. Move that to workers (num_workers).");
+    else if (load.tasks > 0 && load.asleep >= WAITING_ASLEEP_MIN)
+        finding_advise(finding,
+                       "The loader sleeps %s of the time too, so it waits for something itself: "
+                       "more workers, or faster storage, should help.",
+                       share_text(load.asleep).text);
+    else
+        finding_advise(
+            finding, "With the data always ready, a step would take %s.",
+            text_duration(max64(0, tally->steady_ns - data->steady_step_ns) / tally->steady_steps)
+                .text);
+    finding_figure(finding, "data_percent", 100 * share);
+    finding_figure(finding, "steps", (double)tally->steady_steps);
+    finding_figure(finding, "step_s",
+                   (double)tally->steady_ns / (double)tally->steady_steps / NS_PER_S);
+}

@@ -1,0 +1,101 @@
+/* The job would run, but its quota, its neighbours or its storage hold it back. */
+#include "analysis/findings/rules.h"
+
+#define THROTTLED_SHARE_MIN 0.10
+#define STARVED_SHARE_MIN 0.25 /* of the time that the tree was runnable */
+#define STARVED_WAIT_CORES_MIN 0.2
+#define STARVED_USE_MAX 0.8 /* of its limit; past that, it queues behind itself */
+#define OTHERS_CORES_MIN 0.4
+#define IO_STALL_SHARE_MIN 0.30
+#define IO_BYTES_PER_S_MIN (256.0 * KIB)
+#define IO_ASLEEP_MIN 0.30
+
+static double throttled_share(const struct evidence *evidence)
+{
+    return evidence_rate(evidence, evidence->tree, M_CGROUP_THROTTLED, evidence->steady) / US_PER_S;
+}
+
+void find_throttling(const struct evidence *evidence)
+{
+    struct cpu_use cpu = evidence_cpu(evidence, evidence->steady);
+
+    /* The cgroup may be throttled for another's sake while this job sleeps. */
+    if (throttled_share(evidence) < THROTTLED_SHARE_MIN || cpu.tree + cpu.wait < cpu.limit / 2)
+        return;
+    int64_t throttled_us =
+        min64(entity_total(evidence->tree, M_CGROUP_THROTTLED), INT64_MAX / NS_PER_US);
+    struct finding *finding =
+        finding_add(evidence, "cpu_throttled", NULL,
+                    "The job is throttled: its cgroup's quota of %s held it back for %s.",
+                    cores_text(cpu.limit).text, text_duration(throttled_us * NS_PER_US).text);
+    finding_advise(finding, "Raise the container's CPU limit, or run fewer threads.");
+    finding_figure(finding, "throttled_s", (double)throttled_us / US_PER_S);
+    finding_figure(finding, "limit_cores", cpu.limit);
+    finding_figure(finding, "used_cores", cpu.tree);
+}
+
+void find_starvation(const struct evidence *evidence)
+{
+    const struct run *run = &evidence->store->run;
+    struct cpu_use cpu = evidence_cpu(evidence, evidence->steady);
+    struct buffer names = {0};
+
+    if (cpu.wait < STARVED_WAIT_CORES_MIN || cpu.wait < STARVED_SHARE_MIN * (cpu.tree + cpu.wait) ||
+        cpu.others < OTHERS_CORES_MIN || cpu.tree > STARVED_USE_MAX * cpu.limit ||
+        throttled_share(evidence) >= THROTTLED_SHARE_MIN)
+        return;
+    for (size_t i = 0; i < run->neighbour_count; i++)
+        buffer_printf(&names, "%s %s (pid %d, %s)", i ? "," : ":", run->neighbours[i].name,
+                      run->neighbours[i].pid,
+                      cores_text((double)run->neighbours[i].millicores / 1000).text);
+    double share = cpu.wait / (cpu.tree + cpu.wait);
+    struct finding *finding =
+        finding_add(evidence, "cpu_starved", NULL,
+                    "The job is starved of CPU: it queues %s of the time that it could run, while "
+                    "other processes use %s%s.",
+                    share_text(share).text, cores_text(cpu.others).text, buffer_text(&names));
+    finding_advise(finding, "Stop or renice them, or give the job cores of its own.");
+    finding_figure(finding, "queued_percent", 100 * share);
+    finding_figure(finding, "used_cores", cpu.tree);
+    finding_figure(finding, "other_cores", cpu.others);
+    buffer_free(&names);
+}
+
+/* The cgroup's own pressure, or the machine's, or failing both, its iowait. */
+static double io_stall_share(const struct evidence *evidence)
+{
+    const struct entity *system = evidence->system;
+    const struct entity *owner =
+        entity_total(evidence->tree, M_PRESSURE_IO) != UNKNOWN ? evidence->tree : system;
+    double ticks = evidence_rate(evidence, system, M_HOST_TICKS, evidence->steady);
+
+    if (entity_total(owner, M_PRESSURE_IO) != UNKNOWN)
+        return evidence_rate(evidence, owner, M_PRESSURE_IO, evidence->steady) / US_PER_S;
+    double iowait = evidence_rate(evidence, system, M_HOST_IOWAIT, evidence->steady);
+    return ticks > 0 ? iowait / ticks * (double)entity_total(system, M_HOST_CPUS) : 0;
+}
+
+void find_io_bound(const struct evidence *evidence)
+{
+    double read = evidence_rate(evidence, evidence->tree, M_IO_READ, evidence->steady);
+    double written = evidence_rate(evidence, evidence->tree, M_IO_WRITE, evidence->steady);
+    double stalled = io_stall_share(evidence);
+    struct load busiest =
+        evidence_load(evidence, evidence_operator(evidence, NULL), evidence->steady);
+
+    if (read + written < IO_BYTES_PER_S_MIN || stalled < IO_STALL_SHARE_MIN ||
+        busiest.asleep < IO_ASLEEP_MIN || evidence_cpu(evidence, evidence->steady).free < 0.25)
+        return;
+    stalled = stalled < 1 ? stalled : 1;
+    struct finding *finding =
+        finding_add(evidence, "io_bound", busiest.op,
+                    "The job waits for storage %s of the time, reading %s and writing %s a second.",
+                    share_text(stalled).text, text_bytes(round64(read)).text,
+                    text_bytes(round64(written)).text);
+    finding_advise(
+        finding,
+        "More CPU won't help. Try faster storage, larger requests, or more of them at once.");
+    finding_figure(finding, "stalled_percent", 100 * stalled);
+    finding_figure(finding, "read_bytes_per_s", read);
+    finding_figure(finding, "write_bytes_per_s", written);
+}

@@ -1,0 +1,173 @@
+/* Memory that grows, and limits that it nears or hits. */
+#include "analysis/findings/rules.h"
+
+#define NEAR_LIMIT_SHARE_MIN 0.90
+#define GROWTH_BYTES_MIN (32.0 * MIB)
+#define LEAK_S_MIN 2.0
+#define LEAK_SHARE_MIN 0.10     /* of what it held before */
+#define LEAK_EVENNESS_MIN 0.4   /* each quarter's growth, against their mean */
+#define COPY_RSS_SHARE_MAX 0.33 /* of the growth in private memory */
+
+enum { QUARTERS = 4 };
+
+static int64_t cgroup_limit(const struct evidence *evidence)
+{
+    return entity_column(evidence->tree, M_LIMIT_MEMORY)->last;
+}
+
+void find_oom_kill(const struct evidence *evidence)
+{
+    int64_t kills = entity_total(evidence->tree, M_CGROUP_OOM_KILLS);
+    int64_t limit = cgroup_limit(evidence);
+
+    if (kills <= 0)
+        return;
+    struct finding *finding = finding_add(
+        evidence, "oom_killed", NULL, "The OOM killer ended %s process%s in the job's cgroup%s%s.",
+        text_fixed(kills, 0).text, kills == 1 ? "" : "es", limit > 0 ? ", whose limit is " : "",
+        limit > 0 ? text_bytes(limit).text : "");
+    finding_advise(finding, "Give it more memory, or run fewer workers or smaller batches.");
+    finding_figure(finding, "kills", (double)kills);
+    finding_figure(finding, "limit_bytes", (double)limit);
+}
+
+void find_near_memory_limit(const struct evidence *evidence)
+{
+    int64_t peak = entity_total(evidence->tree, M_MEMORY_NEEDED);
+    int64_t limit = cgroup_limit(evidence);
+    const char *whose = limit > 0 ? "its cgroup's limit" : "the machine's memory";
+
+    limit = limit > 0 ? limit : entity_total(evidence->system, M_HOST_MEMORY_TOTAL);
+    if (limit <= 0 || (double)peak < NEAR_LIMIT_SHARE_MIN * (double)limit ||
+        entity_total(evidence->tree, M_CGROUP_OOM_KILLS) > 0)
+        return;
+    struct finding *finding =
+        finding_add(evidence, "near_memory_limit", NULL,
+                    "Memory peaked at %s, which is %s of %s, %s.", text_bytes(peak).text,
+                    share_text((double)peak / (double)limit).text, whose, text_bytes(limit).text);
+    finding_advise(finding,
+                   "A little more, and it may be killed. Give it more memory, or use less.");
+    finding_figure(finding, "peak_bytes", (double)peak);
+    finding_figure(finding, "limit_bytes", (double)limit);
+}
+
+/* Seconds until the cgroup's or the machine's memory runs out, or -1. */
+static double seconds_left(const struct evidence *evidence, double bytes, double bytes_per_s)
+{
+    double room = (double)entity_column(evidence->system, M_HOST_MEMORY_AVAILABLE)->last;
+    double limit = (double)cgroup_limit(evidence);
+
+    if (limit > 0 && (room < 0 || limit - bytes < room))
+        room = limit > bytes ? limit - bytes : 0;
+    return room < 0 ? -1 : room / bytes_per_s;
+}
+
+static void find_leak(const struct evidence *evidence, const int64_t *held)
+{
+    int first = __builtin_ctz(evidence->steady) - 1;
+    int last = evidence->store->trend_count - 1;
+    double seconds = stretch_seconds(evidence, evidence->steady);
+    double grown = (double)held[last] - (double)held[first];
+
+    if (seconds < LEAK_S_MIN || grown < GROWTH_BYTES_MIN ||
+        grown < LEAK_SHARE_MIN * (double)held[first])
+        return;
+    for (int i = 0; i < QUARTERS; i++)
+        if ((double)held[first + (last - first) * (i + 1) / QUARTERS] -
+                (double)held[first + (last - first) * i / QUARTERS] <
+            LEAK_EVENNESS_MIN * grown / QUARTERS)
+            return;
+
+    const struct entity *owner = NULL;
+    LIST_EACH (struct entity, op, &evidence->store->living, link) {
+        const int64_t *own =
+            op->is.scope == SCOPE_OPERATOR ? entity_trend(op, M_MEMORY_NEEDED) : NULL;
+        if (own && (double)own[last] - (double)own[first] > grown / 2)
+            owner = op;
+    }
+    double left_s = seconds_left(evidence, (double)held[last], grown / seconds);
+    struct finding *finding = finding_add(
+        evidence, "memory_growth", owner,
+        "%s's memory grew steadily from %s to %s and never levelled off, as a leak does.",
+        owner ? owner->is.name : "The job", text_bytes(held[first]).text,
+        text_bytes(held[last]).text);
+    if (left_s >= 0)
+        finding_advise(finding,
+                       "At %s a second, it hits the limit in about %s. Look for a list or cache "
+                       "that only grows.",
+                       text_bytes(round64(grown / seconds)).text,
+                       text_duration(round64(left_s * NS_PER_S)).text);
+    else
+        finding_advise(finding, "Look for a list or cache that only grows.");
+    finding_figure(finding, "from_bytes", (double)held[first]);
+    finding_figure(finding, "to_bytes", (double)held[last]);
+    finding_figure(finding, "bytes_per_s", grown / seconds);
+    finding_figure(finding, "seconds_to_limit", left_s);
+}
+
+/* A copy on write makes a page private and leaves RSS as it was. */
+static bool find_copying(const struct evidence *evidence, const struct entity *op)
+{
+    const int64_t *own = entity_trend(op, M_MEMORY_PRIVATE);
+    const int64_t *rss = entity_trend(op, M_MEMORY_RSS);
+    const int64_t *tasks = entity_trend(op, M_TASKS);
+    const int64_t *tree = entity_trend(evidence->tree, M_MEMORY_NEEDED);
+    int64_t count = entity_total(op, M_TASKS);
+    int first = -1;
+    int most = 0;
+
+    for (int i = 0; i < evidence->store->trend_count; i++) {
+        if (tasks[i] != count || own[i] == 0)
+            continue;
+        first = first < 0 ? i : first;
+        most = i == first || own[i] > own[most] ? i : most;
+    }
+    if (first < 0 || count <= 0)
+        return false;
+    /* Pages also become private when the others that shared them exit, but then the tree shrinks.
+     */
+    double grown = (double)own[most] - (double)own[first];
+    if (grown < GROWTH_BYTES_MIN || grown < LEAK_SHARE_MIN * (double)tree[first] ||
+        (double)tree[most] - (double)tree[first] < grown / 2 ||
+        (double)rss[most] - (double)rss[first] > COPY_RSS_SHARE_MAX * grown)
+        return false;
+
+    double rate = grown / stretch_seconds(evidence, 1) / (most - first);
+    double ceiling = (double)entity_trend(evidence->tree, M_MEMORY_RSS)[most];
+    double left_s = seconds_left(evidence, (double)tree[most], rate);
+    bool will_hit = most == evidence->store->trend_count - 1 && left_s >= 0 &&
+                    left_s * rate < ceiling - (double)tree[most];
+    struct finding *finding = finding_add(
+        evidence, "memory_growth", op,
+        "%s's private memory grew from %s to %s%s while RSS stayed flat (copy-on-write).",
+        op->is.name, text_bytes(own[first] / count).text, text_bytes(own[most] / count).text,
+        count > 1 ? " a worker" : "");
+    finding_advise(finding,
+                   "%s%s. Keep what the workers share in arrays: even reading a Python object "
+                   "copies its page.",
+                   will_hit ? "At this rate, the job hits the limit in about "
+                            : "That stops once all is copied, at up to ",
+                   will_hit ? text_duration(round64(left_s * NS_PER_S)).text
+                            : text_bytes(round64(ceiling)).text);
+    finding_figure(finding, "from_bytes", (double)own[first]);
+    finding_figure(finding, "to_bytes", (double)own[most]);
+    finding_figure(finding, "bytes_per_s", rate);
+    finding_figure(finding, "seconds_to_limit", will_hit ? left_s : -1);
+    finding_figure(finding, "ceiling_bytes", ceiling);
+    return true;
+}
+
+void find_memory_growth(const struct evidence *evidence)
+{
+    if (!evidence->steady)
+        return;
+    LIST_EACH (struct entity, op, &evidence->store->living, link)
+        if (op->is.scope == SCOPE_OPERATOR && find_copying(evidence, op))
+            return;
+    /* Summed RSS must grow too, or it is copying that no operator owns. */
+    const int64_t *rss = entity_trend(evidence->tree, M_MEMORY_RSS);
+    if ((double)rss[evidence->store->trend_count - 1] -
+            (double)rss[__builtin_ctz(evidence->steady) - 1] >=
+        GROWTH_BYTES_MIN)
+        find_leak(evidence, entity_trend(evidence->tree, M_MEMORY_NEEDED));
+}
