@@ -6,6 +6,7 @@ import shlex
 import shutil
 
 import pytest
+
 from harness import BUILD, ROOT, SANITIZED, run_program
 
 plain_build_only = pytest.mark.skipif(SANITIZED, reason="a sanitizer adds symbols and libraries")

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from harness import ROOT
 
 # What each folder may include, apart from itself.
