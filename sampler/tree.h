@@ -8,6 +8,7 @@
 #include "sampler/newborns.h"
 #include "sampler/process.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, grouped by meaning */
 struct tree {
     bool is_wanted; /* false when sampling the system alone */
     struct list processes;

@@ -69,13 +69,12 @@ static void report_bottleneck(const struct evidence *evidence, const struct pair
     if (count_of(maker) > 1)
         snprintf(who, sizeof who, "its %s workers never sleep",
                  text_fixed(count_of(maker), 0).text);
-    struct finding *finding =
-        finding_add(evidence, "operator_bottleneck", maker->op,
-                    "%s is the bottleneck: %s, while %s sleeps %s of the time.", maker->op->is.name,
-                    who, pair->taker.op->is.name, share_text(pair->taker.asleep).text);
+    struct finding *finding = finding_add(
+        evidence, "operator_bottleneck", maker->op,
+        "%s is the bottleneck: after start-up %s, while %s sleeps %s of the time.",
+        maker->op->is.name, who, pair->taker.op->is.name, share_text(pair->taker.asleep).text);
     if (has_room)
-        finding_advise(finding, "Add workers: there is room for %s more.",
-                       cores_text(cpu.free).text);
+        finding_advise(finding, "Add workers: the job has %s to spare.", cores_text(cpu.free).text);
     else if (cpu.free >= FREE_CORES_MIN)
         finding_advise(finding,
                        "More workers won't help: they queue %s of the time though other cores are "

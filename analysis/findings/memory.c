@@ -161,9 +161,12 @@ void find_memory_growth(const struct evidence *evidence)
 {
     if (!evidence->steady)
         return;
-    LIST_EACH (struct entity, op, &evidence->store->living, link)
+    /* Newest first: the pages that workers copy become private to their parent too. */
+    for (const struct link *link = evidence->store->living.last; link; link = link->previous) {
+        const struct entity *op = LIST_ITEM(link, struct entity, link);
         if (op->is.scope == SCOPE_OPERATOR && find_copying(evidence, op))
             return;
+    }
     /* Summed RSS must grow too, or it is copying that no operator owns. */
     const int64_t *rss = entity_trend(evidence->tree, M_MEMORY_RSS);
     if ((double)rss[evidence->store->trend_count - 1] -

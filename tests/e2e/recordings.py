@@ -6,10 +6,11 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import doc_reader
 import msgpack
 import pytest
 import zstandard
+
+import doc_reader
 from harness import ROOT, run, wait_until
 from outputs import Timeline, strict_json
 

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from harness import actor, run
 from recordings import KEPT, join, refusal, saved, split, succeed
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas
 import pytest
+
 from harness import run
 from outputs import Timeline, read_window
 from recordings import KEPT, SAMPLES, export, join, refusal, saved, split, succeed, timeline

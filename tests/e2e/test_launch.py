@@ -99,7 +99,10 @@ def test_exit_code_survives_an_inherited_ignored_sigchld():
 
 
 def test_command_keeps_its_environment_folder_and_umask():
-    assert_same_as_without_mssample("env", env=os.environ | {"EMPTY": "", "ODD": "a=b\nc"})
+    without_events_folder = ["env", "-u", "MSSAMPLE_EVENTS"]
+    assert_same_as_without_mssample(
+        *without_events_folder, env=os.environ | {"EMPTY": "", "ODD": "a=b\nc"}
+    )
     assert_same_as_without_mssample("sh", "-c", "pwd; umask", umask=0o027)
 
 

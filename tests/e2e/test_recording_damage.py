@@ -4,6 +4,7 @@ import functools
 from itertools import accumulate
 
 import pytest
+
 from harness import run
 from outputs import Timeline, strict_json
 from recordings import HEADER_BYTES, KEPT, SAMPLES, STATE, export, report, saved, split, timeline

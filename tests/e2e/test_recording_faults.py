@@ -8,6 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
+
 from harness import MSSAMPLE, actor, require, run, run_program, wait_until
 from outputs import dump_files, read_dumps, read_summary
 from recordings import await_frame, config, report, saved, split, succeed, timeline

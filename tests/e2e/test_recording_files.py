@@ -7,6 +7,7 @@ import stat
 from pathlib import Path
 
 import pytest
+
 import recordings
 from harness import MSSAMPLE, actor, run, wait_until
 from outputs import read_summary

@@ -4,6 +4,7 @@ import os
 import struct
 
 import pytest
+
 import recordings
 from harness import MIB, MSSAMPLE, SANITIZED, actor, run_program
 from outputs import one, strict_json

@@ -4,6 +4,7 @@ import random
 from itertools import pairwise
 
 import pytest
+
 import recordings
 from outputs import Timeline
 from recordings import KEPT, SAMPLES, Frame, export, join, report, saved, split, timeline

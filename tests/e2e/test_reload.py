@@ -4,6 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
+
 from harness import MSSAMPLE, actor, wait_until
 from outputs import dump_files, read_dumps, read_summary, read_window
 from recordings import STATE, await_frame, config, report, timeline

@@ -4,6 +4,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
+
 from harness import actor, run
 from outputs import one
 from recordings import KEPT, join, refusal, report, saved, split, succeed, timeline

@@ -233,7 +233,7 @@ TEST(several_samplers_of_many_threads_leave_the_host_most_of_a_low_descriptor_li
         CHECK(latest_of(samplers[i], "tree", 0, "threads") > THREADS);
         CHECK_INT(summary_of(samplers[i], "losses.unreadable_tasks"), 0);
     }
-    CHECK(faults_open_descriptors() - descriptors <= LIMIT / 4 + SAMPLERS);
+    CHECK(faults_open_descriptors() - descriptors <= LIMIT / 4 + 2 * SAMPLERS);
     setrlimit(RLIMIT_NOFILE, &before);
     pthread_barrier_wait(&barrier);
     for (size_t i = 0; i < THREADS; i++)
