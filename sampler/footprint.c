@@ -144,7 +144,7 @@ void footprint_book(struct sampler *sampler)
     if (sampler->pss.measured_total)
         raise_figure(&needed, sampler->pss.measured_total, SOURCE_PSS);
     /* It may be from long ago, so it is news only if no sample has shown as much. */
-    if (tree->entity && tree->reaped_peak > entity_total(tree->entity, M_MEMORY_NEEDED))
+    if (tree->entity && tree->reaped_peak > max64(0, entity_total(tree->entity, M_MEMORY_NEEDED)))
         raise_figure(&needed, tree->reaped_peak, SOURCE_HIGH_WATER);
     needed.bytes = needed.bytes == UNKNOWN ? UNKNOWN : needed.bytes / KIB * KIB;
     book_sums(sampler->store, tree->entity, &tree->memory.sums, needed.bytes);

@@ -126,6 +126,10 @@ static void apply_whole_stat(struct sampler *sampler, struct process *process,
     raise_own(process, ACCOUNT_MAJOR_FAULTS, stat->major_faults);
     sampler->tree.memory_moved |= stat->minor_faults != process->memory.faults;
     process->memory.faults = stat->minor_faults;
+    if (!sampler->files.is_procfs)
+        process->memory.from_stat =
+            (struct statm){min64(stat->size_bytes / sampler->page_bytes, PAGES_MAX),
+                           min64(stat->resident_pages, PAGES_MAX), 0};
 }
 
 /* Ends the process if it is gone. In state X, its parent is taking its totals over. */
@@ -274,7 +278,8 @@ static bool read_statm_of_any_thread(struct sampler *sampler, struct process *pr
         if (--tries == 0)
             break;
     }
-    return false;
+    *statm = memory->from_stat;
+    return statm->size_pages > 0;
 }
 
 /* True if it moved. */

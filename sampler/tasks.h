@@ -66,6 +66,7 @@ struct process_memory {
     bool needs_basis, denies_pss;
     int64_t read_at_ns, vss, anonymous, mapped, swap;
     int64_t previous_rss;
+    struct statm from_stat; /* for a copy of /proc that has no statm */
     int64_t faults, faults_at_status;
     int64_t high_water, spike; /* spike: a high-water mark that rose since the last sample */
     int64_t generation;        /* changes at exec */

@@ -4,6 +4,8 @@
 
 #include "base/span.h"
 
+#define PAGES_MAX (INT64_C(1) << 45) /* 57 bits of address */
+
 enum {
     TASK_NAME_MAX = 63, /* 15 for a user's task; a kernel worker's is longer */
     TASK_FLAG_FORKED = 0x40,
@@ -17,7 +19,8 @@ struct task_stat {
     int64_t minor_faults, major_faults, children_minor_faults, children_major_faults;
     int64_t user_ticks, system_ticks, children_user_ticks, children_system_ticks;
     int64_t start_ticks;
-    int64_t stack_start; /* moves at exec */
+    int64_t size_bytes, resident_pages; /* statm's are closer; 0 if absent */
+    int64_t stack_start;                /* moves at exec */
 };
 int procfs_parse_task_stat(struct span text, struct task_stat *out);
 

@@ -5,7 +5,7 @@
 
 int procfs_parse_task_stat(struct span text, struct task_stat *out)
 {
-    enum { STATE = 3, START = 22, STACK = 28 }; /* field numbers in proc(5) */
+    enum { STATE = 3, START = 22, RESIDENT = 24, STACK = 28 }; /* field numbers in proc(5) */
     struct task_stat parsed = {0};
     int64_t *const wanted[START + 1] = {
         [4] = &parsed.ppid,
@@ -41,7 +41,9 @@ int procfs_parse_task_stat(struct span text, struct task_stat *out)
     }
     if (text.len == 0) /* cut, perhaps inside a number */
         return -EBADMSG;
-    for (int field = START + 1; field < STACK; field++)
+    span_to_int(span_next_word(&text), &parsed.size_bytes);
+    span_to_int(span_next_word(&text), &parsed.resident_pages);
+    for (int field = RESIDENT + 1; field < STACK; field++)
         span_next_word(&text);
     span_to_int(span_next_word(&text), &parsed.stack_start);
     *out = parsed;
@@ -61,13 +63,12 @@ int procfs_parse_schedstat(struct span text, struct schedstat *out)
 
 int procfs_parse_statm(struct span text, struct statm *out)
 {
-    const int64_t pages_max = INT64_C(1) << 45; /* 57 bits of address */
     struct statm parsed;
 
     if (!span_to_int(span_next_word(&text), &parsed.size_pages) ||
         !span_to_int(span_next_word(&text), &parsed.resident_pages) ||
         !span_to_int(span_next_word(&text), &parsed.mapped_pages) || text.len == 0 ||
-        parsed.size_pages > pages_max || parsed.resident_pages > pages_max)
+        parsed.size_pages > PAGES_MAX || parsed.resident_pages > PAGES_MAX)
         return -EBADMSG;
     parsed.mapped_pages = min64(parsed.mapped_pages, parsed.resident_pages);
     *out = parsed;

@@ -1,6 +1,8 @@
 /* Processes and threads, from a fake proc root. */
 #include <math.h>
 
+#include <unistd.h>
+
 #include "tests/unit/rig.h"
 
 static double highest(struct values values)
@@ -178,6 +180,25 @@ TEST(shared_pages_count_once_and_without_a_rollup_pss_is_null)
         CHECK_INT(memory.private_bytes, lacks ? UNKNOWN : 8 * MIB);
         CHECK_INT(memory.peak_bytes, lacks ? 16 * MIB : 12 * MIB);
         CHECK_INT(rig_warnings.count, lacks != 0);
+        rig_close(&rig);
+    }
+}
+
+TEST(without_statm_memory_comes_from_stat_and_failing_that_is_null)
+{
+    static const char *const sizes[] = {"0 0", "81920000 300"};
+    struct rig rig;
+
+    for (int has_sizes = 0; has_sizes <= 1; has_sizes++) {
+        fake_proc_create(0);
+        fake_proc_write("100/statm", "%s", "");
+        fake_proc_write("100/stat",
+                        "100 (job) S 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 1 %s 0 0 0 4096 0\n",
+                        sizes[has_sizes]);
+        rig_start(&rig, "");
+        rig_finish(&rig);
+        CHECK_INT(summary_of(&rig.handle, "memory.peak_bytes"),
+                  has_sizes ? 300 * sysconf(_SC_PAGESIZE) : UNKNOWN);
         rig_close(&rig);
     }
 }
