@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "api/handle.h"
+#include "api/listeners.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
@@ -39,11 +40,19 @@ static void join_ticker(cpu_sampler *sampler)
     sampler->has_ticker = false;
 }
 
+/* This process may have found the sampler stopped, and made no ring for it. */
+static void listen_again(cpu_sampler *sampler)
+{
+    if (events_folder_resume(&sampler->live->sampler.collector.folder))
+        listeners_refresh();
+}
+
 static int start_ticker(cpu_sampler *sampler)
 {
     join_ticker(sampler);
     pthread_mutex_lock(&sampler->mutex);
     sampler->must_stop = false;
+    listen_again(sampler);
     sampler_prime(&sampler->live->sampler, clock_now_ns());
     int status = live_start(sampler->live, clock_now_ns());
     if (status == 0 && (status = thread_start(&sampler->ticker, "mssample", tick, sampler)))
@@ -63,25 +72,47 @@ int cpu_sampler_start(cpu_sampler *sampler)
     pthread_mutex_lock(&sampler->mutex);
     bool is_sampling = sampler->live->is_sampling;
     pthread_mutex_unlock(&sampler->mutex);
-    status = is_sampling ? 0 : start_ticker(sampler);
+    if (!is_sampling && (status = handle_check_live(sampler)) == 0)
+        status = start_ticker(sampler);
     pthread_mutex_unlock(&sampler->control);
     return status;
+}
+
+static void let_go(cpu_sampler *sampler)
+{
+    struct live *live = sampler->live;
+
+    sampler->is_finished = true;
+    if (collector_is_open(&live->sampler.collector))
+        listeners_remove(live->sampler.collector.folder.path);
+    collector_close(&live->sampler);
+    outputs_close(&live->outputs);
+}
+
+static int stop(cpu_sampler *sampler, bool is_for_good)
+{
+    pthread_mutex_lock(&sampler->control);
+    join_ticker(sampler);
+    pthread_mutex_lock(&sampler->mutex);
+    bool is_whole = live_finish(sampler->live, UNKNOWN, UNKNOWN);
+    if (is_for_good)
+        let_go(sampler);
+    pthread_mutex_unlock(&sampler->mutex);
+    pthread_mutex_unlock(&sampler->control);
+    return is_whole ? 0
+                    : error_set(-EIO, "a file could not be finished; the summary's notes say why");
 }
 
 int cpu_sampler_stop(cpu_sampler *sampler)
 {
     int status = handle_check_live(sampler);
+    return status ? status : stop(sampler, false);
+}
 
-    if (status)
-        return status;
-    pthread_mutex_lock(&sampler->control);
-    join_ticker(sampler);
-    pthread_mutex_lock(&sampler->mutex);
-    bool is_whole = live_finish(sampler->live, UNKNOWN, UNKNOWN);
-    pthread_mutex_unlock(&sampler->mutex);
-    pthread_mutex_unlock(&sampler->control);
-    return is_whole ? 0
-                    : error_set(-EIO, "a file could not be finished; the summary's notes say why");
+int cpu_sampler_finish(cpu_sampler *sampler)
+{
+    int status = sampler && sampler->live ? handle_check(sampler) : handle_check_live(sampler);
+    return status ? status : stop(sampler, true);
 }
 
 int cpu_sampler_sample_now(cpu_sampler *sampler)
@@ -91,7 +122,10 @@ int cpu_sampler_sample_now(cpu_sampler *sampler)
     if (status)
         return status;
     pthread_mutex_lock(&sampler->mutex);
-    status = live_sample(sampler->live, clock_now_ns());
+    if ((status = handle_check_live(sampler)) == 0) {
+        listen_again(sampler);
+        status = live_sample(sampler->live, clock_now_ns());
+    }
     pthread_mutex_unlock(&sampler->mutex);
     return status;
 }
@@ -112,7 +146,7 @@ int cpu_sampler_set_interval(cpu_sampler *sampler, int64_t interval_ns)
     return 0;
 }
 
-/* Needs no lock, since only the command changes which outputs there are. */
+/* Needs only `control`, since nothing but finishing changes which outputs a handle has. */
 static void wait_for_writers(const struct outputs *outputs)
 {
     LIST_EACH (struct output, dump, &outputs->dumps, link)
@@ -128,6 +162,7 @@ int cpu_sampler_clear(cpu_sampler *sampler)
     if (status)
         return status;
     struct live *live = sampler->live;
+    pthread_mutex_lock(&sampler->control);
     pthread_mutex_lock(&sampler->mutex);
     int64_t end = live->rings->store.count;
     outputs_flush(&live->outputs);
@@ -141,5 +176,6 @@ int cpu_sampler_clear(cpu_sampler *sampler)
     store_trim(store);
     rings_unlock(live->rings);
     pthread_mutex_unlock(&sampler->mutex);
+    pthread_mutex_unlock(&sampler->control);
     return 0;
 }

@@ -22,23 +22,39 @@ struct message {
     struct record record;
     const char *domain, *name; /* `name` is NULL in a short record */
     bool is_event;             /* counts as dropped if there is no room */
-    bool is_optional;          /* leaves room for the ends of what has begun */
 };
+
+/* The last eighth of a ring is for the ends of what has begun. The end of a range is sent even if
+ * its begin was dropped, so those get only half of that. */
+static uint64_t room_for(const struct message *message, uint64_t capacity)
+{
+    if (!message->name || message->record.type == RECORD_JOIN)
+        return capacity;
+    return capacity - capacity / (message->record.type == RECORD_RANGE_END ? 16 : 8);
+}
+
+static void count_refused(unsigned index, struct ring *ring, const struct message *message)
+{
+    if (message->is_event)
+        ring->dropped++;
+    if (message->record.type == RECORD_END || message->record.type == RECORD_CANCEL)
+        ring->lost_ends++;
+    if (ring->is_closed)
+        listeners_mute(index);
+}
 
 static bool write_record(unsigned index, const struct message *message)
 {
     const struct record *record = &message->record;
     struct ring *ring = atomic_load_explicit(&listeners->rings[index], memory_order_acquire);
     uint64_t capacity = ring->capacity;
-    uint64_t room = message->is_optional ? capacity - capacity / 8 : capacity;
+    uint64_t room = room_for(message, capacity);
     uint64_t at = atomic_load_explicit(&ring->head, memory_order_relaxed);
 
     do {
         if ((int64_t)(at + record->size - atomic_load_explicit(&ring->tail, memory_order_acquire)) >
             (int64_t)room) {
-            atomic_fetch_add_explicit(&ring->dropped, message->is_event, memory_order_relaxed);
-            if (ring->is_closed)
-                listeners_mute(index);
+            count_refused(index, ring, message);
             return false;
         }
     } while (!atomic_compare_exchange_weak_explicit(&ring->head, &at, at + record->size,
@@ -121,40 +137,48 @@ static struct record record_now(struct producer *self, enum record_type type)
         .device = ON_HOST_CPU};
 }
 
-static int send_short(enum record_type type)
+static unsigned send_short(unsigned rings, enum record_type type)
 {
-    unsigned rings = listeners_open();
-
-    if (rings)
-        send(rings, &(struct message){.record = record_now(this_thread(), type)});
-    return 0;
+    return rings ? send(rings, &(struct message){.record = record_now(this_thread(), type)}) : 0;
 }
 
 static void announce_exit(void *unused)
 {
     (void)unused;
     if (listeners->pid == producer.pid)
-        send_short(RECORD_THREAD_EXIT);
+        send_short(listeners_open(), RECORD_THREAD_EXIT);
 }
 
-static int send_named(enum record_type type, const char *domain, const char *name, int64_t id)
+/* Returns the rings that took it. */
+static unsigned send_named(unsigned rings, enum record_type type, const char *domain,
+                           const char *name, int64_t id)
 {
-    unsigned rings = listeners_open();
+    struct message message = {record_now(this_thread(), type), domain, name ? name : "",
+                              type != RECORD_RANGE_END && type != RECORD_JOIN};
 
-    if (!rings)
-        return 0;
-    bool is_event = type != RECORD_RANGE_END && type != RECORD_JOIN;
-    struct message message = {record_now(this_thread(), type), domain, name ? name : "", is_event,
-                              is_event};
     message.record.id = id;
     if (type == RECORD_SPAN) {
         message.record.kind = EVENT_MARK;
         message.record.cpu_ns = message.record.time_ns;
     }
-    /* The step before must not seem to have gone on. */
-    unsigned missed = rings & ~send(rings, &message);
-    if (missed && type == RECORD_STEP)
-        send(missed, &(struct message){.record = record_now(this_thread(), RECORD_STEP_END)});
+    return send(rings, &message);
+}
+
+static inline int tell(enum record_type type, const char *domain, const char *name, int64_t id)
+{
+    unsigned rings = listeners_open();
+
+    if (rings)
+        send_named(rings, type, domain, name, id);
+    return 0;
+}
+
+static int end_step(enum record_type type)
+{
+    unsigned rings = listeners_open();
+
+    if (rings)
+        send_short(rings & atomic_exchange(&listeners->step_begun_in, 0), type);
     return 0;
 }
 
@@ -164,8 +188,9 @@ static void count_dropped(unsigned rings)
         listeners->rings[__builtin_ctz(rings)]->dropped++;
 }
 
-static int begin(enum event_kind kind, const char *domain, const char *name, int64_t id,
-                 int64_t bytes)
+/* These two are kept out of line, so that their callers need no frame when nobody listens. */
+__attribute__((noinline)) static int send_begin(enum event_kind kind, const char *domain,
+                                                const char *name, int64_t id, int64_t bytes)
 {
     unsigned rings = listeners_open();
 
@@ -173,7 +198,7 @@ static int begin(enum event_kind kind, const char *domain, const char *name, int
     if (!rings && !producer.depth)
         return 0;
     struct producer *self = this_thread();
-    struct message message = {record_now(self, RECORD_BEGIN), domain, name ? name : "", true, true};
+    struct message message = {record_now(self, RECORD_BEGIN), domain, name ? name : "", true};
     unsigned depth = self->depth++;
 
     message.record.kind = (uint8_t)kind;
@@ -186,7 +211,7 @@ static int begin(enum event_kind kind, const char *domain, const char *name, int
     return 0;
 }
 
-static int end(enum record_type type)
+__attribute__((noinline)) static int send_end(enum record_type type)
 {
     if (!producer.depth)
         return 0;
@@ -197,6 +222,17 @@ static int end(enum record_type type)
         send(rings,
              &(struct message){.record = record_now(self, type), .is_event = type == RECORD_END});
     return 0;
+}
+
+static inline int begin(enum event_kind kind, const char *domain, const char *name, int64_t id,
+                        int64_t bytes)
+{
+    return listeners_are_none() ? 0 : send_begin(kind, domain, name, id, bytes);
+}
+
+static inline int end(enum record_type type)
+{
+    return listeners_are_none() ? 0 : send_end(type);
 }
 
 int mss_is_listening(void)
@@ -236,42 +272,49 @@ int mss_region_cancel(void)
 
 int mss_mark(const char *name)
 {
-    return send_named(RECORD_SPAN, NULL, name, UNKNOWN);
+    return tell(RECORD_SPAN, NULL, name, UNKNOWN);
 }
 
 int mss_mark_in(const char *domain, const char *name, int64_t id)
 {
-    return send_named(RECORD_SPAN, domain, name, id);
+    return tell(RECORD_SPAN, domain, name, id);
 }
 
 int mss_step(int64_t number)
 {
-    return send_named(RECORD_STEP, NULL, "step", number);
+    unsigned rings = listeners_open();
+
+    if (!rings)
+        return 0;
+    unsigned taken = send_named(rings, RECORD_STEP, NULL, "step", number);
+    /* Where it was dropped, the step before must not seem to have gone on. */
+    send_short(rings & ~taken & atomic_exchange(&listeners->step_begun_in, taken), RECORD_STEP_END);
+    return 0;
 }
 
 int mss_step_end(void)
 {
-    return send_short(RECORD_STEP_END);
+    return end_step(RECORD_STEP_END);
 }
 
 int mss_step_cancel(void)
 {
-    return send_short(RECORD_STEP_CANCEL);
+    return end_step(RECORD_STEP_CANCEL);
 }
 
 int mss_range_begin(const char *domain, const char *name, int64_t id)
 {
-    return send_named(RECORD_RANGE_BEGIN, domain, name, id);
+    return tell(RECORD_RANGE_BEGIN, domain, name, id);
 }
 
 int mss_range_end(const char *domain, int64_t id)
 {
-    return send_named(RECORD_RANGE_END, domain, NULL, id);
+    return tell(RECORD_RANGE_END, domain, NULL, id);
 }
 
 int mss_thread_join_op(const char *name)
 {
-    return send_named(RECORD_JOIN, NULL, name, UNKNOWN);
+    return tell(RECORD_JOIN, NULL, name, UNKNOWN);
 }
 
 int mss_span_record(const mss_span *span)
@@ -304,7 +347,7 @@ int mss_span_record(const mss_span *span)
         .bytes = span->bytes,
         .device = (int16_t)(span->is_on_device ? span->device : ON_HOST_CPU),
         .kind = (uint8_t)kinds[span->kind]};
-    send(rings, &(struct message){record, span->domain, span->name ? span->name : "", true, true});
+    send(rings, &(struct message){record, span->domain, span->name ? span->name : "", true});
     return 0;
 }
 

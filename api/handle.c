@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "config/units.h"
 
 enum { STRUCT_BYTES_MAX = 4096 };
 
@@ -29,6 +30,18 @@ int64_t mss_now_ns(void)
     return clock_now_ns();
 }
 
+int mss_parse_time(const char *text, int64_t *ns)
+{
+    return text && ns ? units_parse_time(text, ns)
+                      : error_set(-EINVAL, "the text, or the place for the time, is NULL");
+}
+
+int mss_parse_size(const char *text, int64_t *bytes)
+{
+    return text && bytes ? units_parse_size(text, bytes)
+                         : error_set(-EINVAL, "the text, or the place for the size, is NULL");
+}
+
 int handle_check(const cpu_sampler *sampler)
 {
     if (!sampler)
@@ -43,6 +56,8 @@ int handle_check(const cpu_sampler *sampler)
 
 int handle_check_live(const cpu_sampler *sampler)
 {
+    if (sampler && sampler->is_finished)
+        return error_set(-EROFS, "this sampler has finished, and answers only queries");
     return sampler && !sampler->live ? error_set(-EROFS, "a recording answers only queries")
                                      : handle_check(sampler);
 }
@@ -211,7 +226,9 @@ int cpu_sampler_get_events_env(cpu_sampler *sampler, char **value)
         return status;
     if (!value)
         return error_set(-EINVAL, "the place for the value is NULL");
+    pthread_mutex_lock(&sampler->mutex);
     events_folder_add_to_list(&sampler->live->sampler.collector.folder, &list);
+    pthread_mutex_unlock(&sampler->mutex);
     buffer_add_char(&list, '\0');
     if (list.failed)
         buffer_free(&list);
@@ -224,7 +241,7 @@ int cpu_sampler_close(cpu_sampler *sampler)
     /* A forked child's exit handlers may call this. It must not touch the parent's files. */
     if (!sampler || (sampler->live && sampler->owner_pid != getpid()))
         return 0;
-    int status = sampler->live ? cpu_sampler_stop(sampler) : 0;
+    int status = sampler->live ? cpu_sampler_finish(sampler) : 0;
     free_handle(sampler);
     return status;
 }

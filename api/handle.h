@@ -15,6 +15,7 @@ struct cpu_sampler {
     pthread_cond_t wake;
     pthread_t ticker;
     bool has_ticker, must_stop;
+    atomic_bool is_finished; /* set under both locks */
 };
 
 /* Each gives the error for a handle that can't be used so. */

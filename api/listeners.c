@@ -55,7 +55,7 @@ static size_t ring_capacity_for(const char *folder)
     struct rlimit limit;
     int64_t kib;
 
-    if (!dot || !span_to_int(span_from(dot + 1), &kib) || kib > RING_BYTES_MAX / KIB ||
+    if (!dot || !span_to_int(span_from(dot + 1), &kib) || kib <= 0 || kib > RING_BYTES_MAX / KIB ||
         (kib & (kib - 1)) || getrlimit(RLIMIT_FSIZE, &limit))
         return 0;
     size_t capacity = (size_t)(kib * KIB);
@@ -88,7 +88,6 @@ static struct ring *make_ring(const char *folder)
 {
     int at = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct ring *ring = NULL;
-    struct stat found;
     char name[64];
     int fd = -1;
 
@@ -96,7 +95,7 @@ static struct ring *make_ring(const char *folder)
         return NULL;
     snprintf(name, sizeof name, "." RING_PREFIX "%d-%llx", (int)getpid(),
              (unsigned long long)clock_now_ns());
-    if (fstat(at, &found) == 0 && found.st_uid == geteuid() && events_folder_is_held(at))
+    if (events_folder_wants_rings(at))
         fd = openat(at, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0) {
         fchmod(fd, 0600); /* whatever the umask */
@@ -125,7 +124,7 @@ static void connect_to(struct listeners *all, const char *folder)
     all->folder_keys[spare] = key;
     all->ring_bytes[spare] = sizeof *ring + ring->capacity;
     all->rings[spare] = ring;
-    all->state |= 1U << spare;
+    all->state |= 1U << spare | LISTENERS_HEARD;
 }
 
 unsigned listeners_find(void)
@@ -164,6 +163,14 @@ unsigned listeners_find(void)
 void listeners_mute(unsigned index)
 {
     listeners->state &= ~(1U << index);
+}
+
+void listeners_refresh(void)
+{
+    struct listeners *all = lock_listeners();
+
+    all->state &= ~(unsigned)LISTENERS_FOUND;
+    pthread_mutex_unlock(&all->mutex);
 }
 
 bool listeners_add(const char *folder)

@@ -5,12 +5,16 @@
 
 #include "sampler/events/ring.h"
 
-enum { LISTENERS_MAX = 8, LISTENERS_FOUND = 1 << LISTENERS_MAX };
+enum {
+    LISTENERS_MAX = 8,
+    LISTENERS_FOUND = 1 << LISTENERS_MAX, /* `rings` is current */
+    LISTENERS_HEARD = 2 << LISTENERS_MAX, /* there has been a ring, so regions may be open */
+};
 
 /* A fork wipes this, so a child starts over and makes rings of its own. */
 struct listeners {
-    atomic_uint
-        state; /* LISTENERS_FOUND once `rings` is current, and a bit for each that is open */
+    atomic_uint state;         /* the flags above, and a bit for each ring that is open */
+    atomic_uint step_begun_in; /* a bit for each ring that has a step open */
     int pid;
     struct ring *_Atomic rings[LISTENERS_MAX];
     pthread_mutex_t mutex;
@@ -22,16 +26,29 @@ extern struct listeners *_Atomic listeners;
 
 unsigned listeners_find(void);
 
+static inline unsigned listeners_state(void)
+{
+    struct listeners *known = atomic_load_explicit(&listeners, memory_order_acquire);
+    return known ? atomic_load_explicit(&known->state, memory_order_acquire) : 0;
+}
+
+/* True if it is known that no sampler has ever listened to this process. */
+static inline bool listeners_are_none(void)
+{
+    return listeners_state() == LISTENERS_FOUND;
+}
+
 /* A bit for each open ring. The first call in a process makes them. */
 static inline unsigned listeners_open(void)
 {
-    struct listeners *known = atomic_load_explicit(&listeners, memory_order_acquire);
-    unsigned state = known ? atomic_load_explicit(&known->state, memory_order_acquire) : 0;
+    unsigned state = listeners_state();
     return (state & LISTENERS_FOUND ? state : listeners_find()) & (LISTENERS_FOUND - 1);
 }
 
 /* For a ring whose sampler has closed it. Never waits. */
 void listeners_mute(unsigned index);
+/* Makes the next event look for samplers again. */
+void listeners_refresh(void);
 /* For a sampler in this process. False if there is no room. */
 bool listeners_add(const char *folder);
 void listeners_remove(const char *folder);

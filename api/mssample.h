@@ -25,6 +25,9 @@ typedef struct cpu_sampler cpu_sampler;
 const char *mss_last_error(void);
 const char *mss_version(void);
 int64_t mss_now_ns(void);
+/* Quantities as the config spells them, such as "50ms" and "64MiB". */
+int mss_parse_time(const char *text, int64_t *ns);
+int mss_parse_size(const char *text, int64_t *bytes);
 
 /* ---- Sampling ---- */
 
@@ -54,6 +57,9 @@ int cpu_sampler_close(cpu_sampler *sampler);
 int cpu_sampler_start(cpu_sampler *sampler);
 /* Takes a last sample and finishes the files; -EIO if one could not be. It may be started again. */
 int cpu_sampler_stop(cpu_sampler *sampler);
+/* Stops it for good, and lets go of its files and of the process's events. Queries and
+ * cpu_sampler_save still work; the other calls answer -EROFS. */
+int cpu_sampler_finish(cpu_sampler *sampler);
 /* Takes a sample in the calling thread, whether or not it is started. */
 int cpu_sampler_sample_now(cpu_sampler *sampler);
 int cpu_sampler_set_interval(cpu_sampler *sampler, int64_t interval_ns);

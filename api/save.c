@@ -50,8 +50,8 @@ int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format)
         return error_set(-EINVAL, "the path is empty");
     format = format ? format : files_extension(path);
     if (strcasecmp(format, "mss") == 0)
-        return (status = handle_check_live(sampler))
-                   ? status
+        return !sampler->live
+                   ? handle_check_live(sampler)
                    : output_save_recording(sampler->live->rings, path, &sampler->live->config);
 
     bool is_summary = strcasecmp(format, "summary") == 0;

@@ -17,12 +17,15 @@
 #define BUSY_FOR_NS NS_PER_S
 #define CHECK_EVERY_NS NS_PER_S
 
+enum { LAST_TRIES = 50 }; /* a millisecond apart */
+
 struct producer {
     struct link link;
     int fd;
     struct ring *ring;
     uint64_t capacity, tail, dropped; /* our own copies */
     bool has_ended;
+    bool is_held_up; /* by a record that is not finished */
     struct pairing pairing;
 };
 
@@ -37,16 +40,23 @@ void collector_open(struct sampler *sampler)
                        error_message());
 }
 
+/* Touching the mapping of a file that was cut would be a SIGBUS. */
+static bool is_whole(int fd, uint64_t capacity)
+{
+    struct stat file;
+
+    return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) &&
+           (uint64_t)file.st_size >= sizeof(struct ring) + capacity;
+}
+
 static bool map_ring(struct producer *producer)
 {
     struct ring header;
-    struct stat file;
 
-    if (fstat(producer->fd, &file) || !S_ISREG(file.st_mode) ||
-        pread(producer->fd, &header, sizeof header, 0) != sizeof header ||
+    if (pread(producer->fd, &header, sizeof header, 0) != sizeof header ||
         header.magic != RING_MAGIC || header.capacity < RING_BYTES_MIN ||
         header.capacity > RING_BYTES_MAX || (header.capacity & (header.capacity - 1)) ||
-        (uint64_t)file.st_size < sizeof header + header.capacity)
+        !is_whole(producer->fd, header.capacity))
         return false;
     producer->capacity = header.capacity;
     producer->pairing.pid = (int)max64(0, header.pid);
@@ -56,6 +66,13 @@ static bool map_ring(struct producer *producer)
         return false;
     madvise(producer->ring, sizeof header + header.capacity, MADV_DONTFORK);
     return true;
+}
+
+static void count_bad_ring(struct sampler *sampler)
+{
+    sampler->collector.arrivals.dropped++; /* at least the one that it was made for */
+    sampler_remark(sampler, REMARK_BAD_RING,
+                   "a process's events are lost: it found no room for its ring, or damaged it");
 }
 
 static void adopt(void *context, int fd)
@@ -70,9 +87,7 @@ static void adopt(void *context, int fd)
         sampler->files.held++;
         return;
     }
-    sampler->collector.arrivals.dropped++; /* at least the one that it was made for */
-    sampler_remark(sampler, REMARK_BAD_RING,
-                   "a process's events are lost: it found no room for its ring, or damaged it");
+    count_bad_ring(sampler);
     free(producer);
     close(fd);
 }
@@ -80,7 +95,8 @@ static void adopt(void *context, int fd)
 static void release(struct sampler *sampler, struct producer *producer)
 {
     pairing_close(&producer->pairing, &sampler->collector.arrivals, sampler->collector.drained_ns);
-    producer->ring->is_closed = 1;
+    if (is_whole(producer->fd, producer->capacity))
+        producer->ring->is_closed = 1;
     munmap(producer->ring, sizeof(struct ring) + producer->capacity);
     close(producer->fd);
     sampler->files.held--;
@@ -154,6 +170,7 @@ static void drain(struct sampler *sampler, struct producer *producer)
             break;
         }
     }
+    producer->is_held_up = producer->tail < end;
     if (waiting)
         atomic_store_explicit(&ring->tail, producer->tail, memory_order_release);
     bool is_busy = collector->drained_ns < collector->busy_ns;
@@ -162,6 +179,7 @@ static void drain(struct sampler *sampler, struct producer *producer)
     uint64_t dropped = atomic_load_explicit(&ring->dropped, memory_order_relaxed);
     collector->arrivals.dropped += clamp64((int64_t)(dropped - producer->dropped), 0, INT32_MAX);
     producer->dropped = dropped;
+    producer->pairing.lost_ends = atomic_load_explicit(&ring->lost_ends, memory_order_relaxed);
 }
 
 int64_t collector_due_ns(const struct collector *collector)
@@ -182,6 +200,11 @@ static void drain_all(struct sampler *sampler, int64_t now_ns, bool checks_ends)
     collector->drained_ns = now_ns;
     events_folder_take_rings(&collector->folder, adopt, sampler);
     LIST_EACH_SAFE (struct producer, producer, &collector->producers, link) {
+        if (!is_whole(producer->fd, producer->capacity)) {
+            count_bad_ring(sampler);
+            release(sampler, producer);
+            continue;
+        }
         producer->has_ended =
             (checks_ends || producer->tail == 0) && flock(producer->fd, LOCK_EX | LOCK_NB) == 0;
         drain(sampler, producer);
@@ -197,6 +220,24 @@ bool collector_drain(struct sampler *sampler, int64_t now_ns)
            clamp64(sampler->config->memory_limit / 16, 64 * KIB, 4 * MIB);
 }
 
+/* A thread that lost its CPU halfway through a record hides those behind it. */
+static void finish_drains(struct sampler *sampler)
+{
+    struct collector *collector = &sampler->collector;
+    int tries = 0;
+
+    LIST_EACH (struct producer, producer, &collector->producers, link) {
+        uint64_t tail = producer->tail;
+        for (; producer->is_held_up && producer->tail == tail && tries < LAST_TRIES; tries++) {
+            nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+            drain(sampler, producer);
+        }
+        if (producer->is_held_up && producer->tail == tail)
+            count_bad_ring(sampler);
+        pairing_close(&producer->pairing, &collector->arrivals, sampler->now_ns);
+    }
+}
+
 void collector_read(struct sampler *sampler)
 {
     struct collector *collector = &sampler->collector;
@@ -206,10 +247,11 @@ void collector_read(struct sampler *sampler)
     if (!collector_is_open(collector))
         return;
     collector->checked_ns = checks_ends ? sampler->now_ns : collector->checked_ns;
+    if (sampler->is_last)
+        events_folder_pause(&collector->folder);
     drain_all(sampler, sampler->now_ns, checks_ends);
     if (sampler->is_last)
-        LIST_EACH (struct producer, producer, &collector->producers, link)
-            pairing_close(&producer->pairing, &collector->arrivals, sampler->now_ns);
+        finish_drains(sampler);
 }
 
 static void release_arrivals(struct arrivals *arrivals)

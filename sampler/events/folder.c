@@ -15,9 +15,12 @@
 #include "sampler/events/ring.h"
 
 #define FOLDER_PREFIX "mssample-events-"
+#define PAUSED_MARK S_ISVTX /* in the mode; it has no other effect on a folder with one user */
 #define FILE_TIME_GRAIN_NS (20 * NS_PER_MS)
 
 enum { STALE_AFTER_S = 60 }; /* long enough that its maker would have locked it */
+
+enum { REMOVE_TRIES = 10 };
 
 typedef void entry_visitor(void *context, int folder, const char *name);
 
@@ -38,15 +41,39 @@ static void each_entry(int folder, entry_visitor *visit, void *context)
 static void remove_entry(void *context, int folder, const char *name)
 {
     (void)context;
-    unlinkat(folder, name, 0);
+    if (unlinkat(folder, name, 0))
+        unlinkat(folder, name, AT_REMOVEDIR);
 }
 
-bool events_folder_is_held(int fd)
+static bool is_held(int fd)
 {
     if (flock(fd, LOCK_SH | LOCK_NB))
         return true;
     flock(fd, LOCK_UN);
     return false;
+}
+
+bool events_folder_wants_rings(int fd)
+{
+    struct stat found;
+
+    return fstat(fd, &found) == 0 && found.st_uid == geteuid() && !(found.st_mode & PAUSED_MARK) &&
+           is_held(fd);
+}
+
+void events_folder_pause(struct events_folder *folder)
+{
+    folder->is_paused = folder->path[0] && fchmod(folder->fd, 0700 | PAUSED_MARK) == 0;
+}
+
+bool events_folder_resume(struct events_folder *folder)
+{
+    bool was_paused = folder->path[0] && folder->is_paused;
+
+    if (was_paused)
+        fchmod(folder->fd, 0700);
+    folder->is_paused = false;
+    return was_paused;
 }
 
 /* A sampler that was killed leaves its folder behind. */
@@ -61,7 +88,7 @@ static void remove_if_stale(void *context, int parent, const char *name)
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return;
-    if (!events_folder_is_held(fd)) {
+    if (!is_held(fd)) {
         each_entry(fd, remove_entry, context);
         unlinkat(parent, name, AT_REMOVEDIR);
     }
@@ -115,9 +142,10 @@ void events_folder_remove(struct events_folder *folder)
     if (!folder->path[0])
         return;
     flock(folder->fd, LOCK_UN); /* a forked child shares it */
-    each_entry(folder->fd, remove_entry, NULL);
+    /* A producer that found it held a moment ago may still add a ring. */
+    for (int tries = 0; tries < REMOVE_TRIES && rmdir(folder->path) && errno == ENOTEMPTY; tries++)
+        each_entry(folder->fd, remove_entry, NULL);
     close(folder->fd);
-    rmdir(folder->path);
     folder->path[0] = '\0';
 }
 

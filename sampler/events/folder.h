@@ -8,13 +8,18 @@ enum { EVENTS_FOLDER_MAX = 512 };
 struct events_folder {
     char path[EVENTS_FOLDER_MAX]; /* "" if there is none */
     int fd;
+    bool is_paused;
     int64_t changed_ns; /* its modification time, once a listing is sure to have seen that change */
 };
 
 int events_folder_make(struct events_folder *folder, int64_t ring_bytes);
 void events_folder_remove(struct events_folder *folder);
-/* Whether a sampler still holds the folder that `fd` is open on. */
-bool events_folder_is_held(int fd);
+/* While nobody takes them, each new process's ring would stay, so a paused folder gets none. */
+void events_folder_pause(struct events_folder *folder);
+/* True if it was paused. */
+bool events_folder_resume(struct events_folder *folder);
+/* For a producer: whether `fd` is open on a folder of its user's, which a sampler is draining. */
+bool events_folder_wants_rings(int fd);
 
 /* Hands over a descriptor for each ring that is new, and takes its name away. */
 void events_folder_take_rings(struct events_folder *folder, void (*take)(void *context, int fd),

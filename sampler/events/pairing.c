@@ -102,10 +102,16 @@ static void end_step(struct pairing *pairing, struct arrivals *out, int64_t end_
 }
 
 /* The producer has counted those whose ends found no room. */
-static void discard_from(struct stack *stack, unsigned depth)
+static void discard_innermost(struct pairing *pairing, struct stack *stack)
 {
-    while (stack->count && stack->open[stack->count - 1].depth >= depth)
-        label_release(stack->open[--stack->count].label);
+    label_release(stack->open[--stack->count].label);
+    pairing->discarded++;
+}
+
+static void discard_from(struct pairing *pairing, struct stack *stack, unsigned depth)
+{
+    while (stack && stack->count && stack->open[stack->count - 1].depth >= depth)
+        discard_innermost(pairing, stack);
 }
 
 static void begin_region(struct pairing *pairing, struct arrivals *out, const struct record *record,
@@ -118,8 +124,7 @@ static void begin_region(struct pairing *pairing, struct arrivals *out, const st
         free(stack);
         stack = NULL;
     }
-    if (stack)
-        discard_from(stack, record->depth);
+    discard_from(pairing, stack, record->depth);
     if (!stack ||
         !array_reserve(&stack->open, &stack->capacity, stack->count + 1, sizeof *stack->open))
         out->dropped++;
@@ -131,11 +136,13 @@ static void end_region(struct pairing *pairing, struct arrivals *out, const stru
 {
     struct stack *stack = intmap_get(&pairing->stacks, record->tid);
 
-    if (!stack)
+    discard_from(pairing, stack, record->depth + 1U);
+    if (!stack || stack->count == 0 || stack->open[stack->count - 1].depth != record->depth)
         return;
-    discard_from(stack, record->depth + (record->type == RECORD_END ? 1U : 0U));
-    if (stack->count == 0 || stack->open[stack->count - 1].depth != record->depth)
+    if (record->type == RECORD_CANCEL) {
+        label_release(stack->open[--stack->count].label);
         return;
+    }
     add_part(pairing, stack, --stack->count, record->time_ns);
     finish(out, &stack->open[stack->count], record->time_ns, record->cpu_ns, 0);
 }
@@ -150,6 +157,7 @@ static void close_stack(struct stack *stack, struct arrivals *out, int64_t end_n
 
 static void end_thread(struct pairing *pairing, struct arrivals *out, const struct record *record)
 {
+    discard_from(pairing, intmap_get(&pairing->stacks, record->tid), record->depth);
     if (pairing->step.tid == record->tid)
         end_step(pairing, out, record->time_ns, record->cpu_ns, EVENT_UNCLOSED);
     close_stack(intmap_get(&pairing->stacks, record->tid), out, record->time_ns, record->cpu_ns);
@@ -256,6 +264,12 @@ void pairing_raise_peaks(struct pairing *pairing, int64_t bytes)
 
 void pairing_close(struct pairing *pairing, struct arrivals *out, int64_t end_ns)
 {
+    /* Which threads lost their last ends is not known, but none may be counted twice. */
+    for (size_t i = 0; i < pairing->stacks.capacity; i++) {
+        struct stack *stack = pairing->stacks.slots[i].value;
+        while (stack && stack->count && pairing->discarded < pairing->lost_ends)
+            discard_innermost(pairing, stack);
+    }
     end_step(pairing, out, end_ns, UNKNOWN, EVENT_UNCLOSED);
     for (size_t i = 0; i < pairing->stacks.capacity; i++)
         close_stack(pairing->stacks.slots[i].value, out, end_ns, UNKNOWN);

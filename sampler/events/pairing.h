@@ -21,6 +21,8 @@ struct pairing {
     struct step_part parts[STEP_PARTS_MAX];
     size_t part_count;
     int64_t steps;
+    /* Regions whose ends found no room, and those of them that later records have shown up. */
+    uint64_t lost_ends, discarded;
 };
 
 /* The record's times are sound. RECORD_JOIN is not its business. */

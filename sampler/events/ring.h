@@ -30,6 +30,7 @@ struct ring {
     _Atomic uint32_t is_closed; /* by the sampler */
     _Alignas(64) _Atomic uint64_t head;
     _Atomic uint64_t dropped;
+    _Atomic uint64_t lost_ends; /* regions that are over, though only their begins are here */
     _Alignas(64) _Atomic uint64_t tail;
     _Alignas(64) char data[];
 };

@@ -1,0 +1,57 @@
+"""Samples a job's CPU, run-queue wait, memory and I/O, and says why it is slow.
+
+with mssample.Sampler(interval="50ms", output="run.mss") as sampler:
+    for batch in mssample.watch(loader):
+        with mssample.region("train"):
+            ...
+print(sampler.summary()["findings"])
+"""
+
+from ._errors import BadValueError, Error, MissingFileError, NoDataError, NotFoundError
+from ._events import (
+    Range,
+    Region,
+    begin_range,
+    comm,
+    end_step,
+    is_listening,
+    join_operator,
+    mark,
+    region,
+    step,
+)
+from ._library import library, now_ns
+from ._results import Memory, Series, SystemMemory, SystemUtil, Util
+from ._run import Run, load
+from ._sampler import Sampler
+from ._watch import Watched, watch
+
+__version__: str = library.mss_version().decode()
+__all__ = [
+    "BadValueError",
+    "Error",
+    "Memory",
+    "MissingFileError",
+    "NoDataError",
+    "NotFoundError",
+    "Range",
+    "Region",
+    "Run",
+    "Sampler",
+    "Series",
+    "SystemMemory",
+    "SystemUtil",
+    "Util",
+    "Watched",
+    "begin_range",
+    "comm",
+    "end_step",
+    "is_listening",
+    "join_operator",
+    "load",
+    "mark",
+    "now_ns",
+    "region",
+    "step",
+    "watch",
+]
