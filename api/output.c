@@ -49,6 +49,21 @@ static int write_dump(struct output *output, struct request request)
     return status;
 }
 
+/* One file that is replaced loses nothing by missing a sample. */
+static int replace_dump(struct output *output, struct request request)
+{
+    struct query query = {.start_ns = INT64_MIN, .end_ns = INT64_MAX};
+    struct rings_reading reading = {.rings = output->rings};
+    const struct store *store = rings_read(output->rings);
+    bool has_samples = store->count > store->oldest;
+
+    (void)request;
+    if (has_samples && output->dump.format->dump_kind == DUMP_NEWEST)
+        reading.next = store_newest(store);
+    rings_unlock(output->rings);
+    return has_samples ? dump_write(&output->dump, rings_source(&reading), &query, 0) : 0;
+}
+
 static int write_summary(struct output *output, struct request request)
 {
     struct staged_file file;
@@ -129,12 +144,14 @@ int output_open_recording(struct output **out, struct rings *rings, const char *
 }
 
 int output_open_dump(struct output **out, struct rings *rings, const char *folder,
-                     const char *format, int mode)
+                     const char *format, const struct path_values *run, int mode)
 {
     int status = create(out, rings, folder, mode, write_dump);
-    return close_if_failed(
-        out,
-        status ? status : dump_open(&(*out)->dump, format, folder, rings->store.run.host, mode));
+
+    if (status == 0 && (status = dump_open(&(*out)->dump, format, folder, run, mode)) == 0 &&
+        format_replaces_one_file((*out)->dump.format))
+        (*out)->write = replace_dump;
+    return close_if_failed(out, status);
 }
 
 int output_open_summary(struct output **out, struct rings *rings, const char *path, int mode)

@@ -30,7 +30,7 @@ struct output {
 int output_open_recording(struct output **out, struct rings *rings, const char *path,
                           const struct config *config);
 int output_open_dump(struct output **out, struct rings *rings, const char *folder,
-                     const char *format, int mode);
+                     const char *format, const struct path_values *run, int mode);
 int output_open_summary(struct output **out, struct rings *rings, const char *path, int mode);
 
 /* Writes what the rings hold now as a finished recording, in the calling thread. */

@@ -45,8 +45,8 @@ static int find_or_open_dump(struct outputs *outputs, const struct dump_config *
     if (status)
         return status;
     *out = find_dump(outputs, folder, wanted->format);
-    if (!*out &&
-        (status = output_open_dump(out, outputs->rings, folder, wanted->format, mode)) == 0) {
+    if (!*out && (status = output_open_dump(out, outputs->rings, folder, wanted->format,
+                                            &outputs->placeholders, mode)) == 0) {
         (*out)->next_sample = rings_read(outputs->rings)->count;
         (*out)->next_event = outputs->rings->store.events.count;
         rings_unlock(outputs->rings);
@@ -123,6 +123,11 @@ void outputs_close(struct outputs *outputs)
     outputs->recording = outputs->summary = NULL;
 }
 
+static bool needs_every_sample(const struct output *output)
+{
+    return !output->dump.format || !format_replaces_one_file(output->dump.format);
+}
+
 /* Whether the rings may evict what it has yet to write before it is next due. */
 static bool is_at_risk(const struct output *output, const struct store *store)
 {
@@ -132,8 +137,9 @@ static bool is_at_risk(const struct output *output, const struct store *store)
     int64_t event_bytes =
         takes_events ? (store->events.count - output->next_event) * (int64_t)sizeof(struct event)
                      : 0;
-    return !output->is_failing && ((store->count - output->next_sample) * 2 >= room ||
-                                   event_bytes > store_event_limit(store) / 8);
+    return needs_every_sample(output) && !output->is_failing &&
+           ((store->count - output->next_sample) * 2 >= room ||
+            event_bytes > store_event_limit(store) / 8);
 }
 
 /* Wait is booked late, and spread back. A window is held open a little for it. */
@@ -214,7 +220,7 @@ static bool is_unwell(const struct output *output)
 
 static int64_t backlog_of(const struct output *output, const struct store *store)
 {
-    return is_unwell(output) ? store->count - output->next_sample : 0;
+    return is_unwell(output) && needs_every_sample(output) ? store->count - output->next_sample : 0;
 }
 
 int64_t outputs_backlog(const struct outputs *outputs)

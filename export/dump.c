@@ -9,31 +9,47 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "config/path_template.h"
 
 static void spell_path(const struct dump *dump, int64_t number, char path[PATH_MAX])
 {
-    snprintf(path, PATH_MAX, "%s%08" PRId64 ".%s", dump->prefix, number, dump->format->name);
+    const struct format *format = dump->format;
+
+    if (format_replaces_one_file(format))
+        snprintf(path, PATH_MAX, "%s", dump->prefix);
+    else
+        snprintf(path, PATH_MAX, "%s%08" PRId64 ".%s", dump->prefix, number,
+                 format->extension ? format->extension : format->name);
 }
 
-int dump_open(struct dump *dump, const char *format, const char *folder, const char *host, int mode)
+static int name_files(const struct format *format, const struct path_values *run, char **name)
 {
-    struct path_values values = {
-        .host = host, .pid = getpid(), .unix_ns = clock_read_ns(CLOCK_REALTIME)};
-    char template[64], path[PATH_MAX];
-    char *stem;
+    struct path_values now = {
+        .host = run->host, .pid = getpid(), .unix_ns = clock_read_ns(CLOCK_REALTIME)};
+    char template[64];
 
-    *dump = (struct dump){.format = format_find(format), .mode = mode};
+    if (format_replaces_one_file(format))
+        return path_template_expand(format->file_name, run, name);
+    /* Names sort by time across runs too, and samplers that share a folder never share a name. */
+    snprintf(template, sizeof template, "mssample-{time}-%06d-{host}-{pid}-",
+             (int)(now.unix_ns % NS_PER_S / NS_PER_US));
+    return path_template_expand(template, &now, name);
+}
+
+int dump_open(struct dump *dump, const char *format, const char *folder,
+              const struct path_values *run, int mode)
+{
+    char path[PATH_MAX];
+    char *name;
+
+    *dump = (struct dump){.format = format_find(format)};
     if (!dump->format)
         return -EINVAL;
-    /* Names sort by time across runs too, and samplers that share a folder never share a name. */
-    snprintf(template, sizeof template, "{time}-%06d-{host}-{pid}",
-             (int)(values.unix_ns % NS_PER_S / NS_PER_US));
-    int status = path_template_expand(template, &values, &stem);
+    dump->mode = format_mode(dump->format, mode);
+    int status = name_files(dump->format, run, &name);
     if (status)
         return status;
-    dump->prefix = files_path("%s/mssample-%s-", folder, stem);
-    free(stem);
+    dump->prefix = files_path("%s/%s", folder, name);
+    free(name);
     if (!dump->prefix)
         return error_no_memory();
     spell_path(dump, 1, path);
@@ -58,6 +74,8 @@ int dump_write(struct dump *dump, struct source source, const struct query *quer
     if (status ||
         (status = staged_close(&file, dump->format->write(source, &selection, &file.stream))))
         return status;
+    if (format_replaces_one_file(dump->format))
+        return 0;
     for (dump->written++; keep && dump->written - dump->removed > keep; unlink(path))
         spell_path(dump, ++dump->removed, path);
     return 0;

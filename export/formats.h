@@ -10,17 +10,37 @@ struct selection {
     struct strings names, metrics; /* globs; none means all */
 };
 
+enum dump_kind {
+    DUMP_WINDOWS, /* a new file each time, of the samples since the last */
+    DUMP_WHOLE,   /* replaces one file, with every sample that the rings hold */
+    DUMP_NEWEST,  /* replaces one file, with the newest sample; its counters cover the whole run */
+};
+
 struct format {
-    const char *name; /* also a dump's extension */
+    const char *name; /* config_dump_formats lists it too */
     /* The caller flushes the stream. */
     int (*write)(struct source source, const struct selection *selection, struct stream *stream);
     bool is_binary, has_events;
+    enum dump_kind dump_kind;
+    const char *extension; /* of its windows; NULL: the format's name */
+    const char *file_name; /* of the one file that it replaces; placeholders expand */
+    bool is_private;       /* to its owner, whatever mode is asked for */
 };
 
 /* Ends with a format that has no name. */
 extern const struct format formats[];
 /* Ignores case. NULL, with a message, if there is none. */
 const struct format *format_find(const char *name);
+
+static inline bool format_replaces_one_file(const struct format *format)
+{
+    return format->file_name != NULL;
+}
+
+static inline int format_mode(const struct format *format, int mode)
+{
+    return format->is_private ? mode & 0700 : mode;
+}
 
 bool selection_has_name(const struct selection *selection, const char *name);
 /* The scope's metrics that are selected. Returns their count. */
