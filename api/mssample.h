@@ -140,9 +140,12 @@ void mss_series_free(cpu_sampler_series *series);
 int cpu_sampler_get_range(cpu_sampler *sampler, int64_t *start_ns, int64_t *end_ns);
 /* The whole run's summary, as JSON. The caller frees it with free(). */
 int cpu_sampler_get_summary(cpu_sampler *sampler, char **json);
-/* Writes every sample there is. `format` is "json", "msgpack", "csv", "summary", or for a live
+/* Writes every sample there is. `format` is one of `mssample export`, "summary", or for a live
  * sampler, "mss", which is a recording. NULL goes by the path's extension. */
 int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format);
+/* Writes every sample there is to FOLDER/minddata_cpu_utilization_RANK.json, for MindSpore's tools.
+ * Makes the folder if need be. */
+int cpu_sampler_save_mindspore(cpu_sampler *sampler, const char *folder, int rank);
 
 /* ---- Events. They need no handle, never wait, and do nothing when no sampler listens: one that
  * launched this process or an ancestor, or that samples it from inside. An event that finds its

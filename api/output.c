@@ -28,7 +28,12 @@ static int write_recording(struct output *output, struct request request)
     return status;
 }
 
-static int write_dump(struct output *output, struct request request)
+static struct dump_limits limits_of(const struct output *output)
+{
+    return (struct dump_limits){output->keep, output->lines};
+}
+
+static int write_window(struct output *output, struct request request)
 {
     struct query query = {.start_ns = INT64_MIN, .end_ns = request.until_ns};
     struct rings_reading reading = {
@@ -38,7 +43,7 @@ static int write_dump(struct output *output, struct request request)
     rings_unlock(output->rings);
     if (range.last < max64(range.first, reading.next))
         return 0;
-    int status = dump_write(&output->dump, rings_source(&reading), &query, output->keep);
+    int status = dump_write(&output->dump, rings_source(&reading), &(struct selection){query}, limits_of(output));
     if (status == 0) {
         output->rings->unwritten_samples += reading.next - output->next_sample - reading.taken;
         output->next_sample = reading.next;
@@ -47,6 +52,12 @@ static int write_dump(struct output *output, struct request request)
         output->next_event = reading.next_event;
     }
     return status;
+}
+
+static int write_dump(struct output *output, struct request request)
+{
+    int status = write_window(output, request);
+    return status || !request.is_last ? status : dump_finish(&output->dump, limits_of(output));
 }
 
 /* One file that is replaced loses nothing by missing a sample. */
@@ -61,7 +72,7 @@ static int replace_dump(struct output *output, struct request request)
     if (has_samples && output->dump.format->dump_kind == DUMP_NEWEST)
         reading.next = store_newest(store);
     rings_unlock(output->rings);
-    return has_samples ? dump_write(&output->dump, rings_source(&reading), &query, 0) : 0;
+    return has_samples ? dump_write(&output->dump, rings_source(&reading), &(struct selection){query}, limits_of(output)) : 0;
 }
 
 static int write_summary(struct output *output, struct request request)

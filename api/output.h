@@ -15,7 +15,7 @@ struct output {
     int (*write)(struct output *, struct request);
     struct recorder recorder;
     struct dump dump;
-    _Atomic int64_t keep;
+    _Atomic int64_t keep, lines;
     _Atomic int64_t next_sample, next_event; /* the first that is not written yet */
     atomic_bool is_failing;
     bool has_failed;

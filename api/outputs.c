@@ -11,6 +11,7 @@
 #define PATIENCE_NS (10 * NS_PER_S)
 
 static const struct request everything = {.until_ns = INT64_MAX, .is_urgent = true};
+static const struct request the_end = {.until_ns = INT64_MAX, .is_urgent = true, .is_last = true};
 
 static void request(struct outputs *outputs, struct output *output, struct request wanted)
 {
@@ -74,11 +75,12 @@ int outputs_replace_dumps(struct outputs *outputs, const struct config *config)
     for (size_t i = 0; i < config->dump_count; i++) {
         chosen[i]->every_ns = config->dumps[i].every_ns;
         chosen[i]->keep = config->dumps[i].keep;
+        chosen[i]->lines = config->dumps[i].lines;
     }
     LIST_EACH_SAFE (struct output, dump, &outputs->dumps, link) {
         if (dump->every_ns)
             continue;
-        request(outputs, dump, everything);
+        request(outputs, dump, the_end);
         list_remove(&outputs->dumps, &dump->link);
         worker_close(&dump->worker);
     }
@@ -208,7 +210,7 @@ void outputs_settle(struct outputs *outputs, struct output *output)
 void outputs_settle_dumps(struct outputs *outputs)
 {
     LIST_EACH (struct output, dump, &outputs->dumps, link)
-        request(outputs, dump, everything);
+        request(outputs, dump, the_end);
     LIST_EACH (struct output, dump, &outputs->dumps, link)
         wait_for(outputs, dump);
 }

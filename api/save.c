@@ -4,6 +4,7 @@
 
 #include "api/handle.h"
 #include "base/error.h"
+#include "export/dump.h"
 #include "export/summary.h"
 
 static int write_summary(cpu_sampler *sampler, struct stream *stream)
@@ -37,6 +38,11 @@ int cpu_sampler_get_summary(cpu_sampler *sampler, char **json)
     return status;
 }
 
+static int mode_of(const cpu_sampler *sampler)
+{
+    return sampler->live ? (int)sampler->live->config.file_mode : 0600;
+}
+
 int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format)
 {
     struct selection everything = {.query = {.start_ns = INT64_MIN, .end_ns = INT64_MAX}};
@@ -58,10 +64,31 @@ int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format)
     const struct format *found = is_summary ? NULL : format_find(format);
     if (!is_summary && !found)
         return -EINVAL;
-    if ((status =
-             staged_open(&file, path, sampler->live ? (int)sampler->live->config.file_mode : 0600)))
+    if ((status = staged_open(&file, path, found ? format_mode(found, mode_of(sampler)) : mode_of(sampler))))
         return status;
     return staged_close(
         &file, found ? found->write(handle_source(sampler, &reading), &everything, &file.stream)
                      : write_summary(sampler, &file.stream));
+}
+
+int cpu_sampler_save_mindspore(cpu_sampler *sampler, const char *folder, int rank)
+{
+    struct selection everything = {.query = {.start_ns = INT64_MIN, .end_ns = INT64_MAX}};
+    struct handle_reading reading;
+    struct dump dump;
+    int status = handle_check(sampler);
+
+    if (status)
+        return status;
+    if (!folder || !*folder)
+        return error_set(-EINVAL, "the folder is empty");
+    if (rank < 0)
+        return error_set(-EINVAL, "the rank is %d; ranks start at 0", rank);
+    status = dump_open(&dump, "mindspore", folder, &(struct path_values){.rank = rank},
+                       mode_of(sampler));
+    if (status == 0)
+        status = dump_write(&dump, handle_source(sampler, &reading), &everything,
+                            (struct dump_limits){0});
+    dump_close(&dump);
+    return status;
 }

@@ -9,6 +9,7 @@
 struct request {
     int64_t until_ns;
     bool is_urgent; /* everything so far is wanted, and on disk */
+    bool is_last;   /* and no more will follow, unless the sampler is started again */
 };
 
 struct worker {

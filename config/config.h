@@ -11,7 +11,7 @@
 #define GENERATED_ID_FIRST 1000000 /* operator ids from here on are the sampler's to give */
 #define OPERATOR_NAME_MAX 127      /* bytes */
 
-enum { DUMPS_MAX = 64 };
+enum { DUMPS_MAX = 64, DUMP_LINES_DEFAULT = 10000 };
 
 struct strings {
     char **items;
@@ -44,6 +44,7 @@ struct dump_config {
     char *dir;    /* may hold placeholders */
     int64_t every_ns;
     int64_t keep; /* 0: all */
+    int64_t lines; /* in each jsonl file */
 };
 
 enum pss_mode { PSS_AUTO, PSS_OFF, PSS_PERIODIC };

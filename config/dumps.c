@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "config/words.h"
 
-const char *const config_dump_formats[] = {"json", "msgpack", "csv", NULL};
+const char *const config_dump_formats[] = {"json", "msgpack", "csv", "jsonl", "perfetto", "mindspore", NULL};
 
 static int parse_format(const struct key *key, const char *text, void *field)
 {
@@ -24,6 +24,7 @@ static const struct key dump_keys[] = {
     {"every", IN_DUMP(every_ns), .parse = parse_time, NS_PER_MS, PERIOD_MAX_NS},
     {"dir", IN_DUMP(dir), .parse = parse_path},
     {"keep", IN_DUMP(keep), .parse = parse_count, 0, INT_MAX},
+    {"lines", IN_DUMP(lines), .parse = parse_count, 1, INT_MAX},
     {0},
 };
 
@@ -63,6 +64,10 @@ static int read_dump(struct dump_config *dumps, const struct node *const *nodes,
         return result;
     if (!dump->format)
         return position_error(at, "the dump needs a 'format', such as json");
+    if (dump->lines && strcmp(dump->format, "jsonl") != 0)
+        return position_error(at, "'lines' is for jsonl dumps; a %s dump goes by 'every'",
+                              dump->format);
+    dump->lines = dump->lines ? dump->lines : DUMP_LINES_DEFAULT;
     for (size_t other = 0; other < place; other++)
         if (strcmp(dumps[other].format, dump->format) == 0 &&
             is_same_folder(dumps[other].dir, dump->dir))

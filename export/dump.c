@@ -29,6 +29,8 @@ static int name_files(const struct format *format, const struct path_values *run
 
     if (format_replaces_one_file(format))
         return path_template_expand(format->file_name, run, name);
+    if (format->dump_kind == DUMP_LINES)
+        return (*name = strdup("")) ? 0 : error_no_memory();
     /* Names sort by time across runs too, and samplers that share a folder never share a name. */
     snprintf(template, sizeof template, "mssample-{time}-%06d-{host}-{pid}-",
              (int)(now.unix_ns % NS_PER_S / NS_PER_US));
@@ -41,7 +43,7 @@ int dump_open(struct dump *dump, const char *format, const char *folder,
     char path[PATH_MAX];
     char *name;
 
-    *dump = (struct dump){.format = format_find(format)};
+    *dump = (struct dump){.format = format_find(format), .lines = {.pid = run->pid, .rank = run->rank}};
     if (!dump->format)
         return -EINVAL;
     dump->mode = format_mode(dump->format, mode);
@@ -61,22 +63,34 @@ void dump_close(struct dump *dump)
 {
     free(dump->prefix);
     dump->prefix = NULL;
+    jsonl_dump_free(&dump->lines);
 }
 
-int dump_write(struct dump *dump, struct source source, const struct query *query, int64_t keep)
+static struct jsonl_files files_of(const struct dump *dump, struct dump_limits limits)
 {
-    struct selection selection = {.query = *query};
+    return (struct jsonl_files){dump->prefix, dump->mode, limits.lines, limits.keep};
+}
+
+int dump_finish(struct dump *dump, struct dump_limits limits)
+{
+    return jsonl_dump_append(&dump->lines, files_of(dump, limits), (struct source){0}, NULL);
+}
+
+int dump_write(struct dump *dump, struct source source, const struct selection *selection, struct dump_limits limits)
+{
     struct staged_file file;
     char path[PATH_MAX];
 
+    if (dump->format->dump_kind == DUMP_LINES)
+        return jsonl_dump_append(&dump->lines, files_of(dump, limits), source, selection);
     spell_path(dump, dump->written + 1, path);
     int status = staged_open(&file, path, dump->mode);
     if (status ||
-        (status = staged_close(&file, dump->format->write(source, &selection, &file.stream))))
+        (status = staged_close(&file, dump->format->write(source, selection, &file.stream))))
         return status;
     if (format_replaces_one_file(dump->format))
         return 0;
-    for (dump->written++; keep && dump->written - dump->removed > keep; unlink(path))
+    for (dump->written++; limits.keep && dump->written - dump->removed > limits.keep; unlink(path))
         spell_path(dump, ++dump->removed, path);
     return 0;
 }

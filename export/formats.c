@@ -7,6 +7,10 @@ const struct format formats[] = {
     {"json", window_write_json, false},
     {"msgpack", window_write_msgpack, true},
     {"csv", csv_write, false},
+    {"jsonl", jsonl_write, .has_events = true, .dump_kind = DUMP_LINES},
+    {"perfetto", perfetto_write, .has_events = true, .extension = "perfetto.json"},
+    {"mindspore", mindspore_write, .dump_kind = DUMP_WHOLE,
+     .file_name = "minddata_cpu_utilization_{rank}.json", .is_private = true},
     {0},
 };
 

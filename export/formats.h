@@ -14,6 +14,7 @@ enum dump_kind {
     DUMP_WINDOWS, /* a new file each time, of the samples since the last */
     DUMP_WHOLE,   /* replaces one file, with every sample that the rings hold */
     DUMP_NEWEST,  /* replaces one file, with the newest sample; its counters cover the whole run */
+    DUMP_LINES,   /* appends to a file, and starts another when that is full */
 };
 
 struct format {
@@ -52,3 +53,6 @@ int window_write_json(struct source source, const struct selection *selection,
 int window_write_msgpack(struct source source, const struct selection *selection,
                          struct stream *stream);
 int csv_write(struct source source, const struct selection *selection, struct stream *stream);
+int jsonl_write(struct source source, const struct selection *selection, struct stream *stream);
+int perfetto_write(struct source source, const struct selection *selection, struct stream *stream);
+int mindspore_write(struct source source, const struct selection *selection, struct stream *stream);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "export/encoder.h"
+#include "export/json_text.h"
 
 static void break_line(struct encoder *encoder)
 {
@@ -44,7 +45,7 @@ static void end(struct encoder *encoder, bool is_map)
 
 /* Beyond what JSON requires, this escapes what a terminal would obey, and what ends a script tag.
  */
-static void add_string(struct buffer *out, const char *text)
+void json_add_string(struct buffer *out, const char *text)
 {
     buffer_add_char(out, '"');
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
@@ -64,7 +65,7 @@ static void text(struct encoder *encoder, const char *value)
 {
     start_item(encoder);
     if (value)
-        add_string(&encoder->stream->buffer, value);
+        json_add_string(&encoder->stream->buffer, value);
     else
         buffer_add_text(&encoder->stream->buffer, "null");
 }

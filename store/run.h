@@ -40,6 +40,12 @@ struct run {
 
 extern const char *const run_mode_names[RUN_MODE_COUNT];
 
+/* The wall-clock time of a monotonic one. */
+static inline int64_t run_unix_ns(const struct run *run, int64_t time_ns)
+{
+    return add_saturating(run->start_unix_ns, time_ns - run->start_ns);
+}
+
 void run_init(struct run *run);
 void run_free(struct run *run);
 /* These return false if memory ran out. */
