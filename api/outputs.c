@@ -11,6 +11,7 @@
 #define PATIENCE_NS (10 * NS_PER_S)
 
 static const struct request everything = {.until_ns = INT64_MAX, .is_urgent = true};
+static const struct request the_end = {.until_ns = INT64_MAX, .is_urgent = true, .is_last = true};
 
 static void request(struct outputs *outputs, struct output *output, struct request wanted)
 {
@@ -45,8 +46,8 @@ static int find_or_open_dump(struct outputs *outputs, const struct dump_config *
     if (status)
         return status;
     *out = find_dump(outputs, folder, wanted->format);
-    if (!*out &&
-        (status = output_open_dump(out, outputs->rings, folder, wanted->format, mode)) == 0) {
+    if (!*out && (status = output_open_dump(out, outputs->rings, folder, wanted->format,
+                                            &outputs->placeholders, mode)) == 0) {
         (*out)->next_sample = rings_read(outputs->rings)->count;
         (*out)->next_event = outputs->rings->store.events.count;
         rings_unlock(outputs->rings);
@@ -74,11 +75,12 @@ int outputs_replace_dumps(struct outputs *outputs, const struct config *config)
     for (size_t i = 0; i < config->dump_count; i++) {
         chosen[i]->every_ns = config->dumps[i].every_ns;
         chosen[i]->keep = config->dumps[i].keep;
+        chosen[i]->lines = config->dumps[i].lines;
     }
     LIST_EACH_SAFE (struct output, dump, &outputs->dumps, link) {
         if (dump->every_ns)
             continue;
-        request(outputs, dump, everything);
+        request(outputs, dump, the_end);
         list_remove(&outputs->dumps, &dump->link);
         worker_close(&dump->worker);
     }
@@ -123,6 +125,11 @@ void outputs_close(struct outputs *outputs)
     outputs->recording = outputs->summary = NULL;
 }
 
+static bool needs_every_sample(const struct output *output)
+{
+    return !output->dump.format || !format_replaces_one_file(output->dump.format);
+}
+
 /* Whether the rings may evict what it has yet to write before it is next due. */
 static bool is_at_risk(const struct output *output, const struct store *store)
 {
@@ -132,8 +139,9 @@ static bool is_at_risk(const struct output *output, const struct store *store)
     int64_t event_bytes =
         takes_events ? (store->events.count - output->next_event) * (int64_t)sizeof(struct event)
                      : 0;
-    return !output->is_failing && ((store->count - output->next_sample) * 2 >= room ||
-                                   event_bytes > store_event_limit(store) / 8);
+    return needs_every_sample(output) && !output->is_failing &&
+           ((store->count - output->next_sample) * 2 >= room ||
+            event_bytes > store_event_limit(store) / 8);
 }
 
 /* Wait is booked late, and spread back. A window is held open a little for it. */
@@ -202,7 +210,7 @@ void outputs_settle(struct outputs *outputs, struct output *output)
 void outputs_settle_dumps(struct outputs *outputs)
 {
     LIST_EACH (struct output, dump, &outputs->dumps, link)
-        request(outputs, dump, everything);
+        request(outputs, dump, the_end);
     LIST_EACH (struct output, dump, &outputs->dumps, link)
         wait_for(outputs, dump);
 }
@@ -214,7 +222,7 @@ static bool is_unwell(const struct output *output)
 
 static int64_t backlog_of(const struct output *output, const struct store *store)
 {
-    return is_unwell(output) ? store->count - output->next_sample : 0;
+    return is_unwell(output) && needs_every_sample(output) ? store->count - output->next_sample : 0;
 }
 
 int64_t outputs_backlog(const struct outputs *outputs)

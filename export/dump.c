@@ -9,31 +9,49 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "config/path_template.h"
 
 static void spell_path(const struct dump *dump, int64_t number, char path[PATH_MAX])
 {
-    snprintf(path, PATH_MAX, "%s%08" PRId64 ".%s", dump->prefix, number, dump->format->name);
+    const struct format *format = dump->format;
+
+    if (format_replaces_one_file(format))
+        snprintf(path, PATH_MAX, "%s", dump->prefix);
+    else
+        snprintf(path, PATH_MAX, "%s%08" PRId64 ".%s", dump->prefix, number,
+                 format->extension ? format->extension : format->name);
 }
 
-int dump_open(struct dump *dump, const char *format, const char *folder, const char *host, int mode)
+static int name_files(const struct format *format, const struct path_values *run, char **name)
 {
-    struct path_values values = {
-        .host = host, .pid = getpid(), .unix_ns = clock_read_ns(CLOCK_REALTIME)};
-    char template[64], path[PATH_MAX];
-    char *stem;
+    struct path_values now = {
+        .host = run->host, .pid = getpid(), .unix_ns = clock_read_ns(CLOCK_REALTIME)};
+    char template[64];
 
-    *dump = (struct dump){.format = format_find(format), .mode = mode};
+    if (format_replaces_one_file(format))
+        return path_template_expand(format->file_name, run, name);
+    if (format->dump_kind == DUMP_LINES)
+        return (*name = strdup("")) ? 0 : error_no_memory();
+    /* Names sort by time across runs too, and samplers that share a folder never share a name. */
+    snprintf(template, sizeof template, "mssample-{time}-%06d-{host}-{pid}-",
+             (int)(now.unix_ns % NS_PER_S / NS_PER_US));
+    return path_template_expand(template, &now, name);
+}
+
+int dump_open(struct dump *dump, const char *format, const char *folder,
+              const struct path_values *run, int mode)
+{
+    char path[PATH_MAX];
+    char *name;
+
+    *dump = (struct dump){.format = format_find(format), .lines = {.pid = run->pid, .rank = run->rank}};
     if (!dump->format)
         return -EINVAL;
-    /* Names sort by time across runs too, and samplers that share a folder never share a name. */
-    snprintf(template, sizeof template, "{time}-%06d-{host}-{pid}",
-             (int)(values.unix_ns % NS_PER_S / NS_PER_US));
-    int status = path_template_expand(template, &values, &stem);
+    dump->mode = format_mode(dump->format, mode);
+    int status = name_files(dump->format, run, &name);
     if (status)
         return status;
-    dump->prefix = files_path("%s/mssample-%s-", folder, stem);
-    free(stem);
+    dump->prefix = files_path("%s/%s", folder, name);
+    free(name);
     if (!dump->prefix)
         return error_no_memory();
     spell_path(dump, 1, path);
@@ -45,20 +63,34 @@ void dump_close(struct dump *dump)
 {
     free(dump->prefix);
     dump->prefix = NULL;
+    jsonl_dump_free(&dump->lines);
 }
 
-int dump_write(struct dump *dump, struct source source, const struct query *query, int64_t keep)
+static struct jsonl_files files_of(const struct dump *dump, struct dump_limits limits)
 {
-    struct selection selection = {.query = *query};
+    return (struct jsonl_files){dump->prefix, dump->mode, limits.lines, limits.keep};
+}
+
+int dump_finish(struct dump *dump, struct dump_limits limits)
+{
+    return jsonl_dump_append(&dump->lines, files_of(dump, limits), (struct source){0}, NULL);
+}
+
+int dump_write(struct dump *dump, struct source source, const struct selection *selection, struct dump_limits limits)
+{
     struct staged_file file;
     char path[PATH_MAX];
 
+    if (dump->format->dump_kind == DUMP_LINES)
+        return jsonl_dump_append(&dump->lines, files_of(dump, limits), source, selection);
     spell_path(dump, dump->written + 1, path);
     int status = staged_open(&file, path, dump->mode);
     if (status ||
-        (status = staged_close(&file, dump->format->write(source, &selection, &file.stream))))
+        (status = staged_close(&file, dump->format->write(source, selection, &file.stream))))
         return status;
-    for (dump->written++; keep && dump->written - dump->removed > keep; unlink(path))
+    if (format_replaces_one_file(dump->format))
+        return 0;
+    for (dump->written++; limits.keep && dump->written - dump->removed > limits.keep; unlink(path))
         spell_path(dump, ++dump->removed, path);
     return 0;
 }
