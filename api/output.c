@@ -43,7 +43,8 @@ static int write_window(struct output *output, struct request request)
     rings_unlock(output->rings);
     if (range.last < max64(range.first, reading.next))
         return 0;
-    int status = dump_write(&output->dump, rings_source(&reading), &(struct selection){query}, limits_of(output));
+    int status = dump_write(&output->dump, rings_source(&reading), &(struct selection){query},
+                            limits_of(output));
     if (status == 0) {
         output->rings->unwritten_samples += reading.next - output->next_sample - reading.taken;
         output->next_sample = reading.next;
@@ -69,10 +70,10 @@ static int replace_dump(struct output *output, struct request request)
     bool has_samples = store->count > store->oldest;
 
     (void)request;
-    if (has_samples && output->dump.format->dump_kind == DUMP_NEWEST)
-        reading.next = store_newest(store);
     rings_unlock(output->rings);
-    return has_samples ? dump_write(&output->dump, rings_source(&reading), &(struct selection){query}, limits_of(output)) : 0;
+    return has_samples ? dump_write(&output->dump, rings_source(&reading),
+                                    &(struct selection){query}, limits_of(output))
+                       : 0;
 }
 
 static int write_summary(struct output *output, struct request request)

@@ -64,7 +64,8 @@ int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format)
     const struct format *found = is_summary ? NULL : format_find(format);
     if (!is_summary && !found)
         return -EINVAL;
-    if ((status = staged_open(&file, path, found ? format_mode(found, mode_of(sampler)) : mode_of(sampler))))
+    if ((status = staged_open(&file, path,
+                              found ? format_mode(found, mode_of(sampler)) : mode_of(sampler))))
         return status;
     return staged_close(
         &file, found ? found->write(handle_source(sampler, &reading), &everything, &file.stream)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import accuracy
 import cost
+import events
 import export
 import long_runs
 import overhead
@@ -24,6 +25,7 @@ BENCHMARKS: dict[str, Callable[[Settings], None]] = {
     "cost": cost.run,
     "scale": scale.run,
     "overhead": overhead.run,
+    "events": events.run,
     "export": export.run,
     "long_runs": long_runs.run,
     "accuracy": accuracy.run,

@@ -103,7 +103,7 @@ static void look(struct worker *worker, struct request request)
         each->cpu_ns =
             clock_getcpuclockid(each->is.pid, &each->clock) ? UNKNOWN : clock_read_ns(each->clock);
     nanosleep(&pause, NULL);
-    int64_t span_ns = clock_now_ns() - first_ns;
+    int64_t span_ns = max64(1, clock_now_ns() - first_ns);
     for (struct suspect *each = taker->suspects; each < taker->suspects + taker->count; each++) {
         each->is.millicores = each->cpu_ns == UNKNOWN
                                   ? 0

@@ -62,7 +62,8 @@ static void watch_rings(struct waiter *waiter)
 
     for (size_t i = AT_RINGS; i < waiter->count; i++) {
         struct pollfd *ring = &waiter->fds[i];
-        ring->events = ring->revents & ~POLLIN ? 0 : ring->events;
+        if (ring->revents & ~POLLIN)
+            ring->events = 0;
         ring->fd = ring->events && waiter->live->is_sampling && i - AT_RINGS < perf->ring_count
                        ? perf->rings[i - AT_RINGS].fd
                        : -1;

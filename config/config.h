@@ -43,7 +43,7 @@ struct dump_config {
     char *format; /* lower case; one of config_dump_formats */
     char *dir;    /* may hold placeholders */
     int64_t every_ns;
-    int64_t keep; /* 0: all */
+    int64_t keep;  /* 0: all */
     int64_t lines; /* in each jsonl file */
 };
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "config/words.h"
 
-const char *const config_dump_formats[] = {"json", "msgpack", "csv", "jsonl", "perfetto", "mindspore", NULL};
+const char *const config_dump_formats[] = {"json", "msgpack", "csv", "jsonl", "mindspore", NULL};
 
 static int parse_format(const struct key *key, const char *text, void *field)
 {

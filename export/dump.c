@@ -17,8 +17,7 @@ static void spell_path(const struct dump *dump, int64_t number, char path[PATH_M
     if (format_replaces_one_file(format))
         snprintf(path, PATH_MAX, "%s", dump->prefix);
     else
-        snprintf(path, PATH_MAX, "%s%08" PRId64 ".%s", dump->prefix, number,
-                 format->extension ? format->extension : format->name);
+        snprintf(path, PATH_MAX, "%s%08" PRId64 ".%s", dump->prefix, number, format->name);
 }
 
 static int name_files(const struct format *format, const struct path_values *run, char **name)
@@ -43,7 +42,8 @@ int dump_open(struct dump *dump, const char *format, const char *folder,
     char path[PATH_MAX];
     char *name;
 
-    *dump = (struct dump){.format = format_find(format), .lines = {.pid = run->pid, .rank = run->rank}};
+    *dump =
+        (struct dump){.format = format_find(format), .lines = {.pid = run->pid, .rank = run->rank}};
     if (!dump->format)
         return -EINVAL;
     dump->mode = format_mode(dump->format, mode);
@@ -76,7 +76,8 @@ int dump_finish(struct dump *dump, struct dump_limits limits)
     return jsonl_dump_append(&dump->lines, files_of(dump, limits), (struct source){0}, NULL);
 }
 
-int dump_write(struct dump *dump, struct source source, const struct selection *selection, struct dump_limits limits)
+int dump_write(struct dump *dump, struct source source, const struct selection *selection,
+               struct dump_limits limits)
 {
     struct staged_file file;
     char path[PATH_MAX];

@@ -8,7 +8,6 @@ const struct format formats[] = {
     {"msgpack", window_write_msgpack, true},
     {"csv", csv_write, false},
     {"jsonl", jsonl_write, .has_events = true, .dump_kind = DUMP_LINES},
-    {"perfetto", perfetto_write, .has_events = true, .extension = "perfetto.json"},
     {"mindspore", mindspore_write, .dump_kind = DUMP_WHOLE,
      .file_name = "minddata_cpu_utilization_{rank}.json", .is_private = true},
     {0},

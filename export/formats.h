@@ -13,7 +13,6 @@ struct selection {
 enum dump_kind {
     DUMP_WINDOWS, /* a new file each time, of the samples since the last */
     DUMP_WHOLE,   /* replaces one file, with every sample that the rings hold */
-    DUMP_NEWEST,  /* replaces one file, with the newest sample; its counters cover the whole run */
     DUMP_LINES,   /* appends to a file, and starts another when that is full */
 };
 
@@ -23,7 +22,6 @@ struct format {
     int (*write)(struct source source, const struct selection *selection, struct stream *stream);
     bool is_binary, has_events;
     enum dump_kind dump_kind;
-    const char *extension; /* of its windows; NULL: the format's name */
     const char *file_name; /* of the one file that it replaces; placeholders expand */
     bool is_private;       /* to its owner, whatever mode is asked for */
 };
@@ -54,5 +52,4 @@ int window_write_msgpack(struct source source, const struct selection *selection
                          struct stream *stream);
 int csv_write(struct source source, const struct selection *selection, struct stream *stream);
 int jsonl_write(struct source source, const struct selection *selection, struct stream *stream);
-int perfetto_write(struct source source, const struct selection *selection, struct stream *stream);
 int mindspore_write(struct source source, const struct selection *selection, struct stream *stream);

@@ -201,8 +201,8 @@ static void add_groups(const struct jsonl *jsonl, struct buffer *out)
 
 int jsonl_add_closing(const struct jsonl *jsonl, struct jsonl_sink *sink)
 {
-    static void (*const records[])(const struct jsonl *, struct buffer *) = {
-        add_losses, add_devices, add_groups};
+    static void (*const records[])(const struct jsonl *,
+                                   struct buffer *) = {add_losses, add_devices, add_groups};
     int status = 0;
 
     for (size_t i = 0; i < COUNT_OF(records) && (status = start_line(sink)) == 0; i++)

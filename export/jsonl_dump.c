@@ -121,9 +121,9 @@ int jsonl_dump_append(struct jsonl_dump *dump, struct jsonl_files files, struct 
 
     if (!selection && !dump->is_unfinished)
         return 0;
-    int status = close_file(&to, selection
-                                     ? jsonl_add_events(&dump->jsonl, source, selection, &to.sink)
-                                     : jsonl_add_closing(&dump->jsonl, &to.sink));
+    int status =
+        close_file(&to, selection ? jsonl_add_events(&dump->jsonl, source, selection, &to.sink)
+                                  : jsonl_add_closing(&dump->jsonl, &to.sink));
     buffer_free(&to.stream.buffer);
     if (status) {
         undo(&to, before);

@@ -288,7 +288,7 @@ static void add_footer(const struct summary *summary, struct buffer *out)
         buffer_printf(out, ", %s ", text_fixed(count, 0).text);
         /* Each loss is named in the plural. */
         for (const char *at = field->name; *at && (at[1] || count != 1); at++)
-            buffer_add_char(out, *at == '_' ? ' ' : *at);
+            buffer_add_char(out, (char)(*at == '_' ? ' ' : *at));
         lost_any = true;
     }
     if (summary_value(summary, "events.dropped") > 0) {

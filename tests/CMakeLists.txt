@@ -13,6 +13,11 @@ add_test(NAME unit COMMAND unit_tests)
 
 add_subdirectory(workloads)
 
+# Unlike the workloads, this shares the library's sanitizer.
+add_executable(emit emit.c)
+target_link_libraries(emit PRIVATE mssample Threads::Threads)
+set_target_properties(emit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+
 if(MSSAMPLE_FUZZERS)
     file(GLOB fuzzer_sources CONFIGURE_DEPENDS fuzz/*.c)
     foreach(source ${fuzzer_sources})

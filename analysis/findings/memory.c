@@ -72,11 +72,12 @@ static void find_leak(const struct evidence *evidence, const int64_t *held)
     if (seconds < LEAK_S_MIN || grown < GROWTH_BYTES_MIN ||
         grown < LEAK_SHARE_MIN * (double)held[first])
         return;
-    for (int i = 0; i < QUARTERS; i++)
-        if ((double)held[first + (last - first) * (i + 1) / QUARTERS] -
-                (double)held[first + (last - first) * i / QUARTERS] <
-            LEAK_EVENNESS_MIN * grown / QUARTERS)
+    for (int i = 0; i < QUARTERS; i++) {
+        int from = first + (last - first) * i / QUARTERS;
+        int to = first + (last - first) * (i + 1) / QUARTERS;
+        if ((double)held[to] - (double)held[from] < LEAK_EVENNESS_MIN * grown / QUARTERS)
             return;
+    }
 
     const struct entity *owner = NULL;
     LIST_EACH (struct entity, op, &evidence->store->living, link) {

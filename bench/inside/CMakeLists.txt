@@ -6,3 +6,7 @@ foreach(name long_recording many_ticks query_cost)
         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
     target_link_libraries(inside_${name} PRIVATE core)
 endforeach()
+
+add_executable(event_cost event_cost.c)
+set_target_properties(event_cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
+target_link_libraries(event_cost PRIVATE mssample)

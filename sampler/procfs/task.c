@@ -5,7 +5,7 @@
 
 int procfs_parse_task_stat(struct span text, struct task_stat *out)
 {
-    enum { STATE = 3, START = 22, RESIDENT = 24, STACK = 28 }; /* field numbers in proc(5) */
+    enum { STATE = 3, START = 22, SIZE = 23, RESIDENT = 24, STACK = 28 }; /* as in proc(5) */
     struct task_stat parsed = {0};
     int64_t *const wanted[START + 1] = {
         [4] = &parsed.ppid,
@@ -41,11 +41,14 @@ int procfs_parse_task_stat(struct span text, struct task_stat *out)
     }
     if (text.len == 0) /* cut, perhaps inside a number */
         return -EBADMSG;
-    span_to_int(span_next_word(&text), &parsed.size_bytes);
-    span_to_int(span_next_word(&text), &parsed.resident_pages);
-    for (int field = RESIDENT + 1; field < STACK; field++)
-        span_next_word(&text);
-    span_to_int(span_next_word(&text), &parsed.stack_start);
+    int64_t *const optional[STACK + 1] = {[SIZE] = &parsed.size_bytes,
+                                          [RESIDENT] = &parsed.resident_pages,
+                                          [STACK] = &parsed.stack_start};
+    for (int field = START + 1; field <= STACK; field++) {
+        struct span word = span_next_word(&text);
+        if (optional[field] && text.len)
+            span_to_int(word, optional[field]);
+    }
     *out = parsed;
     return 0;
 }

@@ -11,16 +11,27 @@ SYNC = b"\xf5MSSFRM\x9a"
 
 
 def frames(data):
-    """Yields the kind and payload of each intact state and frame of samples."""
+    """Yields the kind and payload of each intact frame that it knows."""
     assert data[:16] == b"\x89MSSAMPLE\r\n\x1a" + struct.pack("<I", 1)
     at = 16
     while 0 <= (at := data.find(SYNC, at)) <= len(data) - 48:
         kind, size, raw, _, _, _, checksum, own = struct.unpack_from("<4I2q2I", data, at + 8)
         packed = data[at + 48 : at + 48 + size]
         is_intact = (zlib.crc32(data[at : at + 44]), zlib.crc32(packed)) == (own, checksum)
-        if is_intact and kind in (1, 2):
+        if is_intact and kind in (1, 2, 3):
             yield kind, msgpack.unpackb(zstandard.decompress(packed, raw))
         at += 48 + size if is_intact else 1
+
+
+def events(data):
+    """Yields each event's kind, domain, name, length in ns and thread."""
+    for payload in (payload for kind, payload in frames(data) if kind == 3):
+        columns = (
+            accumulate(payload[key] + [0] * (payload["count"] - len(payload[key])))
+            for key in ("label", "length", "tid")
+        )
+        for label, length, tid in zip(*columns, strict=True):
+            yield *payload["labels"][label], length, tid
 
 
 def read(*parts):
@@ -29,6 +40,7 @@ def read(*parts):
     for kind, payload in (frame for part in parts for frame in frames(part)):
         if kind == 1:
             metrics = payload["metrics"]
+        if kind != 2:
             continue
         times += accumulate(payload["times"])
         entities |= {item[0]: item[:7] for item in payload["entities"]}

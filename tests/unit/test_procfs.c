@@ -18,7 +18,11 @@ union parsed {
 static int parse_stat(struct span text, union parsed *out)
 {
     int status = procfs_parse_task_stat(text, &out->stat);
-    out->stat.stack_start = 0; /* only a hint, and past the fields that must be there */
+    /* These may be absent, but never cut short. */
+    CHECK(out->stat.size_bytes == 0 || out->stat.size_bytes == 1000);
+    CHECK(out->stat.resident_pages == 0 || out->stat.resident_pages == 200);
+    CHECK(out->stat.stack_start == 0 || out->stat.stack_start == 4096);
+    out->stat.size_bytes = out->stat.resident_pages = out->stat.stack_start = 0;
     return status;
 }
 

@@ -81,10 +81,6 @@ def _build_native() -> tuple[bytes, dict[str, bytes]]:
 
         library = (prefix / "lib" / SONAME).read_bytes()
         files = {f"scripts/{path.name}": path.read_bytes() for path in (prefix / "bin").iterdir()}
-        # What the command loads on demand stays where it is, seen from bin/. A wheel has no links.
-        for path in (prefix / "lib").rglob("*.so*"):
-            if path.name == SONAME or not path.name.startswith("libmssample.so"):
-                files[f"data/{path.relative_to(prefix)}"] = path.read_bytes()
     return library, {f"{STEM}.data/{name}": data for name, data in files.items()}
 
 

@@ -97,6 +97,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "cpu_sampler_get_summary": (_HANDLE, _OUT),
     "cpu_sampler_get_events_env": (_HANDLE, _OUT),
     "cpu_sampler_save": (_HANDLE, c_char_p, c_char_p),
+    "cpu_sampler_save_mindspore": (_HANDLE, c_char_p, c_int),
 }
 _EVENT_CALLS: dict[str, tuple[Any, ...]] = {
     "mss_now_ns": (),

@@ -142,6 +142,11 @@ class Run:
         status = library.cpu_sampler_save(self._handle, to_path(path, "the path"), name)
         check(status, about_files=True)
 
+    def save_mindspore(self, folder: FilePath, rank: int = 0) -> None:
+        """Writes the kept samples to minddata_cpu_utilization_RANK.json in the folder."""
+        path, rank = to_path(folder, "the folder"), to_integer(rank, "the rank", bits=32)
+        check(library.cpu_sampler_save_mindspore(self._handle, path, rank), about_files=True)
+
     def to_dict(self) -> dict[str, Any]:
         """The kept samples, as `mssample export --format json` gives them."""
         with tempfile.TemporaryDirectory(prefix="mssample-") as folder:
