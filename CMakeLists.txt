@@ -47,6 +47,7 @@ add_executable(command ${cli_sources})
 set_target_properties(command PROPERTIES OUTPUT_NAME mssample)
 target_link_libraries(command PRIVATE core PkgConfig::proc2)
 install(TARGETS command)
+include(cmake/top.cmake)
 
 if(MSSAMPLE_TESTS)
     enable_testing()

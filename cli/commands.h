@@ -3,3 +3,4 @@
 #include "cli/arguments.h"
 
 extern const struct command sample_command, check_command, report_command, export_command;
+extern const struct command top_command;
