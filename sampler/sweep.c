@@ -32,7 +32,8 @@ static void add_unseen_cpu(struct process *process, int64_t ns)
 {
     int64_t system_ns = (int64_t)((double)ns * process->system_share);
 
-    if (ns <= 0 || process_is_gone(process))
+    /* A thread that could not be adopted yet will bring its own. */
+    if (ns <= 0 || process->lacks_threads || process_is_gone(process))
         return;
     process->own[ACCOUNT_CPU] += ns;
     process->due[ACCOUNT_CPU] += ns;
