@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "store/search.h"
+
 enum {
     BLOCK_POINTS = 37,
     MALLOC_OVERHEAD = 16,
@@ -200,21 +202,29 @@ void column_trim(struct column *column, struct column_pool *pool)
         resize_history(column, pool, column->history->capacity / 2);
 }
 
+static int64_t first_sample_at(const void *history, int64_t index)
+{
+    return slot_at((struct history *)history, (uint32_t)index)->first_sample;
+}
+
 /* The last point at or before `sample`, as indexes. False if there is none. */
 static bool find_point(struct history *history, int64_t sample, uint32_t *slot_index, int *point)
 {
     if (!history || sample < slot_at(history, 0)->first_sample)
         return false;
-    uint32_t low = 0;
-    for (uint32_t left = history->count; left > 1; left -= left / 2)
-        low += slot_at(history, low + left / 2)->first_sample <= sample ? left / 2 : 0;
+    *slot_index = (uint32_t)search_rising(first_sample_at, history, history->count, sample);
 
-    const struct slot *slot = slot_at(history, low);
+    const struct slot *slot = slot_at(history, *slot_index);
+    const struct block *block = slot->block;
+    int64_t offset = sample - slot->first_sample;
+    /* A busy counter changes in every sample. */
+    if (offset < block->count && block->points[offset].sample == offset) {
+        *point = (int)offset;
+        return true;
+    }
     int at = 0;
-    for (int left = slot->block->count; left > 1; left -= left / 2)
-        at +=
-            slot->first_sample + slot->block->points[at + left / 2].sample <= sample ? left / 2 : 0;
-    *slot_index = low;
+    for (int left = block->count; left > 1; left -= left / 2)
+        at += block->points[at + left / 2].sample <= offset ? left / 2 : 0;
     *point = at;
     return true;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "store/search.h"
 #include "store/trend.h"
 
 #define TREND_FIRST_STEP_NS (25 * NS_PER_MS)
@@ -124,13 +125,19 @@ void store_extend_sample(struct store *store, int64_t time_ns)
     store->times[store_newest(store) & (store->times_capacity - 1)] = time_ns;
 }
 
+static int64_t kept_time_at(const void *store, int64_t place)
+{
+    return store_time(store, ((const struct store *)store)->oldest + place);
+}
+
 /* The first kept sample after `time_ns`, or `count`. */
 static int64_t first_after(const struct store *store, int64_t time_ns)
 {
-    int64_t low = store->oldest - 1;
-    for (int64_t left = store->count - low; left > 1; left -= left / 2)
-        low += store_time(store, low + left / 2) <= time_ns ? left / 2 : 0;
-    return low + 1;
+    int64_t kept = store->count - store->oldest;
+
+    if (kept <= 0 || time_ns < store_time(store, store->oldest))
+        return store->oldest;
+    return store->oldest + 1 + search_rising(kept_time_at, store, kept, time_ns);
 }
 
 struct range store_window(const struct store *store, int64_t start_ns, int64_t end_ns)

@@ -1,4 +1,5 @@
 #include "store/column.h"
+#include "store/search.h"
 #include "tests/unit/faults.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/seeded.h"
@@ -105,4 +106,24 @@ TEST(a_full_column_recycles_its_blocks)
     CHECK(pool.bytes < 1000 * 10);
     column_release(&column, &pool);
     column_pool_shrink(&pool, 0);
+}
+
+static int64_t item_at(const void *values, int64_t place)
+{
+    return ((const int64_t *)values)[place];
+}
+
+TEST(search_agrees_with_a_scan_however_uneven_the_pace)
+{
+    int64_t values[60];
+
+    for (int64_t gap_at = 0; gap_at < (int64_t)COUNT_OF(values); gap_at++) {
+        for (int64_t i = 0; i < (int64_t)COUNT_OF(values); i++)
+            values[i] = 3 * i + (i > gap_at ? 7 * gap_at : 0);
+        for (int64_t count = 1; count <= (int64_t)COUNT_OF(values); count += 19)
+            for (int64_t wanted = 0, found = 0; wanted < values[count - 1] + 2; wanted++) {
+                found += found + 1 < count && values[found + 1] <= wanted;
+                CHECK_INT(search_rising(item_at, values, count, wanted), found);
+            }
+    }
 }
