@@ -65,6 +65,7 @@ void worker_request(struct worker *worker, struct request request)
     pthread_mutex_lock(&worker->mutex);
     worker->request.until_ns = max64(worker->request.until_ns, request.until_ns);
     worker->request.is_urgent |= request.is_urgent;
+    worker->request.is_last |= request.is_last;
     worker->has_request = true;
     pthread_mutex_unlock(&worker->mutex);
     pthread_cond_broadcast(&worker->changed);

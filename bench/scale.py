@@ -19,6 +19,7 @@ FAST_MISSED_MAX = 0.01
 RSS_MAX = 16 * MIB
 SMALL_MEMORY_LIMIT_MIB = 1
 BYTES_PER_SAMPLE_MAX = 400
+PSS_ALLOWANCE_S = 0.2
 PSS_CORES_MAX = 0.005
 
 FORK_LOOP = "churn 1 1 0"
@@ -178,28 +179,25 @@ def footprint_under_churn(settings: Settings) -> Rows:
 def pss_on_growth(settings: Settings) -> Rows:
     """Both samplers watch at once, so that they see the same growth."""
     workers = 4
-    phase_s = 2 if settings.quick else 15  # the first outlasts PSS's start-up allowance
-    command = f"cow_growth {workers} 128 {2 * phase_s + 1}"
+    seconds = 4 if settings.quick else 40
+    command = f"cow_growth {workers} 128 {seconds + 1}"
     with (
         processes.workload(settings.workload(command), workers + 1) as root,
         attach(settings, root) as auto,
         attach(settings, root, "--pss", "off") as off,
     ):
-        time.sleep(phase_s)
-        auto_start, off_start = auto.mark(), off.mark()
-        time.sleep(phase_s)
-        with_pss, without = Window(auto_start, auto.mark()), Window(off_start, off.mark())
+        time.sleep(seconds)
+        with_pss_s, without_s = auto.mark().cpu_s, off.mark().cpu_s
         reads = auto.stop().summary["sampler"]["pss_reads"]
         off.stop()
-    added = with_pss.cores - without.cores
-    start_up_s = auto_start.cpu_s - off_start.cpu_s
-    yield baseline(f"`{command}`, `--pss off`", f"{without.cores:.2%} of a core")
-    yield baseline(f"added by PSS in the first {phase_s} s", f"{milliseconds(start_up_s)} in all")
+    added_s = with_pss_s - without_s
+    beyond = max(0.0, added_s - PSS_ALLOWANCE_S) / seconds
+    yield baseline(f"`{command}`, `--pss off`", f"{without_s / seconds:.2%} of a core")
     yield [
-        f"added by PSS in the next {phase_s} s",
-        f"{added:.2%} of a core; {reads} reads in the whole run",
-        f"at most {PSS_CORES_MAX:.1%}",
-        verdict(added <= PSS_CORES_MAX),
+        f"added by PSS in those {seconds} s",
+        f"{milliseconds(added_s)} for {reads} reads: {beyond:.2%} of a core beyond the allowance",
+        f"at most {PSS_CORES_MAX:.1%} beyond {milliseconds(PSS_ALLOWANCE_S)}",
+        verdict(beyond <= PSS_CORES_MAX),
     ]
 
 

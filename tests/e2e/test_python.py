@@ -71,13 +71,16 @@ def test_operator_query_gives_the_threads_own_cpu(python):
 
 
 def test_samples_are_taken_while_the_gil_is_held(python):
-    assert python("""
+    assert (
+        python("""
         import ctypes
         with mssample.Sampler("20ms") as sampler:
             start = mssample.now_ns()
             ctypes.PyDLL(None).usleep(500_000)
             print(sampler.util(start=start, end=mssample.now_ns()).samples)
-    """) > 5
+    """)
+        > 5
+    )
 
 
 def test_regions_as_blocks_and_decorators(python):

@@ -150,7 +150,9 @@ def test_live_follows_scrubs_back_through_the_ring_and_outlasts_its_target(tmux,
     tmux.until(lambda screen: "live" in screen and names(screen) == ["first"])
     tmux.keys("+", "+", "+")
     target.resume()
-    tmux.until(lambda screen: names(screen) == ["second"] and "second" in names(screen, "operators"))
+    tmux.until(
+        lambda screen: names(screen) == ["second"] and "second" in names(screen, "operators")
+    )
     tmux.keys("Home", "Left")
     tmux.until(lambda screen: "paused  0 s" in screen and names(screen, "operators") == ["first"])
     tmux.keys("End")
@@ -192,7 +194,12 @@ def test_any_size_is_survived_and_a_small_one_keeps_the_main_columns(tmux, recor
     ("locale", "wide"), [("C.UTF-8", "日本語\ufffd"), ("C", "????")], ids=["utf8", "ascii"]
 )
 def test_hostile_names_stay_text(tmux, start, locale, wide):
-    hostile = [b"\x1b]2;owned\x07", b"\x1b[2J%s%n\n", "日本語".encode() + b"\xff", "a\u202eb".encode()]
+    hostile = [
+        b"\x1b]2;owned\x07",
+        b"\x1b[2J%s%n\n",
+        "日本語".encode() + b"\xff",
+        "a\u202eb".encode(),
+    ]
     threads = [part for name in hostile for part in ("thread [ name", name, "say ready hold ]")]
     target = start(*actor(*threads, "join"))
     target.expect_all("ready", len(hostile))
