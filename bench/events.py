@@ -9,7 +9,7 @@ RATIO_MAX = 3
 
 
 def run(settings: Settings) -> None:
-    figures, _, summary = processes.output_of(settings.workload("event_cost")).partition("\n")
+    figures, _, summary = processes.output_of(settings.workload("event_cost")).partition(b"\n")
     bare, unheard, heard = map(float, figures.split())
     events = json.loads(summary)["events"]
     if events["dropped"] or not events["recorded"]:

@@ -22,15 +22,13 @@
 #define LIBRARY(major) "libncursesw.so." QUOTED(major)
 
 /* Linking ncurses would slow the start of every other command. */
-#define CALLS(X)                                                                            \
-    X(newterm)                                                                              \
-    X(endwin)                                                                               \
-    X(delscreen)                                                                            \
-    X(newwin)                                                                               \
-    X(cbreak)                                                                               \
-    X(noecho) X(keypad) X(nodelay) X(curs_set) X(set_escdelay) X(start_color)               \
-        X(use_default_colors) X(init_pair) X(tigetstr) X(resize_term) X(wresize) X(clearok) \
-            X(getmaxx) X(getmaxy) X(wget_wch) X(werase) X(wattr_set) X(mvwaddnwstr) X(wrefresh)
+// clang-format off
+#define CALLS(X) \
+    X(newterm) X(endwin) X(delscreen) X(newwin) X(cbreak) X(noecho) X(keypad) X(nodelay) \
+    X(curs_set) X(set_escdelay) X(start_color) X(use_default_colors) X(init_pair) X(tigetstr) \
+    X(resize_term) X(wresize) X(clearok) X(getmaxx) X(getmaxy) X(wget_wch) X(werase) \
+    X(wattr_set) X(mvwaddnwstr) X(wrefresh)
+// clang-format on
 
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);

@@ -167,8 +167,9 @@ def now_ns() -> int:
 def check(status: int, about_files: bool = False) -> None:
     """Raises the calling thread's last error if `status` is one."""
     if status < 0:
-        is_missing = about_files and -status == errno.ENOENT
-        kind = MissingFileError if is_missing else _ERRORS.get(-status, Error)
+        kind = _ERRORS.get(-status, Error)
+        if about_files and -status == errno.ENOENT:
+            kind = MissingFileError
         raise kind(-status, library.mss_last_error().decode(errors="replace"))
 
 
