@@ -111,7 +111,9 @@ int cpu_sampler_stop(cpu_sampler *sampler)
 
 int cpu_sampler_finish(cpu_sampler *sampler)
 {
-    int status = sampler && sampler->live ? handle_check(sampler) : handle_check_live(sampler);
+    if (!sampler || !sampler->live)
+        return handle_check_live(sampler);
+    int status = handle_check(sampler);
     return status ? status : stop(sampler, true);
 }
 

@@ -193,7 +193,7 @@ static int new_handle(cpu_sampler **out)
 
 static int free_if_failed(cpu_sampler **sampler, int status)
 {
-    if (status) {
+    if (status && *sampler) {
         free_handle(*sampler);
         *sampler = NULL;
     }

@@ -159,10 +159,12 @@ int output_open_dump(struct output **out, struct rings *rings, const char *folde
                      const char *format, const struct path_values *run, int mode)
 {
     int status = create(out, rings, folder, mode, write_dump);
+    struct output *output = *out;
 
-    if (status == 0 && (status = dump_open(&(*out)->dump, format, folder, run, mode)) == 0 &&
-        format_replaces_one_file((*out)->dump.format))
-        (*out)->write = replace_dump;
+    if (output && status == 0 &&
+        (status = dump_open(&output->dump, format, folder, run, mode)) == 0 &&
+        format_replaces_one_file(output->dump.format))
+        output->write = replace_dump;
     return close_if_failed(out, status);
 }
 

@@ -118,18 +118,29 @@ def unrelated_processes(settings: Settings) -> Rows:
             ]
 
 
+def share_missed_by_bare_loop(seconds: float) -> float:
+    """On a virtual machine, even a loop that only sleeps is woken late."""
+    start = time.monotonic()
+    ticks = 0
+    while (elapsed_ms := (time.monotonic() - start) * 1000) < seconds * 1000:
+        time.sleep((1 - elapsed_ms % 1) / 1000)
+        ticks += 1
+    return max(0.0, 1 - ticks / (seconds * 1000))
+
+
 def fast_interval(settings: Settings) -> Rows:
     with (
         herds.herd(settings, "herd 1 4 16 2") as root,
         attach(settings, root, "-i", "1ms") as sampler,
     ):
-        time.sleep(2 * settings.seconds)
+        bare_missed = share_missed_by_bare_loop(2 * settings.seconds)
         summary = sampler.stop().summary
     missed = summary["losses"]["missed_ticks"]
     ticks = missed + summary["samples"]
     yield [
         "missed ticks at 1 ms, 4 threads",
-        f"{missed / ticks:.2%} ({missed:,} of {ticks:,})",
+        f"{missed / ticks:.2%} ({missed:,} of {ticks:,}); a loop that only sleeps, "
+        f"{bare_missed:.2%}",
         f"under {FAST_MISSED_MAX:.0%}",
         verdict(missed / ticks < FAST_MISSED_MAX),
     ]

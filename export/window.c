@@ -126,7 +126,7 @@ static int take_entity(struct window *window, const struct store *store,
 static int take_slab(void *context, const struct store *store, struct range slab)
 {
     struct window *window = context;
-    int64_t times[SERIES_READ_MAX];
+    int64_t times[SERIES_READ_MAX] = {0};
     int status = 0;
 
     if (window->samples == 0 && slab.first > 0)

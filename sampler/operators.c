@@ -278,6 +278,7 @@ void operators_book(struct sampler *sampler)
     }
     /* Names that never come back must not add up without bound. */
     while (operators->idle.count > IDLE_GENERATED_MAX) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): retire takes it off the list */
         struct op *least = LIST_ITEM(operators->idle.first, struct op, idle_link);
         LIST_EACH (struct op, op, &operators->idle, idle_link)
             least = cpu_of(op) < cpu_of(least) ? op : least;

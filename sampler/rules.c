@@ -49,7 +49,7 @@ void operators_join(struct sampler *sampler, int pid, int tid, struct span name)
     if (process && process->state == PROCESS_LIVING && !intmap_get(&sampler->tree.threads, tid))
         threads_list(sampler, process);
     struct thread *thread = intmap_get(&sampler->tree.threads, tid);
-    if (!thread || thread->process != process)
+    if (!process || !thread || thread->process != process)
         return;
     text_clean(name, clean, sizeof clean);
     free(thread->joined);

@@ -32,7 +32,7 @@ struct moment {
 /* The moment is zeroed, or was used before. */
 void moment_begin(struct moment *moment, int64_t end_ns, int64_t step_ns, enum figure plotted);
 /* A view_consumer that takes any number of samples. */
-int moment_take(void *moment, const struct store *store, struct range range);
+int moment_take(void *context, const struct store *store, struct range range);
 /* Turns what was taken into figures. */
 int moment_finish(struct moment *moment);
 void moment_free(struct moment *moment);

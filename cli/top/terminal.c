@@ -251,7 +251,7 @@ int terminal_put(int row, int column, int width, enum style style, const char *t
     }
     buffer_free(&printable);
     if (used > width && width > 0) {
-        while (used >= width)
+        while (count > 0 && used >= width)
             used -= wcwidth(line[--count]);
         line[count++] = terminal.is_unicode ? L'…' : L'~';
         used++;

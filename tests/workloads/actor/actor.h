@@ -6,8 +6,10 @@
 #ifndef ACTOR_H
 #define ACTOR_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <time.h>
 
 #define NS_PER_MS INT64_C(1000000)
@@ -35,8 +37,15 @@ struct step {
 const struct step *find_step(const char *name);
 void run_script(struct script script);
 
+_Noreturn void fail(const char *what, const char *cause);
+
 /* Unless `holds`, prints `what` and errno, and exits. */
-void check(bool holds, const char *what);
+static inline void check(bool holds, const char *what)
+{
+    if (!holds)
+        fail(what, strerror(errno));
+}
+
 int number(const char *word);
 int64_t read_clock(clockid_t clock);
 bool input_is_closed(int timeout_ms);

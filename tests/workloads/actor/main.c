@@ -7,16 +7,10 @@
 
 #include "actor.h"
 
-static _Noreturn void fail(const char *what, const char *cause)
+_Noreturn void fail(const char *what, const char *cause)
 {
     dprintf(STDERR_FILENO, "actor: %s: %s\n", what, cause);
     _exit(99);
-}
-
-void check(bool holds, const char *what)
-{
-    if (!holds)
-        fail(what, strerror(errno));
 }
 
 int number(const char *word)
