@@ -67,8 +67,8 @@ static void report_bottleneck(const struct evidence *evidence, const struct pair
     char who[64] = "its one worker never sleeps";
 
     if (count_of(maker) > 1)
-        snprintf(who, sizeof who, "its %s workers never sleep",
-                 text_fixed(count_of(maker), 0).text);
+        snprintf(who, sizeof who, "its %.24s workers %s", text_fixed(count_of(maker), 0).text,
+                 maker->asleep <= SATURATED_ASLEEP_MAX ? "never sleep" : "keep every core busy");
     struct finding *finding = finding_add(
         evidence, "operator_bottleneck", maker->op,
         "%s is the bottleneck: after start-up %s, while %s sleeps %s of the time.",
@@ -90,9 +90,18 @@ static void report_bottleneck(const struct evidence *evidence, const struct pair
     finding_figure(finding, "free_cores", cpu.free);
 }
 
-static bool is_bottleneck(const struct pair *pair, double taker_run_min)
+/* With more workers than cores, those that are ahead sleep until the others' batches are taken. */
+static bool fills_its_cores(const struct evidence *evidence, const struct pair *pair)
 {
-    return pair->maker.asleep <= SATURATED_ASLEEP_MAX && pair->taker.asleep >= WAITING_ASLEEP_MIN &&
+    struct cpu_use cpu = evidence_cpu(evidence, pair->parts);
+    return cpu.free < FREE_CORES_MIN && pair->maker.tasks * (1 - pair->maker.asleep) > cpu.limit;
+}
+
+static bool is_bottleneck(const struct evidence *evidence, const struct pair *pair,
+                          double taker_run_min)
+{
+    return (pair->maker.asleep <= SATURATED_ASLEEP_MAX || fills_its_cores(evidence, pair)) &&
+           pair->taker.asleep >= WAITING_ASLEEP_MIN * (1 - pair->taker.queued) &&
            pair->taker.run >= taker_run_min;
 }
 
@@ -101,7 +110,7 @@ void find_pool_bottleneck(const struct evidence *evidence)
     struct pair pair;
 
     for (const struct pool *pool = pools; pool < pools + COUNT_OF(pools); pool++)
-        if (load_pool(evidence, pool, &pair) && is_bottleneck(&pair, pool->main_run_min))
+        if (load_pool(evidence, pool, &pair) && is_bottleneck(evidence, &pair, pool->main_run_min))
             report_bottleneck(evidence, &pair);
 }
 
@@ -135,7 +144,8 @@ void find_stage_bottleneck(const struct evidence *evidence)
         return;
     LIST_EACH (struct entity, op, &evidence->store->living, link)
         if (is_stage(op) && load_pair(evidence, maker, op, &pair) &&
-            is_bottleneck(&pair, pools[1].main_run_min) && pair.taker.run > found.taker.run)
+            is_bottleneck(evidence, &pair, pools[1].main_run_min) &&
+            pair.taker.run > found.taker.run)
             found = pair;
     if (found.parts)
         report_bottleneck(evidence, &found);

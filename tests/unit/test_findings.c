@@ -104,6 +104,23 @@ TEST(a_slow_loader_on_full_cores_gains_nothing_from_more_workers)
     CHECK_NEAR(figure("queued_percent"), 52, 1);
 }
 
+/* As measured on PyTorch's loader, which hands over batches in order. */
+TEST(workers_that_fill_the_cores_are_the_bottleneck_though_they_wait_for_each_other)
+{
+    play((struct scene){
+        .main_run = 22, .main_queued = 52, .workers = 8, .worker_run = 21, .worker_queued = 42});
+    CHECK_TEXT(kinds(), "operator_bottleneck");
+    CHECK_CONTAINS(first->headline, "its 8 workers keep every core busy");
+    CHECK_CONTAINS(first->advice, "More workers won't help");
+}
+
+TEST(workers_that_fill_the_cores_beside_a_parent_that_never_waits_are_no_bottleneck)
+{
+    play((struct scene){
+        .main_run = 40, .main_queued = 58, .workers = 4, .worker_run = 40, .worker_queued = 40});
+    CHECK_TEXT(kinds(), "");
+}
+
 TEST(a_compute_bound_loop_has_no_finding_and_its_loader_is_cleared)
 {
     play((struct scene){.main_run = 99, .workers = 2, .worker_run = 1});
