@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "api/handle.h"
+#include "api/hook.h"
 #include "api/listeners.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -176,6 +177,7 @@ static int begin(enum event_kind kind, const char *domain, const char *name, int
     struct message message = {record_now(self, RECORD_BEGIN), domain, name ? name : "", true, true};
     unsigned depth = self->depth++;
 
+    hook_tell(MSS_HOOK_BEGIN, depth, kind == EVENT_REGION ? message.name : NULL);
     message.record.kind = (uint8_t)kind;
     message.record.id = id;
     message.record.bytes = bytes;
@@ -193,6 +195,8 @@ static int end(enum record_type type)
     unsigned rings = listeners_open();
     struct producer *self = this_thread();
 
+    if (self->depth)
+        hook_tell(type == RECORD_END ? MSS_HOOK_END : MSS_HOOK_CANCEL, self->depth - 1, NULL);
     if (self->depth && --self->depth < RING_DEPTH_MAX && (rings &= self->begun_in[self->depth]))
         send(rings,
              &(struct message){.record = record_now(self, type), .is_event = type == RECORD_END});
@@ -246,12 +250,23 @@ int mss_mark_in(const char *domain, const char *name, int64_t id)
 
 int mss_step(int64_t number)
 {
+    hook_tell(MSS_HOOK_STEP, 0, NULL);
     return send_named(RECORD_STEP, NULL, "step", number);
 }
 
 int mss_step_end(void)
 {
+    hook_tell(MSS_HOOK_STEP, 0, NULL);
     return send_short(RECORD_STEP_END);
+}
+
+int mss_step_set_comm_ns(int64_t ns)
+{
+    unsigned rings = listeners_open();
+
+    if (rings)
+        send(rings, &(struct message){.record = {.type = RECORD_STEP_COMM, .cpu_ns = ns}});
+    return 0;
 }
 
 int mss_step_cancel(void)

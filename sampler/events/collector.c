@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "sampler/events/tables.h"
 #include "sampler/sampler.h"
 
 #define DRAIN_EVERY_NS                                                         \
@@ -61,8 +62,10 @@ static bool map_ring(struct producer *producer)
 static void adopt(void *context, int fd)
 {
     struct sampler *sampler = context;
-    struct producer *producer = calloc(1, sizeof *producer);
 
+    if (tables_adopt(sampler, fd))
+        return;
+    struct producer *producer = calloc(1, sizeof *producer);
     if (producer)
         producer->fd = fd;
     if (producer && map_ring(producer)) {
@@ -207,6 +210,8 @@ void collector_read(struct sampler *sampler)
         return;
     collector->checked_ns = checks_ends ? sampler->now_ns : collector->checked_ns;
     drain_all(sampler, sampler->now_ns, checks_ends);
+    if (checks_ends)
+        tables_check_ends(sampler);
     if (sampler->is_last)
         LIST_EACH (struct producer, producer, &collector->producers, link)
             pairing_close(&producer->pairing, &collector->arrivals, sampler->now_ns);
@@ -228,6 +233,7 @@ void collector_book(struct sampler *sampler)
     if (!collector_is_open(collector))
         return;
     store->run.takes_events = true;
+    tables_book(sampler);
     const struct column *memory =
         sampler->tree.entity ? entity_column(sampler->tree.entity, M_MEMORY_NEEDED) : NULL;
     int64_t bytes = memory ? memory->last : UNKNOWN;
@@ -251,6 +257,7 @@ void collector_close(struct sampler *sampler)
     struct collector *collector = &sampler->collector;
 
     events_folder_remove(&collector->folder);
+    tables_close(sampler);
     LIST_EACH_SAFE (struct producer, producer, &collector->producers, link)
         release(sampler, producer);
     release_arrivals(&collector->arrivals);
