@@ -1,6 +1,7 @@
 """Fixtures for the black-box tests. MSSAMPLE_BUILD names the build folder."""
 
 import contextlib
+import os
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from sampling import Sampling
 
 
 def pytest_sessionstart():
+    suppressions = Path(__file__).with_name("lsan.supp")
+    os.environ["LSAN_OPTIONS"] = f"suppressions='{suppressions}':print_suppressions=0"
     for program in (MSSAMPLE, ACTOR):
         if not program.exists():
             raise pytest.UsageError(f"{program} is missing: build, or set MSSAMPLE_BUILD")

@@ -74,7 +74,10 @@ def test_first_rule_that_matches_wins_and_ids_follow_the_list(sample):
     job.sample_at("worker", count=3)
     summary = job.finish()
 
-    assert {(row["id"], row["name"], row["tasks"]) for row in summary["operators"]} == {
+    # A tick may catch a worker before it has its name, which leaves an operator with no task.
+    assert {
+        (row["id"], row["name"], row["tasks"]) for row in summary["operators"] if row["tasks"]
+    } == {
         (0, "special", 1),
         (1, "rest", 2),
         (42, "main", 1),

@@ -61,8 +61,11 @@ def row_of(screen, name, section="processes"):
 def open_before_the_end(tmux, recording, **options):
     tmux.top(recording, **options)
     tmux.until(KEYS)
-    tmux.keys("Left", "Left")
-    return tmux.until(lambda screen: re.search(r"recording  (.+) of (?!\1)", screen))
+    # The help comes and goes after both keys, and the line of keys is drawn last.
+    tmux.keys("Left", "Left", "?")
+    tmux.until(lambda screen: " operators (" not in screen)
+    tmux.keys("x")
+    return tmux.until(lambda screen: " operators (" in screen and KEYS in screen)
 
 
 def test_recording_shows_operators_processes_and_threads(tmux, recording):
