@@ -121,7 +121,7 @@ def test_copy_on_write_growth_shows_while_rss_stays_flat(sample):
     forked = job.sample_at("forked")
     job.resume()
     job.sample_at("grown")
-    job.await_value("tree", "memory.pss", lambda pss: pss > 100 * MIB)
+    job.await_value("tree", "memory.pss", lambda pss: pss > 109 * MIB)
     summary = job.finish()
 
     assert summary["memory"]["peak_bytes"] == near_mib(64 + 48)

@@ -74,10 +74,9 @@ def test_first_rule_that_matches_wins_and_ids_follow_the_list(sample):
     job.sample_at("worker", count=3)
     summary = job.finish()
 
-    # A tick may catch a worker before it has its name, which leaves an operator with no task.
-    assert {
-        (row["id"], row["name"], row["tasks"]) for row in summary["operators"] if row["tasks"]
-    } == {
+    # A tick may catch a worker before it has named itself.
+    rows = [row for row in summary["operators"] if row["name"] != "actor" or row["cpu_s"] > 0.005]
+    assert {(row["id"], row["name"], row["tasks"]) for row in rows} == {
         (0, "special", 1),
         (1, "rest", 2),
         (42, "main", 1),
