@@ -1,5 +1,6 @@
 """--programs names the processes that are too brief to sample."""
 
+import psutil
 import pytest
 
 from harness import WORKLOADS, actor, require
@@ -38,11 +39,14 @@ def test_child_that_never_execs_has_its_parents_name(sample, actor_named, perf_e
 
 def test_children_of_a_parent_that_ignores_sigchld_are_all_counted(sample, perf_events):
     script = "ignore-children repeat 20 [ fork [ burn 10 say child ] wait ] say parent"
+    stolen_before_s = psutil.cpu_times().steal
     job = sample("--programs", "--", *actor(script), interval="1h")
-    summary = job.finish()
+    total_s = job.finish()["cpu"]["total_s"]
+    stolen_s = psutil.cpu_times().steal - stolen_before_s
 
-    reports = job.reports("child") + job.reports("parent")
-    assert summary["cpu"]["total_s"] == cpu_close_to(sum(r["process_cpu_s"] for r in reports))
+    # perf's clock runs on while a hypervisor has the CPU, and while the child exits.
+    truth_s = sum(each["process_cpu_s"] for each in job.reports("child") + job.reports("parent"))
+    assert truth_s - 0.02 <= total_s <= truth_s + 0.02 + stolen_s + 21 * 0.001
 
 
 def test_refusal_by_the_kernel_is_one_line_and_sampling_goes_on(sample):

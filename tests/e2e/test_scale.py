@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import actor
+from harness import actor, wait_until
 from outputs import one
 from sampling import cpu_close_to
 
@@ -16,7 +16,16 @@ def test_more_threads_than_descriptors(sample):
     job = sample("--", *actor(script), interval="50ms", prefix=["prlimit", "--nofile=48:48"])
     job.sample_at("ready", count=200)
     job.send(b"\n" * 200)
-    job.sample_at("done", count=200)
+    burnt_s = sum(report["thread_cpu_s"] for report in job.expect_all("done", 200))
+    # Past the descriptor limit, a sweep may take any number of ticks.
+    wait_until(
+        lambda: (
+            job.timeline().series("operator", "cpu.total", name="crowd").total
+            >= burnt_s - sum(report["thread_cpu_s"] for report in job.reports("ready"))
+        ),
+        "the sweep",
+    )
+    job.await_samples(10)
     summary = job.finish()
 
     assert summary["cpu"]["total_s"] == cpu_close_to(job.expect("end")["process_cpu_s"])

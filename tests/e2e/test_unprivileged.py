@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from harness import ACTOR, MIB, MSSAMPLE, actor, require
@@ -79,9 +80,15 @@ def test_another_users_process_gives_cpu_and_rss_but_null_io(as_nobody, start):
 
 def test_hidden_child_is_still_in_the_total(as_nobody):
     require(*WITH_HIDEPID, "true")
-    script = "fork [ undumpable burn 100 say child pause ] wait say end"
+    script = "say ready pause fork [ undumpable burn 100 say child pause ] wait say end"
     job = as_nobody("--", *actor(script, program="./actor"), prefix=WITH_HIDEPID)
-    job.sample_at("child")
+    job.sample_at("ready")
+    family = psutil.Process(job.pid).children(recursive=True)
+    (sampler,) = (each for each in family if each.name() == "mssample")
+    with job.stopped(sampler.pid):  # so that no tick sees the child before it hides
+        job.resume()
+        job.expect("child")
+    job.await_samples()
     summary = job.finish()
 
     assert summary["cpu"]["total_s"] == cpu_close_to(job.expect("end")["family_cpu_s"])
