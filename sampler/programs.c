@@ -121,6 +121,7 @@ static void complete(struct process *process, const struct life *life)
     if (tail_ns > 0) {
         process->own[ACCOUNT_CPU] += tail_ns;
         process->due[ACCOUNT_CPU] += tail_ns;
+        process->perf_tail_ns += tail_ns;
     }
 }
 
@@ -173,6 +174,7 @@ void programs_read(struct sampler *sampler)
                 forget(programs, life);
         }
     }
+    stolen_time_discount(sampler);
 }
 
 void programs_close(struct programs *programs)

@@ -4,10 +4,12 @@
 #include "base/intmap.h"
 #include "base/list.h"
 #include "sampler/perf.h"
+#include "sampler/stolen_time.h"
 
 struct sampler;
 
 struct programs {
+    struct stolen_time stolen;
     bool is_on;
     struct perf perf;
     struct list lives; /* of processes that the tree has not accounted for yet */

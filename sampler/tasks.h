@@ -107,7 +107,8 @@ struct process {
     struct list children;
     int ppid, depth;
     int64_t start_ticks, stack_start, adopted_ns;
-    bool was_watched; /* the command has waited for this target to end */
+    int64_t perf_tail_ns; /* of its own CPU, what only perf saw, in this tick */
+    bool was_watched;     /* the command has waited for this target to end */
     bool is_target, is_forked, has_own_name, is_new, was_zombie, predates_run, counts_as_unreadable;
     char name[TASK_NAME_MAX + 1], parent_name[TASK_NAME_MAX + 1];
 

@@ -44,9 +44,9 @@ def test_children_of_a_parent_that_ignores_sigchld_are_all_counted(sample, perf_
     total_s = job.finish()["cpu"]["total_s"]
     stolen_s = psutil.cpu_times().steal - stolen_before_s
 
-    # perf's clock runs on while a hypervisor has the CPU, and while the child exits.
+    # Only perf saw them. Its clock runs on while they exit, and while a hypervisor has the CPU.
     truth_s = sum(each["process_cpu_s"] for each in job.reports("child") + job.reports("parent"))
-    assert truth_s - 0.02 <= total_s <= truth_s + 0.02 + stolen_s + 21 * 0.001
+    assert truth_s - 0.02 - 2 * stolen_s <= total_s <= truth_s + 0.02 + stolen_s + 21 * 0.001
 
 
 def test_refusal_by_the_kernel_is_one_line_and_sampling_goes_on(sample):
