@@ -22,7 +22,7 @@ struct format {
     int (*write)(struct source source, const struct selection *selection, struct stream *stream);
     bool is_binary, has_events;
     enum dump_kind dump_kind;
-    const char *file_name; /* of the one file that it replaces; placeholders expand */
+    const char *file_name; /* with DUMP_WHOLE; placeholders expand */
     bool is_private;       /* to its owner, whatever mode is asked for */
 };
 
@@ -33,7 +33,7 @@ const struct format *format_find(const char *name);
 
 static inline bool format_replaces_one_file(const struct format *format)
 {
-    return format->file_name != NULL;
+    return format->dump_kind == DUMP_WHOLE;
 }
 
 static inline int format_mode(const struct format *format, int mode)

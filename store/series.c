@@ -86,8 +86,7 @@ int64_t series_covered_ns(const struct store *store, struct range range)
     return store_time(store, range.last) - store_time(store, max64(0, range.first - 1));
 }
 
-/* tasks.time is brought up to date only when membership changes. */
-static double task_time_until(const struct store *store, const struct entity *op, int64_t sample)
+double series_task_time_until(const struct store *store, const struct entity *op, int64_t sample)
 {
     int64_t since_us = (store_time(store, sample) - store->run.start_ns) / NS_PER_US -
                        max64(0, column_at(entity_column(op, M_TASKS_TIME_AT), sample));
@@ -99,7 +98,7 @@ static double task_time_until(const struct store *store, const struct entity *op
 
 int64_t series_task_time_us(const struct store *store, const struct entity *op, struct range range)
 {
-    double grown = task_time_until(store, op, range.last) -
-                   task_time_until(store, op, max64(0, range.first - 1));
+    double grown = series_task_time_until(store, op, range.last) -
+                   series_task_time_until(store, op, max64(0, range.first - 1));
     return grown > 0 ? round64(grown) : 0;
 }

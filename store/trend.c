@@ -1,5 +1,7 @@
 #include "store/trend.h"
 
+#include "store/series.h"
+
 static void halve(struct store *store)
 {
     LIST_EACH (struct entity, entity, &store->living, link)
@@ -10,18 +12,12 @@ static void halve(struct store *store)
     store->trend_step_ns = add_saturating(store->trend_step_ns, store->trend_step_ns);
 }
 
-/* tasks.time is brought up to date only when membership changes. */
 static double counter_at(const struct store *store, const struct entity *entity,
                          enum metric_id metric, int64_t sample)
 {
-    double value = (double)max64(0, column_at(entity_column(entity, metric), sample));
-
-    if (metric != M_TASKS_TIME)
-        return value;
-    int64_t since_us = (store_time(store, sample) - store->run.start_ns) / NS_PER_US -
-                       column_at(entity_column(entity, M_TASKS_TIME_AT), sample);
-    return value + (double)max64(0, column_at(entity_column(entity, M_TASKS), sample)) *
-                       (double)max64(0, since_us);
+    if (metric == M_TASKS_TIME)
+        return series_task_time_until(store, entity, sample);
+    return (double)max64(0, column_at(entity_column(entity, metric), sample));
 }
 
 /* The mark lies `part` of the way through the sample. */
