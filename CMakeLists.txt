@@ -38,7 +38,8 @@ if(MSSAMPLE_FUZZERS)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-    base/*.c store/*.c config/*.c sampler/*.c analysis/*.c export/*.c api/*.c)
+    base/*.c store/*.c config/*.c sampler/*.c analysis/*.c recording/*.c export/*.c
+    emit/*.c runtime/*.c api/*.c)
 add_library(core OBJECT ${core_sources})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(core PRIVATE -fno-plt)
@@ -47,7 +48,7 @@ target_link_libraries(core PUBLIC PkgConfig::msgpack PkgConfig::yaml PkgConfig::
 
 include(cmake/library.cmake)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c cli/commands/*.c cli/launch/*.c)
 add_executable(command ${cli_sources})
 set_target_properties(command PROPERTIES OUTPUT_NAME mssample)
 target_link_libraries(command PRIVATE core)
@@ -55,7 +56,7 @@ install(TARGETS command)
 
 set(adapters_folder ${CMAKE_INSTALL_LIBDIR}/mssample)
 file(RELATIVE_PATH bin_to_adapters ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/mssample)
-set_property(SOURCE cli/adapters.c PROPERTY COMPILE_DEFINITIONS MSSAMPLE_BIN_TO_ADAPTERS="${bin_to_adapters}")
+set_property(SOURCE cli/launch/adapters.c PROPERTY COMPILE_DEFINITIONS MSSAMPLE_BIN_TO_ADAPTERS="${bin_to_adapters}")
 
 # Each part that has a dependency of its own, with its tests' and benchmarks' programs.
 file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)

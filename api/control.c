@@ -2,10 +2,10 @@
 #include <errno.h>
 
 #include "api/handle.h"
-#include "api/listeners.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "emit/listeners.h"
 
 static void *tick(void *argument)
 {
@@ -40,7 +40,7 @@ static void join_ticker(cpu_sampler *sampler)
     sampler->has_ticker = false;
 }
 
-/* This process may have found the sampler stopped, and made no ring for it. */
+/* This process may have found the sampler stopped, and made no queue for it. */
 static void listen_again(cpu_sampler *sampler)
 {
     if (events_folder_resume(&sampler->live->sampler.collector.folder))

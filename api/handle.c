@@ -7,13 +7,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/listeners.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
 #include "config/units.h"
-
-enum { STRUCT_BYTES_MAX = 4096 };
+#include "emit/listeners.h"
 
 const char *mss_last_error(void)
 {
@@ -62,24 +60,7 @@ int handle_check_live(const cpu_sampler *sampler)
                                      : handle_check(sampler);
 }
 
-int handle_check_size(const void *sized, size_t least)
-{
-    if (!sized)
-        return error_set(-EINVAL, "the struct is NULL");
-    size_t size = *(const size_t *)sized;
-    return size >= least && size <= STRUCT_BYTES_MAX
-               ? 0
-               : error_set(-EINVAL, "the struct's size is %zu; set it to its sizeof", size);
-}
-
-void handle_fill(void *sized, const void *from, size_t size)
-{
-    size_t room = *(size_t *)sized;
-    memcpy((size_t *)sized + 1, (const size_t *)from + 1,
-           (room < size ? room : size) - sizeof(size_t));
-}
-
-struct source handle_source(cpu_sampler *sampler, struct handle_reading *reading)
+struct view_source handle_source(cpu_sampler *sampler, struct handle_reading *reading)
 {
     *reading = (struct handle_reading){.rings.rings = sampler->live ? sampler->live->rings : NULL,
                                        .recording.recording = &sampler->recording};
@@ -96,7 +77,7 @@ int handle_summarize(cpu_sampler *sampler, struct summary *summary)
 /* A caller built against a later version may pass more, if it leaves that zero. */
 static int take_options(const cpu_sampler_options *given, cpu_sampler_options *options)
 {
-    int status = given ? handle_check_size(given, SIZE_THROUGH(cpu_sampler_options, proc_root)) : 0;
+    int status = given ? sized_check(given, SIZE_THROUGH(cpu_sampler_options, proc_root)) : 0;
 
     *options = (cpu_sampler_options){0};
     if (status || !given)

@@ -1,9 +1,10 @@
 /* What stands behind a cpu_sampler pointer: a live sampler or a recording. */
 #pragma once
 
-#include "api/live.h"
 #include "api/mssample.h"
-#include "export/recording/reader.h"
+#include "base/sized.h"
+#include "recording/reader.h"
+#include "runtime/live.h"
 
 struct cpu_sampler {
     struct live *live; /* NULL for a recording */
@@ -21,17 +22,11 @@ struct cpu_sampler {
 /* Each gives the error for a handle that can't be used so. */
 int handle_check(const cpu_sampler *sampler);
 int handle_check_live(const cpu_sampler *sampler);
-/* For a caller's struct that starts with its size. `least` is its size in the first release. */
-int handle_check_size(const void *sized, size_t least);
-/* Copies as much of `from` as the caller's struct has room for, and keeps its size. */
-void handle_fill(void *sized, const void *from, size_t size);
 
 struct handle_reading {
     struct rings_reading rings;
     struct reading recording;
 };
 
-struct source handle_source(cpu_sampler *sampler, struct handle_reading *reading);
+struct view_source handle_source(cpu_sampler *sampler, struct handle_reading *reading);
 int handle_summarize(cpu_sampler *sampler, struct summary *summary);
-
-#define SIZE_THROUGH(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))

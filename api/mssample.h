@@ -38,9 +38,9 @@ typedef struct cpu_sampler_options {
     size_t size;
     int64_t interval_ns;     /* 1 ms to 1 h; default 100 ms */
     int64_t pid;             /* the tree's root: 0 for this process, or MSS_SYSTEM_ONLY */
-    int64_t capacity;        /* samples that the rings hold */
+    int64_t capacity;        /* samples that the queues hold */
     const char *config_path; /* YAML, as for the command */
-    int64_t memory_limit;    /* bytes, for the rings */
+    int64_t memory_limit;    /* bytes, for the queues */
     const char *output;      /* write a recording here */
     const char *proc_root;   /* read this tree instead of /proc */
 } cpu_sampler_options;
@@ -63,7 +63,7 @@ int cpu_sampler_finish(cpu_sampler *sampler);
 /* Takes a sample in the calling thread, whether or not it is started. */
 int cpu_sampler_sample_now(cpu_sampler *sampler);
 int cpu_sampler_set_interval(cpu_sampler *sampler, int64_t interval_ns);
-/* Drops the samples so far from the rings, once the files have them. Operators stay, and the
+/* Drops the samples so far from the queues, once the files have them. Operators stay, and the
  * summary still covers the whole run. */
 int cpu_sampler_clear(cpu_sampler *sampler);
 
@@ -155,7 +155,7 @@ int cpu_sampler_save_mindspore(cpu_sampler *sampler, const char *folder, int ran
 
 /* ---- Events. They need no handle, never wait, and do nothing when no sampler listens: one that
  * launched this process or an ancestor, or that samples it from inside. An event that finds its
- * ring full is dropped and counted. Texts are copied, up to 1023 bytes. ---- */
+ * queue full is dropped and counted. Texts are copied, up to 1023 bytes. ---- */
 
 /* Regions nest, in each thread, up to 64 deep. */
 int mss_region_begin(const char *name);
@@ -201,7 +201,7 @@ typedef struct mss_span {
 int mss_span_record(const mss_span *span);
 /* Adds to the count of dropped events, for those that the caller's own source lost. */
 int mss_events_count_dropped(int64_t count);
-/* 1 if every ring is less than half full, or else 0. A thread with many spans to record can pause
+/* 1 if every queue is less than half full, or else 0. A thread with many spans to record can pause
  * while it is 0, and so lose none and leave the other half to the program. */
 int mss_events_have_room(void);
 /* A fact about the process that its recording keeps for good, where an event might be dropped. It

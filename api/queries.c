@@ -78,14 +78,14 @@ static int get_util(cpu_sampler *sampler, struct walk walk, cpu_sampler_util *ut
     double percent[4];
     int status;
 
-    if ((status = handle_check_size(util, SIZE_THROUGH(cpu_sampler_util, samples))) ||
+    if ((status = sized_check(util, SIZE_THROUGH(cpu_sampler_util, samples))) ||
         (status = walk_rates(sampler, &got)))
         return status;
     for (size_t i = 0; i < COUNT_OF(percent); i++)
         percent[i] = series_rate(UNIT_CORE_PERCENT, got.values[i], got.walk.covered_ns);
     cpu_sampler_util result = {0,          percent[0],          percent[1],      percent[2],
                                percent[3], got.walk.covered_ns, got.walk.samples};
-    handle_fill(util, &result, sizeof result);
+    sized_fill(util, &result, sizeof result);
     return 0;
 }
 
@@ -120,7 +120,7 @@ int cpu_sampler_get_system_util(cpu_sampler *sampler, int64_t start_ns, int64_t 
     double percent[6];
     int status;
 
-    if ((status = handle_check_size(util, SIZE_THROUGH(cpu_sampler_system_util, samples))) ||
+    if ((status = sized_check(util, SIZE_THROUGH(cpu_sampler_system_util, samples))) ||
         (status = walk_rates(sampler, &got)))
         return status;
     for (size_t i = 0; i < COUNT_OF(percent); i++)
@@ -128,7 +128,7 @@ int cpu_sampler_get_system_util(cpu_sampler *sampler, int64_t start_ns, int64_t 
     cpu_sampler_system_util result = {0,          percent[0],          percent[1],
                                       percent[2], percent[3],          percent[4],
                                       percent[5], got.walk.covered_ns, got.walk.samples};
-    handle_fill(util, &result, sizeof result);
+    sized_fill(util, &result, sizeof result);
     return 0;
 }
 
@@ -141,12 +141,11 @@ int cpu_sampler_get_system_memory(cpu_sampler *sampler, int64_t start_ns, int64_
         .peak_of = M_HOST_MEMORY_USED};
     int status;
 
-    if ((status =
-             handle_check_size(memory, SIZE_THROUGH(cpu_sampler_system_memory, peak_used_bytes))) ||
+    if ((status = sized_check(memory, SIZE_THROUGH(cpu_sampler_system_memory, peak_used_bytes))) ||
         (status = walk_gauges(sampler, &got)))
         return status;
     cpu_sampler_system_memory result = {0, got.values[0], got.values[1], got.values[2], got.peak};
-    handle_fill(memory, &result, sizeof result);
+    sized_fill(memory, &result, sizeof result);
     return 0;
 }
 
@@ -160,13 +159,12 @@ int cpu_sampler_get_process_memory(cpu_sampler *sampler, int pid, int64_t start_
     const int64_t *bytes = got.values;
     int status;
 
-    if ((status =
-             handle_check_size(memory, SIZE_THROUGH(cpu_sampler_process_memory, peak_bytes))) ||
+    if ((status = sized_check(memory, SIZE_THROUGH(cpu_sampler_process_memory, peak_bytes))) ||
         (status = walk_gauges(sampler, &got)))
         return status;
     cpu_sampler_process_memory result = {0,        bytes[0], bytes[1], bytes[2],
                                          bytes[3], bytes[4], got.peak};
-    handle_fill(memory, &result, sizeof result);
+    sized_fill(memory, &result, sizeof result);
     return 0;
 }
 
@@ -198,7 +196,7 @@ int cpu_sampler_get_series(cpu_sampler *sampler, const char *scope, int id, cons
     struct gathering got = {.walk = walk_of(SCOPE_COUNT, id, start_ns, end_ns)};
     int status;
 
-    if ((status = handle_check_size(series, SIZE_THROUGH(cpu_sampler_series, unit))) ||
+    if ((status = sized_check(series, SIZE_THROUGH(cpu_sampler_series, unit))) ||
         (status = find_scope(scope, &got.walk.scope)))
         return status;
     if (!metric || !(got.metric = metric_find(got.walk.scope, span_from(metric))))
@@ -217,7 +215,7 @@ int cpu_sampler_get_series(cpu_sampler *sampler, const char *scope, int id, cons
                                  .times_ns = (void *)got.times.data,
                                  .values = (void *)got.values.data,
                                  .unit = units[metrics[got.metric].unit].shown};
-    handle_fill(series, &result, sizeof result);
+    sized_fill(series, &result, sizeof result);
     return 0;
 }
 

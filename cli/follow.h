@@ -1,9 +1,9 @@
 /* The two loops that sample: one around a launched command, and one beside running targets. */
 #pragma once
 
-#include "api/live.h"
 #include "cli/arguments.h"
 #include "cli/inheritance.h"
+#include "runtime/live.h"
 #include "viewer/server/server.h"
 
 struct ending {

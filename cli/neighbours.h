@@ -2,7 +2,7 @@
  * process table is costly, so it is read on a thread of its own, only then, and seldom. */
 #pragma once
 
-#include "api/live.h"
+#include "runtime/live.h"
 
 struct neighbours {
     struct census_taker *taker; /* made when first needed */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "export/recording/reader.h"
+#include "recording/reader.h"
 
 /* From the run's start. */
 struct period {

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
-#include "export/recording/frame.h"
+#include "recording/frame.h"
 
 void candidate_leave_out(struct candidate *candidate, const char *kind)
 {

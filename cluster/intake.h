@@ -62,5 +62,5 @@ void totals_store(struct database *database, const struct candidate *candidate,
                   struct intake *intakes, const struct counters *counters);
 void totals_add_size(struct database *database, int64_t rank, int64_t up_to_bytes, int64_t count,
                      int64_t bytes);
-/* sweep.c: from the rank's staged events to its steps, spans and regions. */
-void sweep_rank(struct database *database, const struct intake *intake);
+/* timing.c: from the rank's staged events to its steps, spans and regions. */
+void time_rank(struct database *database, const struct intake *intake);

@@ -139,7 +139,7 @@ static int64_t store_ranks(struct load *load, const struct pass *pass)
     for (struct intake *intake = load->intakes; intake < end; intake++) {
         intake->has_regions = marks_computing(database, intake);
         usage_store(database, candidate, intake, &pass->view.store);
-        sweep_rank(database, intake);
+        time_rank(database, intake);
         gpus_store(database, intake->member->rank, &intake->gpu, &pass->view.store);
     }
     return id;

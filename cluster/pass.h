@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/candidates.h"
-#include "export/recording/reader.h"
+#include "recording/reader.h"
 
 struct pass {
     struct recording recording;

@@ -90,7 +90,7 @@ static int take_slab(void *context, const struct store *store, struct range slab
     return csv->stream->status;
 }
 
-int csv_write(struct source source, const struct selection *selection, struct stream *stream)
+int csv_write(struct view_source source, const struct selection *selection, struct stream *stream)
 {
     struct csv csv = {.selection = selection, .stream = stream};
     struct view view;

@@ -73,10 +73,10 @@ static struct jsonl_files files_of(const struct dump *dump, struct dump_limits l
 
 int dump_finish(struct dump *dump, struct dump_limits limits)
 {
-    return jsonl_dump_append(&dump->lines, files_of(dump, limits), (struct source){0}, NULL);
+    return jsonl_dump_append(&dump->lines, files_of(dump, limits), (struct view_source){0}, NULL);
 }
 
-int dump_write(struct dump *dump, struct source source, const struct selection *selection,
+int dump_write(struct dump *dump, struct view_source source, const struct selection *selection,
                struct dump_limits limits)
 {
     struct staged_file file;

@@ -21,7 +21,7 @@ int dump_open(struct dump *dump, const char *format, const char *folder,
               const struct path_values *run, int mode);
 void dump_close(struct dump *dump);
 /* Writes the next file, or the next lines. */
-int dump_write(struct dump *dump, struct source source, const struct selection *selection,
+int dump_write(struct dump *dump, struct view_source source, const struct selection *selection,
                struct dump_limits limits);
 /* Writes the closing records, if its format has any. More may be written afterwards. */
 int dump_finish(struct dump *dump, struct dump_limits limits);

@@ -29,7 +29,7 @@ const struct format *format_find(const char *name)
 
 static int scan_redacted(void *self, struct view *view)
 {
-    const struct source *source = self;
+    const struct view_source *source = self;
     struct run *run = &view->store.run;
     int status = source->scan(source->self, view);
 
@@ -39,9 +39,9 @@ static int scan_redacted(void *self, struct view *view)
     return status;
 }
 
-struct source source_redacted(struct source *source)
+struct view_source source_redacted(struct view_source *source)
 {
-    return (struct source){scan_redacted, source};
+    return (struct view_source){scan_redacted, source};
 }
 
 bool selection_has_name(const struct selection *selection, const char *name)

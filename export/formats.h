@@ -20,7 +20,7 @@ enum dump_kind {
 };
 
 /* The caller flushes the stream. */
-typedef int format_writer(struct source source, const struct selection *selection,
+typedef int format_writer(struct view_source source, const struct selection *selection,
                           struct stream *stream);
 
 struct format {
@@ -49,7 +49,7 @@ static inline int format_mode(const struct format *format, int mode)
 }
 
 /* The run that it leaves in a view has no host's name, and a command without arguments. */
-struct source source_redacted(struct source *source);
+struct view_source source_redacted(struct view_source *source);
 
 bool selection_has_name(const struct selection *selection, const char *name);
 /* A hidden metric answers only to its exact name, unless it is the sampler's and `scopes` has that.

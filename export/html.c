@@ -68,7 +68,7 @@ static int write_data(struct timeline *timeline, const struct summary *summary,
     return status;
 }
 
-int html_write(struct source source, const struct selection *selection, struct stream *stream)
+int html_write(struct view_source source, const struct selection *selection, struct stream *stream)
 {
     struct summary summary = {0};
     struct timeline timeline;

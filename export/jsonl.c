@@ -175,8 +175,8 @@ static int take_slab(void *context, const struct store *store, struct range rang
     return 0;
 }
 
-int jsonl_add_events(struct jsonl *jsonl, struct source source, const struct selection *selection,
-                     struct jsonl_sink *sink)
+int jsonl_add_events(struct jsonl *jsonl, struct view_source source,
+                     const struct selection *selection, struct jsonl_sink *sink)
 {
     struct pass pass = {jsonl, selection, sink};
     struct query query = {.start_ns = selection->query.start_ns,
@@ -271,7 +271,7 @@ void jsonl_free(struct jsonl *jsonl)
     *jsonl = (struct jsonl){0};
 }
 
-int jsonl_write(struct source source, const struct selection *selection, struct stream *stream)
+int jsonl_write(struct view_source source, const struct selection *selection, struct stream *stream)
 {
     struct jsonl jsonl = {0};
     struct jsonl_sink sink = {.stream = stream};

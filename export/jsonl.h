@@ -31,7 +31,7 @@ struct jsonl_sink {
     int (*start_line)(struct jsonl_sink *sink);
 };
 
-int jsonl_add_events(struct jsonl *jsonl, struct source source, const struct selection *selection,
-                     struct jsonl_sink *sink);
+int jsonl_add_events(struct jsonl *jsonl, struct view_source source,
+                     const struct selection *selection, struct jsonl_sink *sink);
 int jsonl_add_closing(const struct jsonl *jsonl, struct jsonl_sink *sink);
 void jsonl_free(struct jsonl *jsonl);

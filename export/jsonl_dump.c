@@ -109,7 +109,7 @@ static void remove_oldest(struct appending *to)
     memmove(dump->stamps_ms, dump->stamps_ms + extra, dump->at.files * sizeof(int64_t));
 }
 
-int jsonl_dump_append(struct jsonl_dump *dump, struct jsonl_files files, struct source source,
+int jsonl_dump_append(struct jsonl_dump *dump, struct jsonl_files files, struct view_source source,
                       const struct selection *selection)
 {
     struct appending to = {.sink = {&to.stream, start_line},

@@ -26,6 +26,6 @@ struct jsonl_files {
 
 /* Appends the selection's events, or with no selection, the closing records. If it fails, the files
  * are as they were, so the same can be asked again. */
-int jsonl_dump_append(struct jsonl_dump *dump, struct jsonl_files files, struct source source,
+int jsonl_dump_append(struct jsonl_dump *dump, struct jsonl_files files, struct view_source source,
                       const struct selection *selection);
 void jsonl_dump_free(struct jsonl_dump *dump);

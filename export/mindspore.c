@@ -241,7 +241,8 @@ static void free_arrays(struct mindspore *file)
     spool_free(&file->spool);
 }
 
-int mindspore_write(struct source source, const struct selection *selection, struct stream *stream)
+int mindspore_write(struct view_source source, const struct selection *selection,
+                    struct stream *stream)
 {
     struct mindspore file = {.selection = selection, .stream = stream};
     struct query query = selection->query;

@@ -1,6 +1,6 @@
+#include "base/pack.h"
 #include "base/text.h"
 #include "export/encoder.h"
-#include "export/pack.h"
 
 static void begin(struct encoder *encoder, bool is_map, size_t count)
 {

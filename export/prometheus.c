@@ -180,7 +180,8 @@ static void write_page(struct exposition *page)
     }
 }
 
-int prometheus_write(struct source source, const struct selection *selection, struct stream *stream)
+int prometheus_write(struct view_source source, const struct selection *selection,
+                     struct stream *stream)
 {
     struct selection wanted = *selection;
     struct view view;

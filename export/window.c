@@ -211,7 +211,7 @@ static void write_series(struct encoder *encoder, struct window *window, const s
     encoder->as->end(encoder, false);
 }
 
-static int write_window(struct source source, const struct selection *selection,
+static int write_window(struct view_source source, const struct selection *selection,
                         struct encoder *encoder)
 {
     struct window window = {.selection = selection, .previous_ns = UNKNOWN};
@@ -242,14 +242,14 @@ static int write_window(struct source source, const struct selection *selection,
     return status;
 }
 
-int window_write_json(struct source source, const struct selection *selection,
+int window_write_json(struct view_source source, const struct selection *selection,
                       struct stream *stream)
 {
     return write_window(source, selection,
                         &(struct encoder){.as = &json_encoding, .stream = stream, .line_depth = 2});
 }
 
-int window_write_msgpack(struct source source, const struct selection *selection,
+int window_write_msgpack(struct view_source source, const struct selection *selection,
                          struct stream *stream)
 {
     return write_window(source, selection,

@@ -1,7 +1,7 @@
 /* The outside of a Chrome trace: a list of events, or an object with one under "traceEvents". */
 #pragma once
 
-#include "import/walk.h"
+#include "import/json_walk.h"
 
 struct chrome_visitor {
     void (*take_event)(struct chrome_visitor *self, const struct item *event);

@@ -2,9 +2,9 @@
 #include <errno.h>
 
 #include "base/error.h"
-#include "export/recording/frame.h"
 #include "import/import.h"
-#include "import/walk.h"
+#include "import/json_walk.h"
+#include "recording/frame.h"
 
 enum { HEAD_BYTES = 1 << 16 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "config/words.h"
-#include "export/recording/frame.h"
+#include "recording/frame.h"
 
 json_t *field_get(const json_t *object, const char *key)
 {

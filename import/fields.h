@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "import/walk.h"
+#include "import/json_walk.h"
 
 /* NULL if it is absent or null. */
 json_t *field_get(const json_t *object, const char *key);

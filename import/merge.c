@@ -92,8 +92,8 @@ static int write_members(struct spool *members, struct stream *stream)
     return members->status;
 }
 
-int merge_write(const struct merge *merge, const struct recording *recording, struct source source,
-                const struct selection *selection, struct stream *stream)
+int merge_write(const struct merge *merge, const struct recording *recording,
+                struct view_source source, const struct selection *selection, struct stream *stream)
 {
     struct copying copying = {
         .visitor = {take_event, take_member},

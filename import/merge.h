@@ -2,8 +2,8 @@
 #pragma once
 
 #include "export/formats.h"
-#include "export/recording/reader.h"
 #include "import/input.h"
+#include "recording/reader.h"
 
 struct merge {
     const char *path;
@@ -13,5 +13,6 @@ struct merge {
 };
 
 /* `source` reads `recording`. The trace's own events and members are copied as they are. */
-int merge_write(const struct merge *merge, const struct recording *recording, struct source source,
-                const struct selection *selection, struct stream *stream);
+int merge_write(const struct merge *merge, const struct recording *recording,
+                struct view_source source, const struct selection *selection,
+                struct stream *stream);

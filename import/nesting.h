@@ -2,7 +2,7 @@
  * have had them: each with its depth, and each step with its split among regions. */
 #pragma once
 
-#include "import/heap.h"
+#include "base/heap.h"
 #include "store/events/tally.h"
 
 struct nesting {

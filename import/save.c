@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "export/recording/writer.h"
 #include "import/import.h"
 #include "import/nesting.h"
+#include "recording/writer.h"
 
 enum {
     GRID_SAMPLES_MAX = 1000,

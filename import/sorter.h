@@ -2,9 +2,9 @@
  * spool, and are merged from there. Zeroed memory is an empty one. */
 #pragma once
 
+#include "base/heap.h"
 #include "base/list.h"
 #include "export/spool.h"
-#include "import/heap.h"
 #include "store/events/event.h"
 
 #define NEVER_CLOSED INT64_MAX

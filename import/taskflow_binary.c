@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "export/recording/frame.h"
 #include "import/import.h"
 #include "import/taskflow.h"
+#include "recording/frame.h"
 
 enum { TFPX_VERSION = 1, STRINGS_MAX = 256 << 20, NAME_BYTES_MAX = 1 << 20 };
 

@@ -8,7 +8,8 @@ enum { MALLOC_OVERHEAD = 16 };
 
 #define BLOCK_BYTES ((int64_t)sizeof(struct block) + MALLOC_OVERHEAD)
 
-/* A ring of blocks, never empty. First samples sit here so that a search touches one block. */
+/* A circular array of blocks, never empty. First samples sit here so that a search touches one
+ * block. */
 struct history {
     uint32_t head, count, capacity;
     struct slot {

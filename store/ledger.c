@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/buffer.h"
+#include "base/heap.h"
 #include "store/task_time.h"
 
 const char *const book_names[BOOK_COUNT] = {"operators", "programs", "processes", "threads",
@@ -79,30 +79,23 @@ static bool append(struct page *page, struct row *row)
     return true;
 }
 
+static bool has_less_cpu(const void *a, const void *b)
+{
+    return row_compare(a, b) > 0;
+}
+
 static bool add_to_heap(struct page *page, struct row *row)
 {
-    size_t at = page->count;
-
     if (page->count < LEDGER_ROWS) {
         if (!append(page, row))
             return false;
-        for (; at > 0 && ranks_below(row, page->rows[(at - 1) / 2]); at = (at - 1) / 2)
-            page->rows[at] = page->rows[(at - 1) / 2];
+        heap_add(page->rows, page->count - 1, &row, sizeof(struct row *), has_less_cpu);
     } else if (ranks_below(row, page->rows[0])) {
         fold_into_other(page, row);
-        return true;
     } else {
         fold_into_other(page, page->rows[0]);
-        at = 0;
-        for (size_t child = 1; child < page->count; at = child, child = child * 2 + 1) {
-            child +=
-                child + 1 < page->count && ranks_below(page->rows[child + 1], page->rows[child]);
-            if (!ranks_below(page->rows[child], row))
-                break;
-            page->rows[at] = page->rows[child];
-        }
+        heap_replace_top(page->rows, page->count, &row, sizeof(struct row *), has_less_cpu);
     }
-    page->rows[at] = row;
     return true;
 }
 

@@ -83,7 +83,7 @@ METRIC(FAILED_ALLOCATIONS, "failed_allocations", UNIT_PER_SECOND, ON_SAMPLER, "P
 METRIC(PARTIAL_SWEEPS, "partial_sweeps", UNIT_PER_SECOND, ON_SAMPLER, "Searches for a woken thread that ran on into the next tick", .hidden = true)
 METRIC(LOST_EXITS, "lost_exit_records", UNIT_PER_SECOND, ON_SAMPLER, "Records for --programs that the kernel dropped", .hidden = true)
 METRIC(EVENTS, "events", UNIT_PER_SECOND, ON_SAMPLER, "Regions, marks, steps and other events that arrived", .hidden = true)
-METRIC(DROPPED_EVENTS, "dropped_events", UNIT_PER_SECOND, ON_SAMPLER, "Events that found their ring full", .hidden = true)
+METRIC(DROPPED_EVENTS, "dropped_events", UNIT_PER_SECOND, ON_SAMPLER, "Events that found their queue full", .hidden = true)
 METRIC(UNWRITTEN_EVENTS, "unwritten_events", UNIT_PER_SECOND, ON_SAMPLER, "Events that are in the totals, but that a recording or dump never got", .hidden = true)
 METRIC(PSS_READS, "pss_reads", UNIT_PER_SECOND, ON_SAMPLER, "Readings of a process's PSS", .hidden = true)
 METRIC(SAMPLER_CPU, "sampler.cpu", UNIT_CORE_PERCENT, ON_SAMPLER, "The sampler's own time on a CPU", .hidden = true)

@@ -168,7 +168,7 @@ int view_deliver(struct view *view)
     return status;
 }
 
-int view_fill(struct view *view, struct source source)
+int view_fill(struct view *view, struct view_source source)
 {
     int status = source.scan(source.self, view);
     return status ? status : deliver_before(view, view->store.count);

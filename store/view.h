@@ -32,7 +32,7 @@ struct view {
 
 /* What fills a view: it calls view_take and view_deliver in turn, and leaves the run's description
  * in the view's store. */
-struct source {
+struct view_source {
     int (*scan)(void *self, struct view *view);
     void *self;
 };
@@ -40,7 +40,7 @@ struct source {
 void view_init(struct view *view, const struct query *query, view_consumer *consume, void *context);
 void view_free(struct view *view);
 /* Scans the source, and delivers what is left. */
-int view_fill(struct view *view, struct source source);
+int view_fill(struct view *view, struct view_source source);
 
 /* The start of `range` that makes one slab: few enough samples and events to copy quickly. */
 struct range view_slab(const struct view *view, const struct store *from, struct range range);

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "export/recording/writer.h"
+#include "recording/writer.h"
 
 enum { SAMPLES = 20, PID = 100, SETTINGS_MAX = 64 };
 

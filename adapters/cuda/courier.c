@@ -16,7 +16,7 @@
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S (1000 * NS_PER_MS)
 #define FLUSH_EVERY_NS (100 * NS_PER_MS)
-/* A sampler with a long interval takes over a second to notice a new ring. */
+/* A sampler with a long interval takes over a second to notice a new queue. */
 #define PATIENCE_NS (2 * NS_PER_S)
 /* At exit: how long the courier may still wait for room, and how long it is waited for. */
 #define EXIT_PATIENCE_NS NS_PER_S

@@ -3,7 +3,7 @@
  * Its four threads each use under 20% of a core. In the sample two thirds of the way through, the
  * first uses a whole core, memory rises by 1 GiB, and one span, "stall", fills the sample. */
 #include "bench/inside/inside.h"
-#include "export/recording/writer.h"
+#include "recording/writer.h"
 
 enum { THREADS = 4, SPANS_A_SAMPLE = 10, SAMPLES_A_CHUNK = 100, PID = 100, OWNERS = 2 };
 

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { BATCH = 2000, ROUNDS = 301 }; /* a batch fits the ring, so no pair takes the cheap way out */
+enum {
+    BATCH = 2000,
+    ROUNDS = 301
+}; /* a batch fits the queue, so no pair takes the cheap way out */
 
 static void read_clock_twice(void)
 {

@@ -1,7 +1,7 @@
 /* long_recording FILE MINUTES: writes the recording of a made-up job, a chunk a second. It has four
  * busy threads, one of which is replaced every minute. */
 #include "bench/inside/inside.h"
-#include "export/recording/writer.h"
+#include "recording/writer.h"
 
 enum { THREADS = 4, SAMPLES_A_CHUNK = 10, SAMPLES_A_MINUTE = 600, PID = 100 };
 

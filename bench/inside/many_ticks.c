@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/live.h"
 #include "base/clock.h"
 #include "bench/inside/inside.h"
+#include "runtime/live.h"
 
 enum { THREADS = 4, TICKS_A_THREAD = 20, TICKS_A_CHILD = 500, REPORTS = 5 };
 

@@ -1,10 +1,10 @@
 /* Where top's samples come from: a sampler that it drives, or a recording. */
 #pragma once
 
-#include "api/live.h"
 #include "cli/arguments.h"
 #include "cli/top/moment.h"
-#include "export/recording/reader.h"
+#include "recording/reader.h"
+#include "runtime/live.h"
 
 struct feed {
     struct live *live; /* NULL for a recording */

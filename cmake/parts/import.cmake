@@ -8,7 +8,7 @@ if(MSSAMPLE_IMPORT AND importing_FOUND)
     add_library(importers OBJECT ${import_sources})
     target_link_libraries(importers PUBLIC core PkgConfig::importing)
     target_link_libraries(command PRIVATE importers)
-    set_property(SOURCE cli/import.c cli/export.c APPEND PROPERTY COMPILE_DEFINITIONS
+    set_property(SOURCE cli/commands/import.c cli/commands/export.c APPEND PROPERTY COMPILE_DEFINITIONS
         MSSAMPLE_HAS_IMPORT)
     # Unless fuzzers are wanted it is never built, but it tells clang-tidy how it is compiled.
     if(MSSAMPLE_TESTS)

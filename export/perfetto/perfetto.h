@@ -13,5 +13,5 @@ struct trace_options {
 };
 
 /* Writes the events alone, with commas between them. */
-int perfetto_write_events(struct source source, const struct selection *selection,
+int perfetto_write_events(struct view_source source, const struct selection *selection,
                           struct trace_options *options, struct stream *stream);

@@ -56,7 +56,7 @@ static int take_slab(void *context, const struct store *store, struct range slab
     return status;
 }
 
-int perfetto_write_events(struct source source, const struct selection *selection,
+int perfetto_write_events(struct view_source source, const struct selection *selection,
                           struct trace_options *options, struct stream *stream)
 {
     struct view view;
@@ -81,7 +81,8 @@ int perfetto_write_events(struct source source, const struct selection *selectio
     return status;
 }
 
-int perfetto_write(struct source source, const struct selection *selection, struct stream *stream)
+int perfetto_write(struct view_source source, const struct selection *selection,
+                   struct stream *stream)
 {
     struct trace_options options = {0};
 

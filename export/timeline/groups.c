@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/buffer.h"
+#include "base/heap.h"
 
 enum { EXACT_FACTOR = 4 }; /* up to this many times the limit, every bar takes part in merging */
 
@@ -11,33 +11,27 @@ struct entry {
     size_t place, first, end;
 };
 
-/* The least cost first. Its owner makes it large enough. */
-struct heap {
+/* A heap with the least cost on top. Its owner makes it large enough. */
+struct offers {
     struct entry *items;
     size_t count;
 };
 
-static void heap_push(struct heap *heap, struct entry entry)
+static bool costs_less(const void *a, const void *b)
 {
-    size_t at = heap->count++;
-
-    for (; at && entry.cost < heap->items[(at - 1) / 2].cost; at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = entry;
+    return ((const struct entry *)a)->cost < ((const struct entry *)b)->cost;
 }
 
-static struct entry heap_pop(struct heap *heap)
+static void offer(struct offers *heap, struct entry entry)
 {
-    struct entry top = heap->items[0], moved = heap->items[--heap->count];
-    size_t at = 0;
+    heap_add(heap->items, heap->count++, &entry, sizeof entry, costs_less);
+}
 
-    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child += child + 1 < heap->count && heap->items[child + 1].cost < heap->items[child].cost;
-        if (heap->items[child].cost >= moved.cost)
-            break;
-        heap->items[at] = heap->items[child];
-    }
-    heap->items[at] = moved;
+static struct entry take_cheapest(struct offers *heap)
+{
+    struct entry top = heap->items[0], last = heap->items[--heap->count];
+
+    heap_replace_top(heap->items, heap->count, &last, sizeof last, costs_less);
     return top;
 }
 
@@ -77,7 +71,7 @@ struct chain {
     struct neighbours {
         size_t before, after;
     } * links;
-    struct heap heap;
+    struct offers heap;
 };
 
 static void offer_pair(struct chain *chain, size_t left)
@@ -86,9 +80,9 @@ static void offer_pair(struct chain *chain, size_t left)
         return;
     const struct group *a = &chain->groups[left], *b = &chain->groups[chain->links[left].after];
     if (a->lane == b->lane)
-        heap_push(&chain->heap, (struct entry){a->lane->bars[b->end - 1].end_ns -
-                                                   a->lane->bars[a->first].start_ns,
-                                               left, a->first, b->end});
+        offer(&chain->heap,
+              (struct entry){a->lane->bars[b->end - 1].end_ns - a->lane->bars[a->first].start_ns,
+                             left, a->first, b->end});
 }
 
 static void merge_down_to(struct chain *chain, size_t limit)
@@ -98,7 +92,7 @@ static void merge_down_to(struct chain *chain, size_t limit)
         offer_pair(chain, i);
     }
     for (size_t remaining = chain->count; remaining > limit && chain->heap.count;) {
-        struct entry pair = heap_pop(&chain->heap);
+        struct entry pair = take_cheapest(&chain->heap);
         struct group *left = &chain->groups[pair.place];
         size_t right = chain->links[pair.place].after;
         if (!left->lane || right >= chain->count || chain->groups[right].lane != left->lane ||
@@ -142,12 +136,12 @@ bool groups_cluster(const struct groups *lanes, size_t limit, int64_t cell_ns, s
     return has_room;
 }
 
-static void offer_range(struct heap *heap, const struct groups *lanes, size_t place, size_t first,
+static void offer_range(struct offers *heap, const struct groups *lanes, size_t place, size_t first,
                         size_t end)
 {
     if (first < end)
-        heap_push(heap, (struct entry){-lane_read(lanes->items[place].lane, first, end).max, place,
-                                       first, end});
+        offer(heap, (struct entry){-lane_read(lanes->items[place].lane, first, end).max, place,
+                                   first, end});
 }
 
 static int by_lane_and_time(const void *a, const void *b)
@@ -160,7 +154,7 @@ static int by_lane_and_time(const void *a, const void *b)
 
 bool groups_criticality(const struct groups *lanes, size_t limit, struct groups *out)
 {
-    struct heap heap = {calloc(lanes->count + limit + 1, sizeof(struct entry))};
+    struct offers heap = {calloc(lanes->count + limit + 1, sizeof(struct entry))};
     struct entry *longest = calloc(limit + 1, sizeof *longest);
     bool is_whole = heap.items && longest;
     size_t count = 0;
@@ -168,7 +162,7 @@ bool groups_criticality(const struct groups *lanes, size_t limit, struct groups 
     for (size_t i = 0; is_whole && i < lanes->count; i++)
         offer_range(&heap, lanes, i, lanes->items[i].first, lanes->items[i].end);
     while (is_whole && heap.count && count < limit) {
-        struct entry range = heap_pop(&heap);
+        struct entry range = take_cheapest(&heap);
         size_t at = lane_read(lanes->items[range.place].lane, range.first, range.end).max_at;
         longest[count++] = (struct entry){0, range.place, at, at + 1};
         offer_range(&heap, lanes, range.place, range.first, at);

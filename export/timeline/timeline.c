@@ -167,7 +167,7 @@ static bool finish(struct timeline *timeline)
     return name_lanes(timeline) && lanes_finish(&timeline->lanes);
 }
 
-int timeline_build(struct timeline *timeline, struct source source,
+int timeline_build(struct timeline *timeline, struct view_source source,
                    const struct selection *selection, const struct zoom *only,
                    struct summary *summary)
 {

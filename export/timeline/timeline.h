@@ -52,7 +52,7 @@ bool timeline_keeps(enum scope scope, enum metric_id metric);
 /* Call timeline_free even if it fails. Also summarises what it read, unless `summary` is NULL.
  * `only` is NULL, or the one zoom, of the whole run, that will be asked for; then a long run takes
  * little more memory than a short one. */
-int timeline_build(struct timeline *timeline, struct source source,
+int timeline_build(struct timeline *timeline, struct view_source source,
                    const struct selection *selection, const struct zoom *only,
                    struct summary *summary);
 void timeline_free(struct timeline *timeline);

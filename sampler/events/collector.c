@@ -22,7 +22,7 @@ enum { LAST_TRIES = 50 }; /* a millisecond apart */
 struct producer {
     struct link link;
     int fd;
-    struct ring *ring;
+    struct queue *queue;
     uint64_t capacity, tail, dropped; /* our own copies */
     bool has_ended;
     bool is_held_up; /* by a record that is not finished */
@@ -31,7 +31,7 @@ struct producer {
 
 void collector_open(struct sampler *sampler)
 {
-    int64_t bytes = RING_BYTES_MIN;
+    int64_t bytes = QUEUE_BYTES_MIN;
 
     while (bytes < sampler->config->event_buffer)
         bytes *= 2;
@@ -46,33 +46,33 @@ static bool is_whole(int fd, uint64_t capacity)
     struct stat file;
 
     return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) &&
-           (uint64_t)file.st_size >= sizeof(struct ring) + capacity;
+           (uint64_t)file.st_size >= sizeof(struct queue) + capacity;
 }
 
-static bool map_ring(struct producer *producer)
+static bool map_queue(struct producer *producer)
 {
-    struct ring header;
+    struct queue header;
 
     if (pread(producer->fd, &header, sizeof header, 0) != sizeof header ||
-        header.magic != RING_MAGIC || header.capacity < RING_BYTES_MIN ||
-        header.capacity > RING_BYTES_MAX || (header.capacity & (header.capacity - 1)) ||
+        header.magic != QUEUE_MAGIC || header.capacity < QUEUE_BYTES_MIN ||
+        header.capacity > QUEUE_BYTES_MAX || (header.capacity & (header.capacity - 1)) ||
         !is_whole(producer->fd, header.capacity))
         return false;
     producer->capacity = header.capacity;
     producer->pairing.pid = (int)max64(0, header.pid);
-    producer->ring = mmap(NULL, sizeof header + header.capacity, PROT_READ | PROT_WRITE, MAP_SHARED,
-                          producer->fd, 0);
-    if (producer->ring == MAP_FAILED)
+    producer->queue = mmap(NULL, sizeof header + header.capacity, PROT_READ | PROT_WRITE,
+                           MAP_SHARED, producer->fd, 0);
+    if (producer->queue == MAP_FAILED)
         return false;
-    madvise(producer->ring, sizeof header + header.capacity, MADV_DONTFORK);
+    madvise(producer->queue, sizeof header + header.capacity, MADV_DONTFORK);
     return true;
 }
 
-static void count_bad_ring(struct sampler *sampler)
+static void count_bad_queue(struct sampler *sampler)
 {
     sampler->collector.arrivals.dropped++; /* at least the one that it was made for */
     sampler_remark(sampler, REMARK_BAD_RING,
-                   "a process's events are lost: it found no room for its ring, or damaged it");
+                   "a process's events are lost: it found no room for its queue, or damaged it");
 }
 
 static void adopt(void *context, int fd)
@@ -84,12 +84,12 @@ static void adopt(void *context, int fd)
     struct producer *producer = calloc(1, sizeof *producer);
     if (producer)
         producer->fd = fd;
-    if (producer && map_ring(producer)) {
+    if (producer && map_queue(producer)) {
         list_append(&sampler->collector.producers, &producer->link);
         sampler->files.held++;
         return;
     }
-    count_bad_ring(sampler);
+    count_bad_queue(sampler);
     free(producer);
     close(fd);
 }
@@ -98,8 +98,8 @@ static void release(struct sampler *sampler, struct producer *producer)
 {
     pairing_close(&producer->pairing, &sampler->collector.arrivals, sampler->collector.drained_ns);
     if (is_whole(producer->fd, producer->capacity))
-        producer->ring->is_closed = 1;
-    munmap(producer->ring, sizeof(struct ring) + producer->capacity);
+        producer->queue->is_closed = 1;
+    munmap(producer->queue, sizeof(struct queue) + producer->capacity);
     close(producer->fd);
     sampler->files.held--;
     list_remove(&sampler->collector.producers, &producer->link);
@@ -108,7 +108,7 @@ static void release(struct sampler *sampler, struct producer *producer)
 
 union whole_record {
     struct record record;
-    char bytes[sizeof(struct record) + 2 * (RING_TEXT_MAX + 1) + 8];
+    char bytes[sizeof(struct record) + 2 * (QUEUE_TEXT_MAX + 1) + 8];
 };
 
 /* Copies it out before looking at it, so that it can't change between a check and a use. */
@@ -116,18 +116,18 @@ static bool read_record(const struct producer *producer, union whole_record *out
 {
     struct record *record = &out->record;
 
-    if (atomic_load_explicit(ring_stamp_at(producer->ring, producer->capacity, producer->tail),
-                             memory_order_acquire) != ring_stamp(producer->tail))
+    if (atomic_load_explicit(queue_stamp_at(producer->queue, producer->capacity, producer->tail),
+                             memory_order_acquire) != queue_stamp(producer->tail))
         return false;
     *record = (struct record){0};
-    ring_copy_out(producer->ring, producer->capacity, producer->tail + sizeof record->stamp,
-                  &record->size, SHORT_RECORD_BYTES - sizeof record->stamp);
+    queue_copy_out(producer->queue, producer->capacity, producer->tail + sizeof record->stamp,
+                   &record->size, SHORT_RECORD_BYTES - sizeof record->stamp);
     if (record->size == SHORT_RECORD_BYTES)
         return true;
     if (record->size % 8 || record->size < sizeof *record || record->size > sizeof *out)
         return false;
-    ring_copy_out(producer->ring, producer->capacity, producer->tail + SHORT_RECORD_BYTES,
-                  &record->id, record->size - (size_t)SHORT_RECORD_BYTES);
+    queue_copy_out(producer->queue, producer->capacity, producer->tail + SHORT_RECORD_BYTES,
+                   &record->id, record->size - (size_t)SHORT_RECORD_BYTES);
     return sizeof *record + record->domain_len + record->name_len <= record->size;
 }
 
@@ -153,8 +153,8 @@ static void take_record(struct sampler *sampler, struct producer *producer,
 static void drain(struct sampler *sampler, struct producer *producer)
 {
     struct collector *collector = &sampler->collector;
-    struct ring *ring = producer->ring;
-    uint64_t waiting = atomic_load_explicit(&ring->head, memory_order_relaxed) - producer->tail;
+    struct queue *queue = producer->queue;
+    uint64_t waiting = atomic_load_explicit(&queue->head, memory_order_relaxed) - producer->tail;
     uint64_t end = producer->tail + (waiting < producer->capacity ? waiting : producer->capacity);
     union whole_record whole;
     bool is_skipping = false;
@@ -174,21 +174,21 @@ static void drain(struct sampler *sampler, struct producer *producer)
     }
     producer->is_held_up = producer->tail < end;
     if (waiting)
-        atomic_store_explicit(&ring->tail, producer->tail, memory_order_release);
+        atomic_store_explicit(&queue->tail, producer->tail, memory_order_release);
     bool is_busy = collector->drained_ns < collector->busy_ns;
     if (waiting > producer->capacity / (is_busy ? 64 : 4))
         collector->busy_ns = collector->drained_ns + BUSY_FOR_NS;
-    uint64_t dropped = atomic_load_explicit(&ring->dropped, memory_order_relaxed);
+    uint64_t dropped = atomic_load_explicit(&queue->dropped, memory_order_relaxed);
     collector->arrivals.dropped += clamp64((int64_t)(dropped - producer->dropped), 0, INT32_MAX);
     producer->dropped = dropped;
-    producer->pairing.lost_ends = atomic_load_explicit(&ring->lost_ends, memory_order_relaxed);
+    producer->pairing.lost_ends = atomic_load_explicit(&queue->lost_ends, memory_order_relaxed);
 }
 
 int64_t collector_due_ns(const struct collector *collector)
 {
     if (!collector_is_open(collector))
         return INT64_MAX;
-    /* Until a ring shows up, a long interval's sleep is cut short only once a second. */
+    /* Until a queue shows up, a long interval's sleep is cut short only once a second. */
     return collector->drained_ns + (!collector->producers.count ? NS_PER_S + DRAIN_EVERY_NS
                                     : collector->drained_ns < collector->busy_ns
                                         ? BUSY_DRAIN_EVERY_NS
@@ -200,10 +200,10 @@ static void drain_all(struct sampler *sampler, int64_t now_ns, bool checks_ends)
     struct collector *collector = &sampler->collector;
 
     collector->drained_ns = now_ns;
-    events_folder_take_rings(&collector->folder, adopt, sampler);
+    events_folder_take_queues(&collector->folder, adopt, sampler);
     LIST_EACH_SAFE (struct producer, producer, &collector->producers, link) {
         if (!is_whole(producer->fd, producer->capacity)) {
-            count_bad_ring(sampler);
+            count_bad_queue(sampler);
             release(sampler, producer);
             continue;
         }
@@ -235,7 +235,7 @@ static void finish_drains(struct sampler *sampler)
             drain(sampler, producer);
         }
         if (producer->is_held_up && producer->tail == tail)
-            count_bad_ring(sampler);
+            count_bad_queue(sampler);
         pairing_close(&producer->pairing, &collector->arrivals, sampler->now_ns);
     }
 }

@@ -1,8 +1,8 @@
-/* Drains the producers' rings into the store. It trusts nothing that it reads in one. */
+/* Drains the producers' queues into the store. It trusts nothing that it reads in one. */
 #pragma once
 
 #include "base/list.h"
-#include "sampler/events/folder.h"
+#include "emit/folder.h"
 #include "sampler/events/pairing.h"
 
 struct sampler;
@@ -19,7 +19,7 @@ struct collector {
 void collector_open(struct sampler *sampler);
 void collector_close(struct sampler *sampler);
 
-/* Between samples, for rings that would fill before the next. */
+/* Between samples, for queues that would fill before the next. */
 int64_t collector_due_ns(const struct collector *collector);
 /* True if so much is waiting that a sample should be taken now. */
 bool collector_drain(struct sampler *sampler, int64_t now_ns);

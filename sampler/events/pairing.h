@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "sampler/events/ring.h"
+#include "emit/queue.h"
 #include "store/events/tally.h"
 
 /* Where whole events wait for the next sample. */

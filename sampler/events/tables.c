@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "sampler/events/table.h"
+#include "emit/counter_table.h"
 #include "sampler/sampler.h"
 
 #define VALUE_MAX (INT64_MAX / 4)

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "base/event_kind.h"
 #include "base/intmap.h"
 #include "base/span.h"
 
@@ -16,26 +17,11 @@ struct label {
     char name[];
 };
 
-enum event_kind {
-    EVENT_REGION,
-    EVENT_RANGE, /* may end on another thread; `tid` is the one that began it */
-    EVENT_MARK,
-    EVENT_STEP,      /* `id` is its number */
-    EVENT_STEP_PART, /* no span: the step that follows spent this one's length in that region */
-    EVENT_COMM,
-    EVENT_API, /* a call into a runtime; `id` ties it to what it caused on a device */
-    EVENT_KERNEL,
-    EVENT_COPY,
-    EVENT_KIND_COUNT
-};
-
 enum {
     EVENT_UNCLOSED = 1, /* its thread or process ended first, or the run did */
     EVENT_FIRST = 2,    /* a process's first step, which holds its start-up */
     EVENT_MPI = 4,      /* an MPI call: only some are spans, so their totals are in counters */
 };
-
-#define ON_HOST_CPU (-1)
 
 struct event {
     int64_t sample; /* the one that it arrived in: as a rule, the one that covers its end */

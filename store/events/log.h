@@ -8,7 +8,7 @@ enum { EVENTS_PER_BLOCK = 64 };
 struct event_log {
     int64_t oldest, count;
     int64_t bytes;
-    struct event **blocks; /* a ring */
+    struct event **blocks; /* circular */
     int64_t block_capacity;
     struct event *spare;
 };

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/buffer.h"
+#include "base/heap.h"
 
 static int64_t key_of(enum event_kind kind, const struct label *label)
 {
@@ -51,34 +51,25 @@ static void release_parts(struct step *step)
         label_release(step->parts[--step->part_count].label);
 }
 
-static bool is_shorter(const struct step *a, const struct step *b)
+static bool is_shorter(const void *first, const void *second)
 {
+    const struct step *a = first, *b = second;
     return a->wall_ns != b->wall_ns ? a->wall_ns < b->wall_ns : a->start_ns > b->start_ns;
 }
 
 bool tally_keep_step(struct tally *tally, const struct step *step)
 {
-    size_t at = tally->step_count;
-
     if (tally->step_count < TALLY_STEPS) {
-        if (!array_reserve(&tally->steps, &tally->step_capacity, at + 1, sizeof *tally->steps))
+        if (!array_reserve(&tally->steps, &tally->step_capacity, tally->step_count + 1,
+                           sizeof *step))
             return false;
-        for (tally->step_count++; at > 0 && is_shorter(step, &tally->steps[(at - 1) / 2]);
-             at = (at - 1) / 2)
-            tally->steps[at] = tally->steps[(at - 1) / 2];
+        heap_add(tally->steps, tally->step_count++, step, sizeof *step, is_shorter);
     } else if (is_shorter(step, &tally->steps[0])) {
         return true;
     } else {
-        release_parts(&tally->steps[at = 0]);
-        for (size_t child = 1; child < TALLY_STEPS; at = child, child = child * 2 + 1) {
-            child += child + 1 < TALLY_STEPS &&
-                     is_shorter(&tally->steps[child + 1], &tally->steps[child]);
-            if (!is_shorter(&tally->steps[child], step))
-                break;
-            tally->steps[at] = tally->steps[child];
-        }
+        release_parts(&tally->steps[0]);
+        heap_replace_top(tally->steps, TALLY_STEPS, step, sizeof *step, is_shorter);
     }
-    tally->steps[at] = *step;
     for (size_t i = 0; i < step->part_count; i++)
         label_hold(step->parts[i].label);
     return true;

@@ -12,8 +12,8 @@
 
 #include "base/error.h"
 #include "export/formats.h"
-#include "export/recording/reader.h"
 #include "export/summary.h"
+#include "recording/reader.h"
 
 #define SEPARATOR "\xc1\xc1" /* no msgpack object starts with this */
 #define TIME_UNIT_NS (50 * NS_PER_MS)

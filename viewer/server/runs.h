@@ -1,10 +1,10 @@
 /* What a server shows: some recordings, or the rings of a live sampler. Any thread may ask. */
 #pragma once
 
-#include "api/rings.h"
 #include "config/config.h"
-#include "export/recording/reader.h"
 #include "export/timeline/timeline.h"
+#include "recording/reader.h"
+#include "runtime/rings.h"
 
 struct shown_run {
     struct strings paths; /* none for the live one */

@@ -1,0 +1,111 @@
+#include "base/worker.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+
+void worker_init(struct worker *worker, void (*work)(struct worker *, struct request),
+                 void (*destroy)(struct worker *))
+{
+    *worker = (struct worker){.work = work, .destroy = destroy};
+    pthread_mutex_init(&worker->mutex, NULL);
+    condition_init(&worker->changed);
+}
+
+static void destroy(struct worker *worker)
+{
+    pthread_mutex_destroy(&worker->mutex);
+    pthread_cond_destroy(&worker->changed);
+    worker->destroy(worker);
+}
+
+static void *serve(void *argument)
+{
+    struct worker *worker = argument;
+
+    pthread_mutex_lock(&worker->mutex);
+    while (worker->has_request || !worker->must_stop) {
+        if (!worker->has_request) {
+            pthread_cond_wait(&worker->changed, &worker->mutex);
+            continue;
+        }
+        struct request request = worker->request;
+        worker->request = (struct request){0};
+        worker->has_request = false;
+        worker->is_busy = true;
+        pthread_mutex_unlock(&worker->mutex);
+        worker->work(worker, request);
+        pthread_mutex_lock(&worker->mutex);
+        worker->is_busy = false;
+        pthread_cond_broadcast(&worker->changed);
+    }
+    bool is_abandoned = worker->is_abandoned;
+    pthread_mutex_unlock(&worker->mutex);
+    if (is_abandoned)
+        destroy(worker);
+    return NULL;
+}
+
+int worker_start(struct worker *worker)
+{
+    if (worker->has_thread)
+        return 0;
+    pthread_mutex_lock(&worker->mutex);
+    int status = thread_start(&worker->thread, "mssample", serve, worker);
+    worker->has_thread = status == 0;
+    pthread_mutex_unlock(&worker->mutex);
+    return status;
+}
+
+void worker_request(struct worker *worker, struct request request)
+{
+    if (!worker->has_thread) {
+        worker->work(worker, request);
+        return;
+    }
+    pthread_mutex_lock(&worker->mutex);
+    worker->request.until_ns = max64(worker->request.until_ns, request.until_ns);
+    worker->request.is_urgent |= request.is_urgent;
+    worker->request.is_last |= request.is_last;
+    worker->has_request = true;
+    pthread_mutex_unlock(&worker->mutex);
+    pthread_cond_broadcast(&worker->changed);
+}
+
+bool worker_wait(struct worker *worker, int64_t patience_ns)
+{
+    int64_t cpu_ns = UNKNOWN;
+    int64_t deadline_ns = 0;
+    clockid_t clock;
+
+    pthread_mutex_lock(&worker->mutex);
+    while ((worker->has_request || worker->is_busy) &&
+           pthread_getcpuclockid(worker->thread, &clock) == 0) {
+        int64_t before = cpu_ns;
+        cpu_ns = clock_read_ns(clock);
+        if (cpu_ns != before)
+            deadline_ns = clock_now_ns() + patience_ns;
+        else if (clock_now_ns() >= deadline_ns)
+            break;
+        condition_wait_until(&worker->changed, &worker->mutex, clock_now_ns() + patience_ns / 8);
+    }
+    bool is_idle = !worker->has_request && !worker->is_busy;
+    pthread_mutex_unlock(&worker->mutex);
+    return is_idle;
+}
+
+void worker_close(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->mutex);
+    pthread_t thread = worker->thread;
+    bool is_abandoned = worker->is_abandoned = worker->has_request || worker->is_busy;
+    worker->must_stop = true;
+    pthread_cond_broadcast(&worker->changed);
+    pthread_mutex_unlock(&worker->mutex);
+    if (is_abandoned) {
+        pthread_detach(thread);
+        return;
+    }
+    if (worker->has_thread)
+        pthread_join(thread, NULL);
+    destroy(worker);
+}

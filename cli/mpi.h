@@ -1,6 +1,0 @@
-#pragma once
-
-#include "api/rings.h"
-
-/* For --mpi, once the command has ended: warns if none of its processes was measured. */
-void mpi_check_measured(struct rings *rings);

@@ -1,0 +1,16 @@
+/* Events in a recording: the payload of their frames, and their totals in a state. */
+#pragma once
+
+#include "recording/payload.h"
+#include "store/store.h"
+
+enum { FRAME_EVENTS_MAX = 300000 }; /* as many as a payload's limit on objects allows */
+
+/* `last` is the newest sample that any of them may belong to. */
+void events_encode(const struct store *store, struct event_range range, int64_t last,
+                   struct buffer *out);
+void events_encode_tally(const struct tally *tally, struct buffer *out);
+
+/* These return false if memory ran out. */
+bool events_decode(struct store *store, struct labels *labels, const msgpack_object *chunk);
+bool events_decode_tally(struct tally *tally, struct labels *labels, const msgpack_object *map);

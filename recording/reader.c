@@ -1,0 +1,366 @@
+#include "recording/reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "recording/counter_rows.h"
+#include "recording/mend.h"
+
+#define WAITING_EVENT_BYTES_MAX (32 * MIB)
+
+/* One pass over frames, in order. */
+struct pass {
+    struct reading *reading; /* NULL if damage is not to be counted */
+    const struct recording *recording;
+    struct scan scan;
+    int64_t until_ns; /* of the last frame seen; INT64_MIN before any */
+    bool wants_events, wants_counters;
+    struct payload payload;
+    struct replay replay;
+};
+
+static struct pass *pass_new(const struct recording *recording, struct reading *reading)
+{
+    struct pass *pass = calloc(1, sizeof *pass);
+
+    if (!pass)
+        return NULL;
+    pass->reading = reading;
+    pass->recording = recording;
+    pass->scan = scan_from(&recording->parts, 0);
+    pass->until_ns = INT64_MIN;
+    store_init(&pass->replay.store, INT64_MAX, INT64_MAX);
+    return pass;
+}
+
+static void pass_free(struct pass *pass)
+{
+    if (!pass)
+        return;
+    scan_free(&pass->scan);
+    payload_free(&pass->payload);
+    store_free(&pass->replay.store);
+    labels_free(&pass->replay.labels);
+    free(pass);
+}
+
+static void note_damage(struct pass *pass, bool is_at_end)
+{
+    struct reading *reading = pass->reading;
+    const struct frame *frame = &pass->scan.frame;
+    bool has_skipped = pass->scan.skipped_runs > 0;
+
+    /* A writer may be in the middle of the last frame. */
+    if (reading && !(is_at_end && pass->recording->parts.is_being_written)) {
+        reading->damaged_chunks += pass->scan.skipped_runs;
+        reading->skipped_bytes += pass->scan.skipped_bytes;
+    }
+    pass->scan.skipped_runs = pass->scan.skipped_bytes = 0;
+    if (pass->until_ns == INT64_MIN && has_skipped)
+        pass->until_ns = UNKNOWN;
+    if (!reading || is_at_end || pass->until_ns == INT64_MIN || frame->after_ns <= pass->until_ns)
+        return;
+    if (reading->gap_count < GAPS_LISTED)
+        reading->gaps[reading->gap_count] = (struct gap){max64(0, pass->until_ns), frame->after_ns};
+    reading->gap_count++;
+}
+
+/* 1 with the next frame of a known kind. */
+static int next_frame(struct pass *pass)
+{
+    const struct frame *frame = &pass->scan.frame;
+    int status;
+
+    do
+        status = scan_next(&pass->scan, INT64_MAX);
+    while (status > 0 && frame->kind != FRAME_STATE && frame->kind != FRAME_SAMPLES &&
+           !(frame->kind == FRAME_EVENTS && pass->wants_events));
+    if (status >= 0)
+        note_damage(pass, status == 0);
+    if (status > 0)
+        pass->until_ns = max64(pass->until_ns, frame->until_ns);
+    return status;
+}
+
+static int load_next_state(struct scan *scan, int64_t limit, struct payload *payload)
+{
+    int status;
+
+    while ((status = scan_next(scan, limit)) > 0)
+        if (scan->frame.kind == FRAME_STATE)
+            return (status = payload_load(payload, scan)) ? status : 1;
+    return status;
+}
+
+/* The opening state was damaged, but every later one describes the run too. */
+static int describe_from_later_state(struct pass *pass)
+{
+    struct scan scan = scan_from(&pass->recording->parts, pass->scan.at);
+    int status = load_next_state(&scan, INT64_MAX, &pass->payload);
+
+    if (status >= 0)
+        status = decode_description(&pass->replay, status ? &pass->payload.root : NULL);
+    scan_free(&scan);
+    return status;
+}
+
+static int apply_frame(struct pass *pass)
+{
+    const struct frame *frame = &pass->scan.frame;
+    const msgpack_object *root = &pass->payload.root;
+    struct replay *replay = &pass->replay;
+    bool is_state = frame->kind == FRAME_STATE;
+    int status = is_state || replay->is_described ? 0 : describe_from_later_state(pass);
+
+    if (status || (status = payload_load(&pass->payload, &pass->scan)) ||
+        (is_state && (status = decode_description(replay, root))))
+        return status;
+    if (pass->wants_counters && !counters_decode(&replay->store.counters, &replay->labels, root))
+        return error_no_memory();
+    if (is_state && replay->store.count == 0)
+        return decode_state(replay, root, frame);
+    int64_t first =
+        object_int(object_get(root, frame->kind == FRAME_SAMPLES ? "first" : "samples"));
+    if (first > replay->next_sample)
+        status = mend_gap(replay, &pass->recording->parts, pass->scan.frame_at, first - 1,
+                          max64(0, frame->after_ns));
+    if (status || is_state || first != replay->next_sample)
+        return status;
+    return frame->kind == FRAME_SAMPLES ? decode_samples(replay, root)
+                                        : decode_events(replay, root);
+}
+
+/* Hands the view the samples up to `until_ns`, which no later frame will revise. */
+static int hand_over(struct store *store, struct view *view, int64_t until_ns, bool is_last)
+{
+    struct range settled = store_window(store, INT64_MIN, until_ns);
+    int status = 0;
+
+    if (!is_last && settled.last - settled.first + 1 < SERIES_READ_MAX &&
+        store_bytes(store) < 4 * MIB)
+        return 0;
+    struct range range = {0, -1};
+    if (view)
+        range = store_window(store, view->query.start_ns, min64(until_ns, view->query.end_ns));
+    while (!status && range.first <= range.last) {
+        struct range slab = view_slab(view, store, range);
+        status = view_take(view, store, slab);
+        status = status ? status : view_deliver(view);
+        range.first = slab.last + 1;
+    }
+    store_drop_before(store, settled.last + 1);
+    store_trim(store);
+    return status;
+}
+
+/* Replays from the last state at or before `from_ns`, into `view` if there is one. */
+static int replay_frames(struct pass *pass, int64_t from_ns, struct view *view)
+{
+    struct store *store = &pass->replay.store;
+    int status = scan_seek_state(&pass->scan, from_ns);
+
+    pass->wants_events = !view || view->query.wants_events;
+    pass->wants_counters = !view || view->query.wants_counters;
+    while (!status && (status = next_frame(pass)) > 0 && !(status = apply_frame(pass))) {
+        if (store->count == 0)
+            continue;
+        int64_t settled_ns = store_time(store, store_newest(store)) - LATE_NS_MAX;
+        if (view && settled_ns >= view->query.end_ns)
+            break;
+        /* Too many events can't wait for revisions. */
+        if (store->events.bytes > WAITING_EVENT_BYTES_MAX && pass->scan.frame.kind == FRAME_EVENTS)
+            settled_ns = store_time(store, store_newest(store)) - 1;
+        status = hand_over(store, view, settled_ns, false);
+    }
+    return status || !view ? status : hand_over(store, view, INT64_MAX, true);
+}
+
+static bool describe(struct run *run, const struct reading *reading)
+{
+    bool whole = run_copy(run, &reading->recording->run);
+
+    run->damaged_chunks = reading->damaged_chunks;
+    run->lacks_samples = reading->gap_count > 0 || reading->lacks_start;
+    return whole;
+}
+
+static int scan_window(void *self, struct view *view)
+{
+    struct reading *reading = self;
+    int64_t start_ns = reading->recording->run.start_ns;
+    struct pass *pass = pass_new(reading->recording, reading);
+
+    if (!pass)
+        return error_no_memory();
+    int status = replay_frames(
+        pass, view->query.start_ns <= start_ns ? INT64_MIN : view->query.start_ns - start_ns, view);
+    reading->lost_events =
+        add_known(store_total_of(&pass->replay.store, SCOPE_SAMPLER, M_DROPPED_EVENTS),
+                  store_total_of(&pass->replay.store, SCOPE_SAMPLER, M_UNWRITTEN_EVENTS));
+    view->store.counters = pass->replay.store.counters;
+    pass->replay.store.counters = (struct counters){0};
+    pass_free(pass);
+    reading->samples = view->samples;
+    reading->lacks_start = !reading->gap_count && reading->recording->first_ns > 0 &&
+                           view->query.start_ns < start_ns + reading->recording->first_ns;
+    return status || describe(&view->store.run, reading) ? status : error_no_memory();
+}
+
+struct view_source reading_source(struct reading *reading)
+{
+    return (struct view_source){scan_window, reading};
+}
+
+/* The last state has the totals so far. The frames before it need only their checksums checked. */
+static int summarize_run(struct reading *reading, struct summary *summary)
+{
+    struct pass *check = pass_new(reading->recording, reading);
+    struct pass *pass = pass_new(reading->recording, NULL);
+    int status = check && pass ? 1 : error_no_memory();
+
+    while (check && status > 0)
+        status = next_frame(check);
+    if (pass && status == 0 && (status = replay_frames(pass, INT64_MAX, NULL)) == 0)
+        status = describe(&pass->replay.store.run, reading)
+                     ? summary_make(summary, &pass->replay.store)
+                     : error_no_memory();
+    pass_free(check);
+    pass_free(pass);
+    return status;
+}
+
+int reading_check_samples(const struct reading *reading)
+{
+    const struct recording *recording = reading->recording;
+
+    if (reading->samples)
+        return 0;
+    return error_set(-ENODATA, "no sample lies in that window: %s covers %s s to %s s",
+                     recording->parts.items[recording->parts.count - 1].path,
+                     text_decimal((double)recording->first_ns / 1e9, 2).text,
+                     text_decimal((double)max64(0, recording->last_ns) / 1e9, 2).text);
+}
+
+int reading_summarize(struct reading *reading, const struct query *query, struct summary *summary)
+{
+    struct view view;
+
+    if (!query)
+        return summarize_run(reading, summary);
+    view_init(&view, query, NULL, NULL);
+    view.query.wants_events = true;
+    int status = view_fill(&view, reading_source(reading));
+    if (status == 0 && (status = reading_check_samples(reading)) == 0)
+        status = summary_make(summary, &view.store);
+    view_free(&view);
+    return status;
+}
+
+static int check_one_run(struct recording *recording, struct pass *pass)
+{
+    const struct parts *parts = &recording->parts;
+    struct run *other = &pass->replay.store.run;
+    const struct part *first = NULL;
+
+    for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
+        pass->scan.at = part->base;
+        int status = load_next_state(&pass->scan, part->base + part->size, &pass->payload);
+        if (status == 0)
+            continue;
+        if (status < 0 ||
+            (status = decode_run(&pass->payload.root, first ? other : &recording->run)))
+            return status;
+        if (first && (other->start_unix_ns != recording->run.start_unix_ns ||
+                      other->start_ns != recording->run.start_ns))
+            return error_set(-EINVAL, "%s and %s are not parts of one run", first->path,
+                             part->path);
+        first = first ? first : part;
+    }
+    if (first)
+        return 0;
+    return error_set(-ENODATA, "%s %s", parts->items[0].path,
+                     parts->is_being_written ? "has nothing in it yet"
+                     : parts->items[0].size
+                         ? "is cut short or damaged: no description of its run is left"
+                         : "is empty");
+}
+
+int recording_open(struct recording *recording, char *const *paths, size_t count)
+{
+    *recording = (struct recording){0};
+    run_init(&recording->run);
+    int status = parts_open(&recording->parts, paths, count);
+    if (status)
+        return status;
+    struct pass *pass = pass_new(recording, NULL);
+    if (!pass)
+        return error_no_memory();
+
+    if ((status = check_one_run(recording, pass)) == 0 &&
+        (status = scan_seek_state(&pass->scan, INT64_MAX)) == 0 &&
+        (status = load_next_state(&pass->scan, INT64_MAX, &pass->payload)) > 0) {
+        recording->last_ns = pass->scan.frame.until_ns;
+        status = decode_run(&pass->payload.root, &recording->run);
+        while (status >= 0 && (status = next_frame(pass)) > 0)
+            recording->last_ns = max64(recording->last_ns, pass->until_ns);
+    }
+    recording->first_ns = max64(0, recording->parts.items[0].after_ns);
+    pass_free(pass);
+    return status;
+}
+
+void recording_close(struct recording *recording)
+{
+    parts_close(&recording->parts);
+    run_free(&recording->run);
+}
+
+/* Of a recording whose last state is not the end of the run. */
+static void describe_end(const struct recording *recording, struct buffer *out)
+{
+    const struct parts *parts = &recording->parts;
+    struct number_text last = text_decimal((double)max64(0, recording->last_ns) / 1e9, 2);
+    struct span suffix = span_from(files_extension(parts->items[parts->count - 1].path));
+
+    if (parts->is_being_written)
+        buffer_printf(out, "still being written, and read up to %s s", last.text);
+    else if (span_skip_prefix(&suffix, &PART_INFIX[1]) && span_to_int(suffix, &(int64_t){0}))
+        buffer_printf(out, "the parts after %s s are missing", last.text);
+    else
+        buffer_printf(out, "cut short: whatever came after %s s is lost", last.text);
+}
+
+void reading_describe_losses(const struct reading *reading, struct buffer *out)
+{
+    const struct recording *recording = reading->recording;
+    const char *joint = "";
+
+    if (reading->lacks_start) {
+        buffer_printf(out, "the parts before %s s are missing",
+                      text_decimal((double)recording->first_ns / 1e9, 2).text);
+        joint = "; ";
+    }
+    if (reading->damaged_chunks) {
+        buffer_printf(out, "%sskipped %s in %s damaged chunk%s", joint,
+                      text_bytes(reading->skipped_bytes).text,
+                      text_fixed(reading->damaged_chunks, 0).text,
+                      reading->damaged_chunks == 1 ? "" : "s");
+        joint = "; ";
+    }
+    for (int64_t i = 0; i < min64(reading->gap_count, GAPS_LISTED); i++, joint = "; ")
+        buffer_printf(out, "%s from %s s to %s s",
+                      i        ? ","
+                      : *joint ? "; lost the samples"
+                               : "lost the samples",
+                      text_decimal((double)reading->gaps[i].after_ns / 1e9, 2).text,
+                      text_decimal((double)reading->gaps[i].until_ns / 1e9, 2).text);
+    if (reading->gap_count > GAPS_LISTED)
+        buffer_printf(out, " and in %s more places",
+                      text_fixed(reading->gap_count - GAPS_LISTED, 0).text);
+    if (!recording->run.ended) {
+        buffer_add_text(out, joint);
+        describe_end(recording, out);
+    }
+}

@@ -1,0 +1,255 @@
+#include "runtime/live.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#define PRECISE_FROM_NS (20 * NS_PER_MS)
+#define OWN_CPU_EVERY_NS NS_PER_S
+#define OWN_RSS_EVERY_NS (10 * NS_PER_S)
+
+int live_open(struct live **out, struct config *config, const struct live_options *options)
+{
+    struct live *live = calloc(1, sizeof *live);
+    struct rings *rings = rings_new(config->capacity, config->memory_limit, options->on_warning);
+
+    *out = NULL;
+    if (!live || !rings) {
+        free(live);
+        rings_release(rings);
+        config_free(config);
+        return error_no_memory();
+    }
+    live->config = *config;
+    *config = (struct config){0};
+    live->rings = rings;
+    live->is_guest = options->sampler.is_guest;
+    live->outputs = (struct outputs){.rings = rings, .has_threads = !options->writes_in_tick};
+    int status = sampler_open(&live->sampler, &live->config, &options->sampler, &rings->store);
+    if (status)
+        live_close(live);
+    else
+        *out = live;
+    return status;
+}
+
+int live_prepare(struct live *live, char *const *command)
+{
+    const struct tree *tree = &live->sampler.tree;
+    struct run *run = &live->rings->store.run;
+
+    sampler_describe_run(&live->sampler, run, tree->target_count ? tree->targets[0] : 0);
+    run->mode = command ? RUN_LAUNCHED : tree->is_wanted ? RUN_ATTACHED : RUN_SYSTEM;
+    run->names_programs = live->config.programs;
+    for (; command && *command; command++)
+        if (!run_add_argument(run, span_from(*command)))
+            return error_no_memory();
+    return outputs_open(&live->outputs, &live->config);
+}
+
+void live_close(struct live *live)
+{
+    if (!live)
+        return;
+    outputs_close(&live->outputs);
+    sampler_close(&live->sampler);
+    rings_release(live->rings);
+    config_free(&live->config);
+    free(live);
+}
+
+/* ru_maxrss would report whatever launched us. */
+static int64_t read_own_peak(struct sampler *sampler)
+{
+    struct task_status status;
+    struct span text;
+
+    if (proc_read(&sampler->files, (struct proc_path){.name = "/proc/self/status"}, NULL,
+                  HOLD_NEVER, &text) ||
+        procfs_parse_status(text, &status))
+        return UNKNOWN;
+    return status.high_water_bytes;
+}
+
+static void count_own_use(struct live *live, int64_t now_ns, bool is_last)
+{
+    struct sampler *sampler = &live->sampler;
+
+    sampler->counts[M_FAILED_WRITES] = live->rings->failed_writes;
+    sampler->counts[M_UNWRITTEN_SAMPLES] =
+        max64(sampler->counts[M_UNWRITTEN_SAMPLES], live->rings->unwritten_samples);
+    sampler->counts[M_UNWRITTEN_EVENTS] = live->rings->unwritten_events;
+    if (is_last || now_ns - live->cpu_read_ns >= OWN_CPU_EVERY_NS) {
+        int64_t cpu_ns = live->is_guest ? live->ticker_cpu_ns + live->rings->writers_cpu_ns +
+                                              sampler->pss.spent_ns
+                                        : clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+        sampler->counts[M_SAMPLER_CPU] = (cpu_ns + gpus_cpu_ns(&sampler->gpus)) / NS_PER_US;
+        live->cpu_read_ns = now_ns;
+    }
+    if (!live->is_guest && (is_last || now_ns - live->rss_read_ns >= OWN_RSS_EVERY_NS)) {
+        sampler->counts[M_SAMPLER_RSS] = read_own_peak(sampler);
+        live->rss_read_ns = now_ns;
+    }
+}
+
+static int take_sample(struct live *live, int64_t now_ns, bool is_last)
+{
+    struct sampler *sampler = &live->sampler;
+
+    sampler_read(sampler, now_ns, is_last);
+    if (sampler->tree.is_wanted && !sampler->tree.is_reaper && !tree_targets_live(&sampler->tree))
+        is_last = sampler->is_last = true;
+    count_own_use(live, now_ns, is_last);
+    rings_write(live->rings);
+    int status = sampler_book(sampler);
+    rings_unlock_and_announce(live->rings);
+    live->is_sampling &= !is_last;
+    if (status == 0 && !is_last)
+        outputs_tick(&live->outputs, now_ns, live->config.interval_ns);
+    return status;
+}
+
+/* A run starts with its first sample. One that had ended goes on. */
+static bool begin_run(struct live *live, int64_t now_ns)
+{
+    struct store *store = rings_write(live->rings);
+    bool had_ended = store->run.ended;
+
+    if (store->count == 0) {
+        store->run.start_ns = now_ns;
+        store->run.start_unix_ns =
+            clock_read_ns(CLOCK_REALTIME) - max64(0, clock_now_ns() - now_ns);
+    }
+    store->run.ended = false;
+    rings_unlock(live->rings);
+    return had_ended;
+}
+
+int live_sample(struct live *live, int64_t now_ns)
+{
+    if (!live->is_sampling) {
+        bool had_ended = begin_run(live, now_ns);
+        live_set_interval(live, live->config.interval_ns, now_ns);
+        /* The recording must not go on saying that it is finished. */
+        if (had_ended)
+            outputs_flush(&live->outputs);
+    }
+    return take_sample(live, now_ns, false);
+}
+
+int live_start(struct live *live, int64_t now_ns)
+{
+    if (live->is_sampling)
+        return 0;
+    int status = live_sample(live, now_ns);
+    live->grid = grid_after(now_ns, live->config.interval_ns);
+    live->deadline_ns = live->config.duration_ns ? now_ns + live->config.duration_ns : INT64_MAX;
+    live->is_sampling = status == 0 && !live->sampler.is_last;
+    return status;
+}
+
+int64_t live_due_ns(const struct live *live)
+{
+    int64_t drain_ns = collector_due_ns(&live->sampler.collector);
+    return live->is_sampling ? min64(min64(live->grid.next_ns, live->deadline_ns), drain_ns)
+                             : INT64_MAX;
+}
+
+void live_advance(struct live *live, int64_t now_ns)
+{
+    if (!live->is_sampling)
+        return;
+    if (now_ns >= live->deadline_ns)
+        live_stop(live, now_ns);
+    else if (grid_advance(&live->grid, now_ns, &live->sampler.counts[M_MISSED_TICKS]) ||
+             (now_ns >= collector_due_ns(&live->sampler.collector) &&
+              collector_drain(&live->sampler, now_ns)))
+        take_sample(live, now_ns, false);
+}
+
+void live_stop(struct live *live, int64_t now_ns)
+{
+    if (!live->is_sampling)
+        return;
+    live->sampler.counts[M_MISSED_TICKS] +=
+        max64(0, min64(now_ns, live->deadline_ns) - live->grid.next_ns) / live->grid.interval_ns;
+    take_sample(live, now_ns, true);
+}
+
+/* Losses of the last writes go into the last sample. True if there were any. */
+static bool book_write_losses(struct live *live)
+{
+    int64_t *counts = live->sampler.counts;
+    int64_t failed = live->rings->failed_writes;
+    int64_t unwritten = live->rings->unwritten_samples + outputs_backlog(&live->outputs);
+
+    if (failed == counts[M_FAILED_WRITES] &&
+        live->rings->unwritten_events == counts[M_UNWRITTEN_EVENTS] &&
+        unwritten <= counts[M_UNWRITTEN_SAMPLES])
+        return false;
+    counts[M_FAILED_WRITES] = failed;
+    counts[M_UNWRITTEN_EVENTS] = live->rings->unwritten_events;
+    counts[M_UNWRITTEN_SAMPLES] = max64(counts[M_UNWRITTEN_SAMPLES], unwritten);
+    struct store *store = rings_write(live->rings);
+    store_set(store, live->sampler.self, M_UNWRITTEN_EVENTS, counts[M_UNWRITTEN_EVENTS]);
+    store_set(store, live->sampler.self, M_FAILED_WRITES, counts[M_FAILED_WRITES]);
+    store_set(store, live->sampler.self, M_UNWRITTEN_SAMPLES, counts[M_UNWRITTEN_SAMPLES]);
+    rings_unlock(live->rings);
+    return true;
+}
+
+bool live_finish(struct live *live, int64_t exit_code, int64_t signal)
+{
+    struct outputs *outputs = &live->outputs;
+
+    if (live->rings->store.count == 0 || live->rings->store.run.ended)
+        return outputs_are_whole(outputs);
+    outputs_settle_dumps(outputs);
+    struct run *run = &rings_write(live->rings)->run;
+    run->ended = true;
+    run->exit_code = exit_code;
+    run->signal = signal;
+    rings_unlock(live->rings);
+
+    /* The recording's last state holds the totals, its own failures among them. */
+    if (!outputs->recording || !outputs->recording->is_failing)
+        book_write_losses(live);
+    outputs_settle(outputs, outputs->recording);
+    if (book_write_losses(live) && outputs_are_whole(outputs))
+        outputs_settle(outputs, outputs->recording);
+    outputs_settle(outputs, outputs->summary);
+    return outputs_are_whole(outputs);
+}
+
+void live_set_interval(struct live *live, int64_t interval_ns, int64_t now_ns)
+{
+    if (interval_ns != live->config.interval_ns)
+        live->grid = grid_after(now_ns, interval_ns);
+    live->config.interval_ns = rings_write(live->rings)->run.interval_ns = interval_ns;
+    rings_unlock(live->rings);
+    if (interval_ns < PRECISE_FROM_NS)
+        rings_warn(live->rings,
+                   "below an interval of 20ms, the kernel's tick limits the precision of each "
+                   "sample; totals stay exact");
+}
+
+int live_reconfigure(struct live *live, struct config *config, int64_t now_ns)
+{
+    struct config old = live->config;
+    int status = outputs_replace_dumps(&live->outputs, config);
+
+    if (status)
+        return status;
+    rings_write(live->rings);
+    live->config.operators = config->operators;
+    live->config.operator_count = config->operator_count;
+    config->operators = old.operators;
+    config->operator_count = old.operator_count;
+    live->config.builtin_operators = config->builtin_operators;
+    status = operators_configure(&live->sampler, &live->config);
+    rings_unlock(live->rings);
+    live_set_interval(live, config->interval_ns, now_ns);
+    return status;
+}
