@@ -1,7 +1,6 @@
 #include "analysis/budget.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "base/error.h"
 #include "config/units.h"
@@ -27,7 +26,7 @@ static void copy_trimmed(struct span text, char *out, size_t size)
 
 static int find_row_field(struct budget *budget, struct span rest)
 {
-    const char *names[SUMMARY_FIELDS_MAX];
+    const char *names[FIELD_COUNT];
     const char *dot = memrchr(rest.at, '.', rest.len);
     size_t count = 0;
 
@@ -43,8 +42,8 @@ static int find_row_field(struct budget *budget, struct span rest)
 
 static int find_field(struct budget *budget)
 {
-    char paths[SUMMARY_FIELDS_MAX][64];
-    const char *names[SUMMARY_FIELDS_MAX];
+    struct field_path paths[FIELD_COUNT];
+    const char *names[FIELD_COUNT];
     size_t count = 0;
 
     for (budget->book = 0; budget->book < BOOK_COUNT; budget->book++) {
@@ -54,9 +53,8 @@ static int find_field(struct budget *budget)
     }
     budget->field = summary_find_field(budget->path);
     for (const struct field *field = summary_fields; field->name; field++, count++) {
-        snprintf(paths[count], sizeof paths[count], "%s%s%s", field->group ? field->group : "",
-                 field->group ? "." : "", field->name);
-        names[count] = paths[count];
+        paths[count] = field_path(field);
+        names[count] = paths[count].text;
     }
     return budget->field ? 0 : word_error_unknown("field", budget->path, names, count);
 }

@@ -1,4 +1,4 @@
-/* Every figure of the summary, in the order that the JSON has them. */
+/* How each figure of the summary, and of its rows, follows from the store. */
 #include "analysis/summary.h"
 
 static int64_t is_complete(const struct store *store)
@@ -117,61 +117,12 @@ static int64_t io_pressure(const struct store *store)
     return pressure(store, M_PRESSURE_IO);
 }
 
-/* clang-format off */
 #define TOTAL(scope_, metric_) .scope = SCOPE_##scope_, .metric = M_##metric_
-const struct field summary_fields[] = {
-    {NULL, "complete", FIELD_FLAG, .compute = is_complete},
-    {NULL, "exit_code", FIELD_COUNT, .compute = exit_code},
-    {NULL, "signal", FIELD_COUNT, .compute = ending_signal},
-    {NULL, "rank", FIELD_COUNT, .compute = rank},
-    {NULL, "wall_s", FIELD_SECONDS, .compute = wall_time},
-    {NULL, "interval_s", FIELD_SECONDS, .compute = interval},
-    {NULL, "samples", FIELD_COUNT, TOTAL(SAMPLER, SAMPLES)},
-    {"losses", "missed_ticks", FIELD_COUNT, TOTAL(SAMPLER, MISSED_TICKS)},
-    {"losses", "evicted_samples", FIELD_COUNT, TOTAL(SAMPLER, EVICTED_SAMPLES)},
-    {"losses", "unreadable_tasks", FIELD_COUNT, TOTAL(SAMPLER, UNREADABLE_TASKS)},
-    {"losses", "failed_writes", FIELD_COUNT, TOTAL(SAMPLER, FAILED_WRITES)},
-    {"losses", "damaged_chunks", FIELD_COUNT, .compute = damaged_chunks},
-    {"losses", "unwritten_samples", FIELD_COUNT, TOTAL(SAMPLER, UNWRITTEN_SAMPLES)},
-    {"losses", "failed_allocations", FIELD_COUNT, TOTAL(SAMPLER, FAILED_ALLOCATIONS)},
-    {"losses", "partial_sweeps", FIELD_COUNT, TOTAL(SAMPLER, PARTIAL_SWEEPS)},
-    {"losses", "lost_exit_records", FIELD_COUNT, TOTAL(SAMPLER, LOST_EXITS)},
-    {"losses", "unwritten_events", FIELD_COUNT, TOTAL(SAMPLER, UNWRITTEN_EVENTS)},
-    {"cpu", "total_s", FIELD_SECONDS, TOTAL(TREE, CPU_TOTAL)},
-    {"cpu", "user_s", FIELD_SECONDS, .compute = user_time},
-    {"cpu", "system_s", FIELD_SECONDS, TOTAL(TREE, CPU_SYSTEM)},
-    {"cpu", "wait_s", FIELD_SECONDS, TOTAL(TREE, CPU_WAIT)},
-    {"cpu", "unattributed_s", FIELD_SECONDS, TOTAL(TREE, CPU_UNATTRIBUTED)},
-    {"memory", "peak_bytes", FIELD_BYTES, TOTAL(TREE, MEMORY_NEEDED)},
-    {"memory", "peak_rss_sum_bytes", FIELD_BYTES, TOTAL(TREE, MEMORY_RSS)},
-    {"memory", "peak_swap_bytes", FIELD_BYTES, TOTAL(TREE, MEMORY_SWAP)},
-    {"memory", "major_faults", FIELD_COUNT, TOTAL(TREE, FAULTS_MAJOR)},
-    {"io", "read_bytes", FIELD_BYTES, TOTAL(TREE, IO_READ)},
-    {"io", "write_bytes", FIELD_BYTES, TOTAL(TREE, IO_WRITE)},
-    {"io", "read_all_bytes", FIELD_BYTES, TOTAL(TREE, IO_READ_ALL)},
-    {"io", "write_all_bytes", FIELD_BYTES, TOTAL(TREE, IO_WRITE_ALL)},
-    {"limits", "cpus", FIELD_CORES, .compute = cpu_limit},
-    {"limits", "memory_bytes", FIELD_BYTES, .compute = memory_limit},
-    {"limits", "throttled_s", FIELD_SECONDS, TOTAL(TREE, CGROUP_THROTTLED)},
-    {"limits", "peak_cgroup_bytes", FIELD_BYTES, TOTAL(TREE, CGROUP_MEMORY)},
-    {"limits", "oom_kills", FIELD_COUNT, TOTAL(TREE, CGROUP_OOM_KILLS)},
-    {"pressure", "cpu_s", FIELD_SECONDS, .compute = cpu_pressure},
-    {"pressure", "memory_s", FIELD_SECONDS, .compute = memory_pressure},
-    {"pressure", "io_s", FIELD_SECONDS, .compute = io_pressure},
-    {"system", "cpu_percent", FIELD_PERCENT, .compute = system_busy},
-    {"system", "peak_used_bytes", FIELD_BYTES, TOTAL(SYSTEM, HOST_MEMORY_USED)},
-    {"system", "memory_bytes", FIELD_BYTES, TOTAL(SYSTEM, HOST_MEMORY_TOTAL)},
-    {"gpu", "utilization_percent", FIELD_PERCENT, .compute = gpu_share},
-    {"gpu", "peak_bytes", FIELD_BYTES, TOTAL(TREE, GPU_HELD)},
-    {"events", "recorded", FIELD_COUNT, .compute = recorded_events},
-    {"events", "dropped", FIELD_COUNT, .compute = dropped_events},
-    {"sampler", "cpu_s", FIELD_SECONDS, TOTAL(SAMPLER, SAMPLER_CPU)},
-    {"sampler", "peak_rss_bytes", FIELD_BYTES, TOTAL(SAMPLER, SAMPLER_RSS)},
-    {"sampler", "pss_reads", FIELD_COUNT, TOTAL(SAMPLER, PSS_READS)},
-    {0},
+const struct field summary_fields[FIELD_COUNT + 1] = {
+#define FIELD(id, ...) [F_##id] = {__VA_ARGS__},
+#include "analysis/field_table.h"
+#undef FIELD
 };
-/* clang-format on */
-_Static_assert(COUNT_OF(summary_fields) <= SUMMARY_FIELDS_MAX, "summary.values is too short");
 
 /* Tasks that came and went within a sample were never there at its end. */
 static int64_t most_tasks(const struct row *op)
@@ -205,6 +156,11 @@ static int64_t row_count(const struct row *row)
     return row->count;
 }
 
+static int64_t own_rank(const struct row *process)
+{
+    return row_number(process, A_RANK);
+}
+
 static int64_t own_gpu_share(const struct row *row)
 {
     return percent(*row_total(row, M_GPU_USE), *row_total(row, M_GPU_USE_KNOWN));
@@ -215,20 +171,20 @@ static int64_t device_share(const struct row *gpu)
     return percent(*row_total(gpu, M_GPU_BUSY), *row_total(gpu, M_GPU_KNOWN));
 }
 
-static const struct row_field operator_fields[] = {
-    {"cpu_s", FIELD_SECONDS, .metric = M_CPU_TOTAL},
-    {"wait_s", FIELD_SECONDS, .metric = M_CPU_WAIT},
-    {"tasks", FIELD_COUNT, .compute = most_tasks},
-    {"tasks_seen", FIELD_COUNT, .metric = M_TASKS_SEEN},
-    {"run_percent", FIELD_PERCENT, .compute = run_share},
-    {"queued_percent", FIELD_PERCENT, .compute = queued_share},
-    {"asleep_percent", FIELD_PERCENT, .compute = asleep_share},
-    {"peak_bytes", FIELD_BYTES, .metric = M_MEMORY_NEEDED},
+const struct row_field operator_fields[] = {
+    [OP_CPU] = {"cpu_s", FIELD_SECONDS, .metric = M_CPU_TOTAL},
+    [OP_WAIT] = {"wait_s", FIELD_SECONDS, .metric = M_CPU_WAIT},
+    [OP_TASKS] = {"tasks", FIELD_NUMBER, .compute = most_tasks},
+    [OP_TASKS_SEEN] = {"tasks_seen", FIELD_NUMBER, .metric = M_TASKS_SEEN},
+    [OP_RUN] = {"run_percent", FIELD_PERCENT, .compute = run_share},
+    [OP_QUEUED] = {"queued_percent", FIELD_PERCENT, .compute = queued_share},
+    [OP_ASLEEP] = {"asleep_percent", FIELD_PERCENT, .compute = asleep_share},
+    [OP_PEAK] = {"peak_bytes", FIELD_BYTES, .metric = M_MEMORY_NEEDED},
     {0},
 };
 
 static const struct row_field program_fields[] = {
-    {"count", FIELD_COUNT, .compute = row_count},
+    {"count", FIELD_NUMBER, .compute = row_count},
     {"cpu_s", FIELD_SECONDS, .metric = M_CPU_TOTAL},
     {0},
 };
@@ -239,12 +195,12 @@ static const struct row_field process_fields[] = {
     {"peak_rss_bytes", FIELD_BYTES, .metric = M_MEMORY_NEEDED},
     {"peak_private_bytes", FIELD_BYTES, .metric = M_MEMORY_PRIVATE},
     {"peak_swap_bytes", FIELD_BYTES, .metric = M_MEMORY_SWAP},
-    {"major_faults", FIELD_COUNT, .metric = M_FAULTS_MAJOR},
+    {"major_faults", FIELD_NUMBER, .metric = M_FAULTS_MAJOR},
     {"read_bytes", FIELD_BYTES, .metric = M_IO_READ},
     {"write_bytes", FIELD_BYTES, .metric = M_IO_WRITE},
     {"read_all_bytes", FIELD_BYTES, .metric = M_IO_READ_ALL},
     {"write_all_bytes", FIELD_BYTES, .metric = M_IO_WRITE_ALL},
-    {"rank", FIELD_COUNT, .metric = M_RANK},
+    {"rank", FIELD_NUMBER, .compute = own_rank},
     {"gpu_percent", FIELD_PERCENT, .compute = own_gpu_share},
     {"peak_gpu_bytes", FIELD_BYTES, .metric = M_GPU_HELD},
     {0},
@@ -256,12 +212,12 @@ static const struct row_field thread_fields[] = {
     {0},
 };
 
-static const struct row_field gpu_fields[] = {
-    {"utilization_percent", FIELD_PERCENT, .compute = device_share},
-    {"peak_used_bytes", FIELD_BYTES, .metric = M_GPU_MEMORY_USED},
-    {"memory_bytes", FIELD_BYTES, .metric = M_GPU_MEMORY_TOTAL},
-    {"peak_power_w", FIELD_WATTS, .metric = M_GPU_POWER},
-    {"energy_j", FIELD_JOULES, .metric = M_GPU_ENERGY},
+const struct row_field gpu_fields[] = {
+    [GPU_BUSY] = {"utilization_percent", FIELD_PERCENT, .compute = device_share},
+    [GPU_PEAK] = {"peak_used_bytes", FIELD_BYTES, .metric = M_GPU_MEMORY_USED},
+    [GPU_MEMORY] = {"memory_bytes", FIELD_BYTES, .metric = M_GPU_MEMORY_TOTAL},
+    [GPU_POWER] = {"peak_power_w", FIELD_WATTS, .metric = M_GPU_POWER},
+    [GPU_ENERGY] = {"energy_j", FIELD_JOULES, .metric = M_GPU_ENERGY},
     {"throttled_power_s", FIELD_SECONDS, .metric = M_GPU_POWER_CAPPED},
     {"throttled_thermal_s", FIELD_SECONDS, .metric = M_GPU_OVERHEATED},
     {"throttled_hardware_s", FIELD_SECONDS, .metric = M_GPU_SLOWED},

@@ -28,7 +28,7 @@ static double cpu_until(const struct store *store, const struct entity *op, doub
 static void make_trends(struct summary *summary, const struct store *store)
 {
     const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
-    double wall_ns = (double)summary_value(summary, "wall_s") * NS_PER_US;
+    double wall_ns = (double)summary->values[F_WALL_S] * NS_PER_US;
 
     for (size_t i = 0; i < page->count && i < SUMMARY_TRENDS; i++) {
         const struct entity *op = intmap_get(&store->by_uid, page->rows[i]->is.uid);
@@ -93,7 +93,8 @@ int summary_make(struct summary *summary, const struct store *store)
                                           : store_total_of(store, field->scope, field->metric));
     int64_t source = store_total_of(store, SCOPE_TREE, M_MEMORY_NEEDED_SOURCE);
     summary->peak_source = source < 0 ? NULL : sources[source % 4];
-    summary->gpu_devices = store_total_of(store, SCOPE_TREE, M_GPU_DEVICES);
+    const struct entity *tree = store_find(store, SCOPE_TREE, UNKNOWN);
+    summary->gpu_devices = tree ? entity_number(tree, A_GPU_DEVICES) : UNKNOWN;
     summary->has_cuda_context =
         summary->ledger.pages[BOOK_GPUS].count && cuda_context_was_seen(store);
     for (struct page *page = summary->ledger.pages; page < summary->ledger.pages + BOOK_COUNT;
@@ -114,15 +115,20 @@ void summary_free(struct summary *summary)
     tally_free(&summary->tally);
 }
 
+struct field_path field_path(const struct field *field)
+{
+    struct field_path path;
+
+    snprintf(path.text, sizeof path.text, "%s%s%s", field->group ? field->group : "",
+             field->group ? "." : "", field->name);
+    return path;
+}
+
 const struct field *summary_find_field(const char *path)
 {
-    for (const struct field *field = summary_fields; field->name; field++) {
-        struct span rest = span_from(path);
-        if ((!field->group ||
-             (span_skip_prefix(&rest, field->group) && span_skip_prefix(&rest, "."))) &&
-            span_equals(rest, field->name))
+    for (const struct field *field = summary_fields; field->name; field++)
+        if (strcmp(field_path(field).text, path) == 0)
             return field;
-    }
     return NULL;
 }
 
@@ -132,12 +138,6 @@ const struct row_field *summary_find_row_field(enum book book, const char *name)
         if (strcmp(field->name, name) == 0)
             return field;
     return NULL;
-}
-
-int64_t summary_value(const struct summary *summary, const char *path)
-{
-    const struct field *field = summary_find_field(path);
-    return field ? summary->values[field - summary_fields] : UNKNOWN;
 }
 
 int64_t summary_row_value(const struct row *row, const struct row_field *field)
@@ -186,4 +186,14 @@ struct number_text field_text(enum field_kind kind, int64_t value)
     default:
         return text_fixed(value, 0);
     }
+}
+
+struct number_text summary_text(const struct summary *summary, enum field_id id)
+{
+    return field_text(summary_fields[id].kind, summary->values[id]);
+}
+
+struct number_text summary_row_text(const struct row *row, const struct row_field *field)
+{
+    return field_text(field->kind, summary_row_value(row, field));
 }

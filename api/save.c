@@ -5,7 +5,7 @@
 #include "api/handle.h"
 #include "base/error.h"
 #include "export/dump.h"
-#include "export/summary.h"
+#include "export/summary/summary.h"
 
 static int write_summary(cpu_sampler *sampler, struct stream *stream)
 {

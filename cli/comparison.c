@@ -10,15 +10,16 @@
 enum { TEXT_ROWS = 20 };
 
 static const struct {
-    const char *title, *path;
+    const char *title;
+    enum field_id id;
 } totals[] = {
-    {"wall time", "wall_s"},
-    {"CPU", "cpu.total_s"},
-    {"queued", "cpu.wait_s"},
-    {"unattributed CPU", "cpu.unattributed_s"},
-    {"peak memory", "memory.peak_bytes"},
-    {"storage read", "io.read_bytes"},
-    {"storage written", "io.write_bytes"},
+    {"wall time", F_WALL_S},
+    {"CPU", F_CPU_TOTAL_S},
+    {"queued", F_CPU_WAIT_S},
+    {"unattributed CPU", F_CPU_UNATTRIBUTED_S},
+    {"peak memory", F_MEMORY_PEAK_BYTES},
+    {"storage read", F_IO_READ_BYTES},
+    {"storage written", F_IO_WRITE_BYTES},
 };
 
 struct pair {
@@ -75,11 +76,11 @@ static void add_change(struct table *table, enum field_kind kind, int64_t before
 
 static void add_operator(struct table *table, const struct pair *pair)
 {
-    static const char *const names[] = {"cpu_s", "wait_s", "peak_bytes", "tasks"};
+    static const int shown[] = {OP_CPU, OP_WAIT, OP_PEAK, OP_TASKS};
 
     table_add(table, "%s", pair->name);
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const struct row_field *field = summary_find_row_field(BOOK_OPERATORS, names[i]);
+    for (size_t i = 0; i < COUNT_OF(shown); i++) {
+        const struct row_field *field = &operator_fields[shown[i]];
         int64_t before = summary_row_value(pair->rows[0], field);
         int64_t after = summary_row_value(pair->rows[1], field);
         if (before < 0 && after < 0)
@@ -106,9 +107,9 @@ void comparison_write_text(const struct compared runs[2], struct buffer *out)
     table_add(&table, "%s", runs[1].file);
     table_add(&table, "change");
     for (size_t i = 0; i < COUNT_OF(totals); i++) {
-        enum field_kind kind = summary_find_field(totals[i].path)->kind;
-        int64_t before = summary_value(runs[0].summary, totals[i].path);
-        int64_t after = summary_value(runs[1].summary, totals[i].path);
+        enum field_kind kind = summary_fields[totals[i].id].kind;
+        int64_t before = runs[0].summary->values[totals[i].id];
+        int64_t after = runs[1].summary->values[totals[i].id];
         if (before <= 0 && after <= 0)
             continue;
         table_add(&table, "%s", totals[i].title);
@@ -151,9 +152,9 @@ void comparison_write_json(const struct compared runs[2], struct stream *stream)
     encode_number(json, "version", 1, 0);
     encode_begin(json, "totals", true, 0);
     for (size_t i = 0; i < COUNT_OF(totals); i++)
-        write_both(json, totals[i].path, summary_find_field(totals[i].path)->kind,
-                   summary_value(runs[0].summary, totals[i].path),
-                   summary_value(runs[1].summary, totals[i].path));
+        write_both(json, field_path(&summary_fields[totals[i].id]).text,
+                   summary_fields[totals[i].id].kind, runs[0].summary->values[totals[i].id],
+                   runs[1].summary->values[totals[i].id]);
     json->as->end(json, true);
     encode_begin(json, "operators", false, 0);
     for (const struct pair *pair = pairs; pair < pairs + count; pair++) {

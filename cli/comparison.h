@@ -1,7 +1,7 @@
 /* Two runs side by side, for a program or for a person. */
 #pragma once
 
-#include "export/summary.h"
+#include "export/summary/summary.h"
 
 struct compared {
     const char *file;

@@ -2,7 +2,7 @@
 
 void gpus_take(struct gpu_use *use, const struct entity *entity)
 {
-    use->gpus |= (uint64_t)max64(0, entity_total(entity, M_GPU_DEVICES));
+    use->gpus |= (uint64_t)max64(0, entity_number(entity, A_GPU_DEVICES));
     if (entity_total(entity, M_GPU_USE) >= use->busy_us) {
         use->busy_us = entity_total(entity, M_GPU_USE);
         use->known_us = entity_total(entity, M_GPU_USE_KNOWN);

@@ -28,8 +28,7 @@ static struct process *process_for(struct intmap *processes, int64_t pid)
 static bool note_processes(struct intmap *processes, const struct list *entities)
 {
     LIST_EACH (struct entity, entity, entities, link) {
-        int64_t rank =
-            entity->is.scope == SCOPE_PROCESS ? entity_column(entity, M_RANK)->last : UNKNOWN;
+        int64_t rank = entity->is.scope == SCOPE_PROCESS ? entity_number(entity, A_RANK) : UNKNOWN;
         if (rank < 0)
             continue;
         struct process *process = process_for(processes, entity->is.id);

@@ -50,3 +50,9 @@ static inline void encode_begin(struct encoder *encoder, const char *key, bool i
         encoder->as->key(encoder, key);
     encoder->as->begin(encoder, is_map, count);
 }
+
+static inline void encode_flag(struct encoder *encoder, const char *key, bool value)
+{
+    encoder->as->key(encoder, key);
+    encoder->as->flag(encoder, value);
+}

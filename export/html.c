@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "export/formats.h"
-#include "export/summary.h"
+#include "export/summary/summary.h"
 #include "export/timeline/page.h"
 #include "export/timeline/timeline.h"
 

@@ -86,7 +86,7 @@ static int64_t rank_among(const struct list *entities, int pid)
 {
     LIST_EACH (struct entity, entity, entities, link)
         if (entity->is.scope == SCOPE_PROCESS && entity->is.id == pid)
-            return entity_column(entity, M_RANK)->last;
+            return entity_number(entity, A_RANK);
     return UNKNOWN;
 }
 

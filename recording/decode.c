@@ -136,6 +136,25 @@ struct entity *decode_entity(struct replay *replay, const msgpack_object *item)
     return entity;
 }
 
+static bool take_facts(struct fact **facts, const msgpack_object *map)
+{
+    bool is_whole = true;
+
+    for (enum attribute_id id = 0; map && id < ATTRIBUTE_COUNT; id++) {
+        const msgpack_object *value = object_get(map, attribute_table[id].name);
+        bool is_text = value && value->type == MSGPACK_OBJECT_STR;
+        is_whole &= facts_set(facts, id, decode_value(object_int(value)),
+                              is_text ? object_text(value) : (struct span){0});
+    }
+    return is_whole;
+}
+
+void decode_facts(struct replay *replay, struct entity *entity, const msgpack_object *map)
+{
+    if (entity && entity->last == ALIVE)
+        replay->store.pool.failures += !take_facts(&entity->facts, map);
+}
+
 int decode_add_bare_sample(struct replay *replay, int64_t number, int64_t time_ns)
 {
     struct store *store = &replay->store;
@@ -158,6 +177,7 @@ static void decode_living(struct replay *replay, const msgpack_object *item)
     const msgpack_object *trend = object_at(item, AT_TREND);
     struct entity *entity = decode_entity(replay, item);
 
+    decode_facts(replay, entity, object_at(item, AT_FACTS));
     for (size_t i = 0; i + 3 <= object_len(values); i += 3) {
         enum metric_id metric = decode_metric(replay, entity, object_at(values, i));
         int64_t last = decode_value(object_int(object_at(values, i + 1)));
@@ -187,6 +207,7 @@ static bool decode_row(struct replay *replay, enum book book, const msgpack_obje
     struct row *row = row_new(&is);
     if (!row)
         return false;
+    replay->store.pool.failures += !take_facts(&row->facts, object_at(item, AT_ROW_FACTS));
     row->count = max64(1, object_int(object_at(item, AT_ROW_COUNT)));
     for (size_t i = 0; i + 2 <= object_len(totals); i += 2) {
         enum metric_id metric = metric_in(replay, is.scope, object_at(totals, i));
@@ -269,9 +290,12 @@ int decode_samples(struct replay *replay, const msgpack_object *chunk)
     }
     replay->next_sample += store->count - first;
     for (size_t i = 0; i < object_len(entities); i++) {
+        const msgpack_object *item = object_at(entities, i);
+        struct entity *entity = decode_entity(replay, item);
         char name[ENTITY_NAME_MAX + 1];
-        text_clean(object_text(object_at(object_at(entities, i), AT_NAME)), name, sizeof name);
-        store_rename(store, decode_entity(replay, object_at(entities, i)), name);
+        text_clean(object_text(object_at(item, AT_NAME)), name, sizeof name);
+        store_rename(store, entity, name);
+        decode_facts(replay, entity, object_at(item, AT_NEWS_FACTS));
     }
     for (size_t i = 0; i < object_len(columns) && store_bytes(store) <= STORE_BYTES_MAX; i++)
         decode_column(replay, object_at(columns, i), first);

@@ -9,6 +9,7 @@ enum { RECORDED_METRICS_MAX = 1024 };
 /* Places in the arrays that docs/recording.md describes. */
 enum { AT_UID, AT_SCOPE, AT_ID, AT_PARENT, AT_NAME, AT_FIRST, AT_LAST, AT_VALUES, AT_TREND };
 enum { AT_ROW_COUNT = AT_NAME + 1, AT_ROW_IS_OTHER, AT_ROW_TOTALS };
+enum { AT_NEWS_FACTS = AT_LAST + 1, AT_ROW_FACTS = AT_ROW_TOTALS + 1, AT_FACTS = AT_TREND + 1 };
 enum { AT_METRIC = AT_UID + 1, AT_OFFSET, AT_BEFORE, AT_DELTAS };
 
 struct replay {
@@ -37,6 +38,8 @@ int decode_add_bare_sample(struct replay *replay, int64_t number, int64_t time_n
 /* The entity that an item of "entities" describes, made if need be. NULL if its scope is unknown.
  */
 struct entity *decode_entity(struct replay *replay, const msgpack_object *item);
+/* Takes a map of attributes, which may be NULL, as `entity` may. */
+void decode_facts(struct replay *replay, struct entity *entity, const msgpack_object *map);
 /* M_NONE if this version has no such column. */
 enum metric_id decode_metric(const struct replay *replay, const struct entity *entity,
                              const msgpack_object *number);

@@ -16,6 +16,20 @@ static void pack_identity(msgpack_packer *packer, const struct identity *is, siz
     pack_text(packer, is->name);
 }
 
+/* The last item of an entity or a row that has attributes. */
+static void pack_facts(msgpack_packer *packer, const struct fact *facts)
+{
+    if (facts)
+        msgpack_pack_map(packer, ATTRIBUTE_COUNT);
+    for (enum attribute_id id = 0; facts && id < ATTRIBUTE_COUNT; id++) {
+        pack_text(packer, attribute_table[id].name);
+        if (facts[id].text)
+            pack_text(packer, facts[id].text);
+        else
+            pack_known(packer, facts[id].number);
+    }
+}
+
 static int metric_number(enum metric_id id)
 {
     return (int)id - 1;
@@ -77,7 +91,7 @@ static uint32_t pack_columns(const struct chunk *chunk, const struct entity *ent
     return count;
 }
 
-/* One that starts, ends or is renamed in the range. */
+/* One that starts, ends or is described anew in the range. */
 static uint32_t pack_news(const struct chunk *chunk, const struct entity *entity)
 {
     msgpack_packer *packer = chunk->packer;
@@ -85,11 +99,12 @@ static uint32_t pack_news(const struct chunk *chunk, const struct entity *entity
     bool ends = entity->ended_at <= range.last;
 
     if (entity->first < range.first && !ends &&
-        (entity->named_at < range.first || entity->named_at > range.last))
+        (entity->described_at < range.first || entity->described_at > range.last))
         return 0;
-    pack_identity(packer, &entity->is, 2);
+    pack_identity(packer, &entity->is, 2 + (entity->facts != NULL));
     msgpack_pack_int64(packer, entity->first);
     pack_known(packer, ends ? entity->last : UNKNOWN);
+    pack_facts(packer, entity->facts);
     return 1;
 }
 
@@ -221,7 +236,7 @@ static void pack_living(msgpack_packer *packer, const struct store *store,
 {
     const struct layout *layout = &layouts[entity->is.scope];
 
-    pack_identity(packer, &entity->is, 4);
+    pack_identity(packer, &entity->is, 4 + (entity->facts != NULL));
     msgpack_pack_int64(packer, entity->first);
     msgpack_pack_nil(packer);
     msgpack_pack_array(packer, 3 * (size_t)layout->count);
@@ -240,13 +255,14 @@ static void pack_living(msgpack_packer *packer, const struct store *store,
         for (int mark = 0; mark < store->trend_count; mark++)
             msgpack_pack_int64(packer, trend[mark]);
     }
+    pack_facts(packer, entity->facts);
 }
 
 static void pack_row(msgpack_packer *packer, const struct row *row, bool is_other)
 {
     const struct layout *layout = &layouts[row->is.scope];
 
-    pack_identity(packer, &row->is, 3);
+    pack_identity(packer, &row->is, 3 + (row->facts != NULL));
     msgpack_pack_int64(packer, row->count);
     pack_flag(packer, is_other);
     msgpack_pack_array(packer, 2 * (size_t)layout->count);
@@ -254,6 +270,7 @@ static void pack_row(msgpack_packer *packer, const struct row *row, bool is_othe
         msgpack_pack_int(packer, metric_number(layout->metric[i]));
         msgpack_pack_int64(packer, row->totals[i]);
     }
+    pack_facts(packer, row->facts);
 }
 
 static void pack_ledger(msgpack_packer *packer, const struct ledger *ledger)

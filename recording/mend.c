@@ -47,6 +47,7 @@ static void take_entities(struct mending *mending, const msgpack_object *payload
         struct entity *entity = object_int(object_at(item, AT_FIRST)) <= mending->number
                                     ? decode_entity(mending->replay, item)
                                     : NULL;
+        decode_facts(mending->replay, entity, object_at(item, is_state ? AT_FACTS : AT_NEWS_FACTS));
         if (entity)
             mark(mending, entity, M_NONE);
     }

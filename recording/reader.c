@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "recording/counter_rows.h"
+#include "recording/kinds.h"
 #include "recording/mend.h"
 
 #define WAITING_EVENT_BYTES_MAX (32 * MIB)
@@ -15,8 +16,9 @@ struct pass {
     struct reading *reading; /* NULL if damage is not to be counted */
     const struct recording *recording;
     struct scan scan;
-    int64_t until_ns; /* of the last frame seen; INT64_MIN before any */
-    bool wants_events, wants_counters;
+    int64_t until_ns;               /* of the last frame seen; INT64_MIN before any */
+    struct query query;             /* says what it wants besides samples */
+    const struct record_kind *kind; /* of the last frame seen */
     struct payload payload;
     struct replay replay;
 };
@@ -67,7 +69,15 @@ static void note_damage(struct pass *pass, bool is_at_end)
     reading->gap_count++;
 }
 
-/* 1 with the next frame of a known kind. */
+static const struct record_kind *wanted_kind(const struct pass *pass)
+{
+    for (const struct record_kind *kind = record_kinds; kind->number; kind++)
+        if (kind->number == pass->scan.frame.kind)
+            return !kind->is_wanted || kind->is_wanted(&pass->query) ? kind : NULL;
+    return NULL;
+}
+
+/* 1 with the next frame of a kind that is known and wanted. */
 static int next_frame(struct pass *pass)
 {
     const struct frame *frame = &pass->scan.frame;
@@ -75,8 +85,7 @@ static int next_frame(struct pass *pass)
 
     do
         status = scan_next(&pass->scan, INT64_MAX);
-    while (status > 0 && frame->kind != FRAME_STATE && frame->kind != FRAME_SAMPLES &&
-           !(frame->kind == FRAME_EVENTS && pass->wants_events));
+    while (status > 0 && !(pass->kind = wanted_kind(pass)));
     if (status >= 0)
         note_damage(pass, status == 0);
     if (status > 0)
@@ -117,19 +126,18 @@ static int apply_frame(struct pass *pass)
     if (status || (status = payload_load(&pass->payload, &pass->scan)) ||
         (is_state && (status = decode_description(replay, root))))
         return status;
-    if (pass->wants_counters && !counters_decode(&replay->store.counters, &replay->labels, root))
+    if (pass->query.wants_counters &&
+        !counters_decode(&replay->store.counters, &replay->labels, root))
         return error_no_memory();
     if (is_state && replay->store.count == 0)
         return decode_state(replay, root, frame);
-    int64_t first =
-        object_int(object_get(root, frame->kind == FRAME_SAMPLES ? "first" : "samples"));
+    int64_t first = object_int(object_get(root, pass->kind->position_key));
     if (first > replay->next_sample)
         status = mend_gap(replay, &pass->recording->parts, pass->scan.frame_at, first - 1,
                           max64(0, frame->after_ns));
     if (status || is_state || first != replay->next_sample)
         return status;
-    return frame->kind == FRAME_SAMPLES ? decode_samples(replay, root)
-                                        : decode_events(replay, root);
+    return pass->kind->decode(replay, root);
 }
 
 /* Hands the view the samples up to `until_ns`, which no later frame will revise. */
@@ -161,8 +169,7 @@ static int replay_frames(struct pass *pass, int64_t from_ns, struct view *view)
     struct store *store = &pass->replay.store;
     int status = scan_seek_state(&pass->scan, from_ns);
 
-    pass->wants_events = !view || view->query.wants_events;
-    pass->wants_counters = !view || view->query.wants_counters;
+    pass->query = view ? view->query : (struct query){.wants_events = true, .wants_counters = true};
     while (!status && (status = next_frame(pass)) > 0 && !(status = apply_frame(pass))) {
         if (store->count == 0)
             continue;

@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "recording/claim.h"
-#include "recording/encode.h"
 #include "recording/events.h"
 
 /* Samples can't be read without a state, so the opening one is not left as the only one for long.
@@ -60,19 +59,28 @@ void recorder_close(struct recorder *recorder)
     *recorder = (struct recorder){.fd = -1};
 }
 
-static struct buffer *enqueue(struct recorder *recorder, enum frame_kind kind, int64_t after_ns,
-                              int64_t until_ns)
-{
-    struct collected *next = &recorder->queue[recorder->queued++];
-
-    next->frame = (struct frame){.kind = kind, .after_ns = after_ns, .until_ns = until_ns};
-    buffer_reset(&next->payload);
-    return &next->payload;
-}
-
 static int64_t time_of(const struct store *store, int64_t sample)
 {
     return sample < 0 ? UNKNOWN : store_time(store, sample) - store->run.start_ns;
+}
+
+/* False if memory ran out. */
+static bool enqueue(struct recorder *recorder, const struct batch *batch)
+{
+    for (const struct record_kind *kind = record_kinds; kind->number; kind++) {
+        struct collected *next = &recorder->queue[recorder->queued];
+        buffer_reset(&next->payload);
+        struct range spanned = kind->encode(batch, &next->payload);
+        if (next->payload.failed) {
+            recorder->queued = 0;
+            return false;
+        }
+        next->frame = (struct frame){.kind = kind->number,
+                                     .after_ns = time_of(batch->store, spanned.first),
+                                     .until_ns = time_of(batch->store, spanned.last)};
+        recorder->queued += next->payload.len > 0;
+    }
+    return true;
 }
 
 static bool owes_state(const struct recorder *recorder, const struct store *store)
@@ -105,24 +113,9 @@ int recorder_collect(struct recorder *recorder, struct store *store, bool wants_
     recorder->has_gap |= range.first > recorder->next_sample;
     bool has_state = is_caught_up && (wants_state || is_full || owes_state(recorder, store));
 
-    if (!recorder->is_opened)
-        encode_state(store, true, enqueue(recorder, FRAME_STATE, UNKNOWN, UNKNOWN));
-    if (range.first <= range.last)
-        encode_samples(store, range, !recorder->is_snapshot,
-                       enqueue(recorder, FRAME_SAMPLES, time_of(store, range.first - 1),
-                               time_of(store, range.last)));
-    if (events.first < events.end)
-        events_encode(store, events, range.last,
-                      enqueue(recorder, FRAME_EVENTS, time_of(store, range.last),
-                              time_of(store, range.last)));
-    if (has_state)
-        encode_state(store, false, enqueue(recorder, FRAME_STATE, newest_ns, newest_ns));
-    for (size_t i = 0; i < recorder->queued; i++) {
-        if (recorder->queue[i].payload.failed) {
-            recorder->queued = 0;
-            return error_no_memory();
-        }
-    }
+    if (!enqueue(recorder, &(struct batch){store, range, events, !recorder->is_opened, has_state,
+                                           !recorder->is_snapshot}))
+        return error_no_memory();
 
     recorder->is_opened = true;
     recorder->lost_samples += range.first - recorder->next_sample;

@@ -7,8 +7,7 @@
 
 #include "base/buffer.h"
 #include "config/config.h"
-#include "recording/frame.h"
-#include "store/store.h"
+#include "recording/kinds.h"
 
 struct recorder {
     char *path;
@@ -21,7 +20,7 @@ struct recorder {
     struct collected {
         struct frame frame;
         struct buffer payload;
-    } queue[4]; /* an opening state, samples, their events, a state */
+    } queue[RECORD_KINDS_MAX];
     size_t queued, framed;
     struct buffer unwritten;
     size_t written;         /* of `unwritten` */

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "export/summary.h"
+#include "export/summary/summary.h"
 
 enum { URGENT_TRIES = 3 };
 

@@ -276,10 +276,8 @@ static void describe_process(struct booking *booking)
     } else if (process->needs_operator) {
         store_rename(booking->store, process->entity, process->name);
     }
-    if (process->entity && process->has_rank && process->rank >= 0) {
-        store_set(booking->store, process->entity, M_RANK, process->rank);
-        entity_column(process->entity, M_RANK)->peak = process->rank; /* an exec may lower it */
-    }
+    if (process->entity && process->has_rank && process->rank >= 0)
+        store_set_number(booking->store, process->entity, A_RANK, process->rank);
     LIST_EACH (struct thread, thread, &process->due_threads, due_link)
         describe_thread(booking, thread);
 }

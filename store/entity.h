@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/list.h"
+#include "store/attribute.h"
 #include "store/column.h"
-#include "store/metric.h"
 
 #define ALIVE INT64_MAX
 
@@ -27,9 +27,11 @@ static inline int64_t identity_parent(const struct identity *is)
 struct entity {
     struct link link;
     struct identity is;
-    int64_t first, last; /* its samples; `last` is ALIVE until it ends */
-    int64_t ended_at;    /* the sample in which its end was noticed: `last`, or the one after */
-    int64_t named_at, changed_at;
+    int64_t first, last;  /* its samples; `last` is ALIVE until it ends */
+    int64_t ended_at;     /* the sample in which its end was noticed: `last`, or the one after */
+    int64_t described_at; /* the sample in which its name or an attribute last changed */
+    int64_t changed_at;
+    struct fact *facts;
     int64_t *trend; /* for entity_trend */
     struct column columns[];
 };
@@ -54,4 +56,10 @@ static inline int64_t entity_total(const struct entity *entity, enum metric_id m
     if (!metric_is_counter(metric) || column->peak == UNKNOWN)
         return column->peak;
     return max64(0, column->peak - max64(0, column->base));
+}
+
+static inline int64_t entity_number(const struct entity *entity, enum attribute_id id)
+{
+    enum metric_id metric = attribute_table[id].metric;
+    return facts_number(entity->facts, id, metric ? entity_total(entity, metric) : UNKNOWN);
 }

@@ -25,6 +25,20 @@ struct row *row_new(const struct identity *identity)
     return row;
 }
 
+void row_free(struct row *row)
+{
+    facts_free(row ? row->facts : NULL);
+    free(row);
+}
+
+static struct row *with_facts(struct row *row, const struct fact *facts)
+{
+    if (!row || facts_copy(&row->facts, facts, false))
+        return row;
+    row_free(row);
+    return NULL;
+}
+
 static struct row *row_copy(const struct row *from)
 {
     struct row *row = from ? row_new(&from->is) : NULL;
@@ -32,7 +46,7 @@ static struct row *row_copy(const struct row *from)
         row->count = from->count;
         memcpy(row->totals, from->totals, (size_t)layouts[from->is.scope].count * sizeof(int64_t));
     }
-    return row;
+    return row ? with_facts(row, from->facts) : NULL;
 }
 
 static bool ranks_below(const struct row *a, const struct row *b)
@@ -60,7 +74,9 @@ static void merge(struct row *into, struct row *row)
                               : max64(into->totals[i], row->totals[i]);
     into->count = add_saturating(into->count, row->count);
     into->is.uid = min64(into->is.uid, row->is.uid);
-    free(row);
+    facts_free(into->facts);
+    into->facts = NULL;
+    row_free(row);
 }
 
 static void fold_into_other(struct page *page, struct row *row)
@@ -147,7 +163,7 @@ bool ledger_add_entity(struct ledger *ledger, const struct entity *entity, int64
     for (enum book book = 0; book < BOOK_COUNT; book++) {
         if (book_scopes[book] != entity->is.scope)
             continue;
-        struct row *row = row_new(&entity->is);
+        struct row *row = with_facts(row_new(&entity->is), entity->facts);
         for (int i = 0; row && i < layout->count; i++)
             row->totals[i] = entity_total(entity, layout->metric[i]);
         if (row && book == BOOK_OPERATORS)
@@ -174,9 +190,9 @@ void ledger_free(struct ledger *ledger)
 {
     for (struct page *page = ledger->pages; page < ledger->pages + BOOK_COUNT; page++) {
         for (size_t i = 0; i < page->count; i++)
-            free(page->rows[i]);
+            row_free(page->rows[i]);
         free(page->rows);
-        free(page->other);
+        row_free(page->other);
     }
     intmap_free(&ledger->programs_by_name);
     *ledger = (struct ledger){0};

@@ -11,8 +11,9 @@ enum book { BOOK_OPERATORS, BOOK_PROGRAMS, BOOK_PROCESSES, BOOK_THREADS, BOOK_GP
 
 struct row {
     struct identity is;
-    int64_t count;    /* how many entities it sums */
-    int64_t totals[]; /* entity_total of each column */
+    struct fact *facts; /* none, once it sums several */
+    int64_t count;      /* how many entities it sums */
+    int64_t totals[];   /* entity_total of each column */
 };
 
 struct page {
@@ -34,8 +35,15 @@ static inline int64_t *row_total(const struct row *row, enum metric_id metric)
     return (int64_t *)&row->totals[layouts[row->is.scope].column[metric]];
 }
 
-/* With every total unknown. One free() releases it, name and all. */
+static inline int64_t row_number(const struct row *row, enum attribute_id id)
+{
+    enum metric_id metric = attribute_table[id].metric;
+    return facts_number(row->facts, id, metric ? *row_total(row, metric) : UNKNOWN);
+}
+
+/* With every total unknown. */
 struct row *row_new(const struct identity *identity);
+void row_free(struct row *row);
 /* Most CPU first; a qsort comparison of pointers to rows. */
 int row_compare(const void *a, const void *b);
 

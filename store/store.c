@@ -27,7 +27,7 @@ static int64_t entity_bytes(const struct entity *entity)
 {
     enum { OVERHEAD = 96 }; /* malloc's, twice, and its slots in by_uid */
     return (int64_t)(entity_size(entity->is.scope) + strlen(entity->is.name) + OVERHEAD +
-                     trend_bytes(entity->is.scope));
+                     trend_bytes(entity->is.scope) + facts_bytes(entity->facts));
 }
 
 static void free_entity(struct store *store, struct entity *entity)
@@ -36,6 +36,7 @@ static void free_entity(struct store *store, struct entity *entity)
         column_release(&entity->columns[i], &store->pool);
     free(entity->is.name);
     free(entity->trend);
+    facts_free(entity->facts);
     free(entity);
 }
 
@@ -202,7 +203,7 @@ struct entity *store_add_entity(struct store *store, const struct identity *iden
                               .first = first,
                               .last = ALIVE,
                               .ended_at = ALIVE,
-                              .named_at = first,
+                              .described_at = first,
                               .changed_at = first};
     for (int i = 0; i < layout->count; i++) {
         enum metric_id id = layout->metric[i];
@@ -235,7 +236,29 @@ void store_rename(struct store *store, struct entity *entity, const char *name)
     }
     free(entity->is.name);
     entity->is.name = copy;
-    entity->named_at = entity->changed_at = max64(entity->first, store_newest(store));
+    entity->described_at = entity->changed_at = max64(entity->first, store_newest(store));
+}
+
+void store_set_fact(struct store *store, struct entity *entity, enum attribute_id id,
+                    int64_t number, struct span text)
+{
+    if (!entity || entity->last != ALIVE)
+        return;
+    store->pool.failures += !facts_set(&entity->facts, id, number, text);
+    entity->described_at = entity->changed_at = max64(entity->first, store_newest(store));
+}
+
+void store_set_number(struct store *store, struct entity *entity, enum attribute_id id,
+                      int64_t number)
+{
+    if (!entity || entity_number(entity, id) == number)
+        return;
+    store_set_fact(store, entity, id, number, (struct span){0});
+    if (attribute_table[id].metric) {
+        store_set(store, entity, attribute_table[id].metric, number);
+        entity_column(entity, attribute_table[id].metric)->peak =
+            number; /* the latest, not the most */
+    }
 }
 
 static bool add_to_ledger(const struct store *store, struct ledger *ledger,

@@ -65,6 +65,11 @@ int64_t store_bytes(const struct store *store);
 struct entity *store_add_entity(struct store *store, const struct identity *identity,
                                 int64_t first);
 void store_rename(struct store *store, struct entity *entity, const char *name);
+/* These set an attribute of a living entity. The second also writes its metric, if it has one. */
+void store_set_fact(struct store *store, struct entity *entity, enum attribute_id id,
+                    int64_t number, struct span text);
+void store_set_number(struct store *store, struct entity *entity, enum attribute_id id,
+                      int64_t number);
 void store_end_entity(struct store *store, struct entity *entity, int64_t last);
 /* The first living one; `id` is ignored where it is UNKNOWN. */
 struct entity *store_find(const struct store *store, enum scope scope, int64_t id);

@@ -94,6 +94,7 @@ static void take_entity(struct view *view, const struct slab *slab, const struct
                     !metric_is_counter(layout->metric[i]), target, range, open_sample);
     }
     store_rename(store, to, from->is.name);
+    store->pool.failures += !facts_copy(&to->facts, from->facts, true);
     to->changed_at = -view->takes; /* marks it as present in this slab */
     if (from->last < slab->range.last)
         store_end_entity(store, to, target[range.last - range.first]);

@@ -99,7 +99,7 @@ static void add_process(struct rank *rank)
     int64_t pid = number();
     struct entity *process = add(rank, SCOPE_PROCESS, pid, number());
 
-    store_set(&rank->store, process, M_RANK, number());
+    store_set_number(&rank->store, process, A_RANK, number());
     set(rank, process, M_CPU_TOTAL, number());
 }
 

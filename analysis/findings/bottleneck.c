@@ -2,7 +2,7 @@
  * saturated worker's CPU percent looks half idle. */
 #include <stdio.h>
 
-#include "analysis/findings/rules.h"
+#include "analysis/findings/evidence.h"
 #include "config/config.h"
 
 #define WAITING_ASLEEP_MIN 0.30
@@ -55,7 +55,7 @@ static void report_bottleneck(const struct evidence *evidence, const struct pair
         snprintf(who, sizeof who, "its %.24s workers %s", text_fixed(load_count(maker), 0).text,
                  maker->asleep <= SATURATED_ASLEEP_MAX ? "never sleep" : "keep every core busy");
     struct finding *finding = finding_add(
-        evidence, "operator_bottleneck", maker->op,
+        evidence, FINDING_OPERATOR_BOTTLENECK, maker->op,
         "%s is the bottleneck: after start-up %s, while %s sleeps %s of the time.",
         maker->op->is.name, who, pair->taker.op->is.name, share_text(pair->taker.asleep).text);
     if (has_room)
@@ -83,15 +83,6 @@ static bool is_bottleneck(const struct evidence *evidence, const struct pair *pa
            pair->taker.run >= taker_run_min;
 }
 
-void find_pool_bottleneck(const struct evidence *evidence)
-{
-    struct pair pair;
-
-    for (const struct pool *pool = pools; pool < pools + COUNT_OF(pools); pool++)
-        if (load_pool(evidence, pool, &pair) && is_bottleneck(evidence, &pair, pool->main_run_min))
-            report_bottleneck(evidence, &pair);
-}
-
 static bool is_stage(const struct entity *op)
 {
     return op->is.scope == SCOPE_OPERATOR &&
@@ -100,16 +91,12 @@ static bool is_stage(const struct entity *op)
 
 /* Operators that the user defined are taken to be the stages of a pipeline. Those that were only
  * grouped by name may have nothing to do with each other. */
-void find_stage_bottleneck(const struct evidence *evidence)
+static void find_stage_bottleneck(const struct evidence *evidence)
 {
     const struct entity *maker = NULL;
     struct pair pair, found = {0};
     int saturated = 0;
 
-    for (size_t i = 0; i < evidence->findings->count; i++)
-        if (evidence->findings->items[i].kind &&
-            strcmp(evidence->findings->items[i].kind, "operator_bottleneck") == 0)
-            return;
     LIST_EACH (struct entity, op, &evidence->store->living, link) {
         struct load load = is_stage(op) ? evidence_load(evidence, op, stretch_with(evidence, op))
                                         : (struct load){0};
@@ -129,6 +116,17 @@ void find_stage_bottleneck(const struct evidence *evidence)
         report_bottleneck(evidence, &found);
 }
 
+void find_bottleneck(const struct evidence *evidence)
+{
+    struct pair pair;
+
+    for (const struct pool *pool = pools; pool < pools + COUNT_OF(pools); pool++)
+        if (load_pool(evidence, pool, &pair) && is_bottleneck(evidence, &pair, pool->main_run_min))
+            report_bottleneck(evidence, &pair);
+    if (!findings_find(evidence->findings, FINDING_OPERATOR_BOTTLENECK))
+        find_stage_bottleneck(evidence);
+}
+
 void find_idle_workers(const struct evidence *evidence)
 {
     struct pair pair;
@@ -139,10 +137,10 @@ void find_idle_workers(const struct evidence *evidence)
             continue;
         int64_t count = load_count(&pair.maker);
         bool is_wasteful = count >= IDLE_WORKERS_MIN && pair.maker.asleep >= IDLE_ASLEEP_MIN;
-        struct finding *finding =
-            finding_add(evidence, is_wasteful ? "idle_workers" : NULL, pair.maker.op,
-                        "%s is not the bottleneck: it sleeps %s of the time, while main is busy.",
-                        pair.maker.op->is.name, share_text(pair.maker.asleep).text);
+        struct finding *finding = finding_add(
+            evidence, is_wasteful ? FINDING_IDLE_WORKERS : FINDING_RULED_OUT, pair.maker.op,
+            "%s is not the bottleneck: it sleeps %s of the time, while main is busy.",
+            pair.maker.op->is.name, share_text(pair.maker.asleep).text);
         /* Twice what is busy on average leaves room for bursts. */
         if (is_wasteful)
             finding_advise(
@@ -169,9 +167,9 @@ void find_input_bound(const struct evidence *evidence)
     int64_t step_ns = tally->steady_ns / tally->steady_steps;
     int64_t data_ns = data->steady_step_ns / tally->steady_steps;
     struct finding *finding = finding_add(
-        evidence, "input_bound", loader, "%s of each step is spent waiting for data: %s of %s.",
-        share_text(share).text, text_duration_within(data_ns, step_ns).text,
-        text_duration_within(step_ns, step_ns).text);
+        evidence, FINDING_INPUT_BOUND, loader,
+        "%s of each step is spent waiting for data: %s of %s.", share_text(share).text,
+        text_duration_within(data_ns, step_ns).text, text_duration_within(step_ns, step_ns).text);
     struct load load = evidence_load(evidence, loader, loader ? stretch_with(evidence, loader) : 0);
     if (data->cpu_ns > data->durations.total_ns / 2)
         finding_advise(finding,

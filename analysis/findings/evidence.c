@@ -99,7 +99,7 @@ static __attribute__((format(printf, 2, 0))) void write_text(char out[FINDING_TE
     text_clean(span_from(raw), out, FINDING_TEXT_MAX);
 }
 
-struct finding *finding_add(const struct evidence *evidence, const char *kind,
+struct finding *finding_add(const struct evidence *evidence, enum finding_kind kind,
                             const struct entity *op, const char *format, ...)
 {
     struct findings *findings = evidence->findings;

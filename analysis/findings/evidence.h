@@ -48,7 +48,7 @@ int64_t load_count(const struct load *load);
 const struct entity *evidence_operator(const struct evidence *evidence, const char *name);
 
 /* `op` may be NULL. Past FINDINGS_MAX, it takes the last one's place. */
-struct finding *finding_add(const struct evidence *evidence, const char *kind,
+struct finding *finding_add(const struct evidence *evidence, enum finding_kind kind,
                             const struct entity *op, const char *format, ...) PRINTF_LIKE(4);
 void finding_advise(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 /* A negative value is unknown. */
@@ -57,3 +57,9 @@ void finding_add_load(struct finding *finding, const struct load *load);
 
 struct number_text share_text(double share);
 struct number_text cores_text(double cores);
+
+/* A rule adds its findings, if any. A wrong finding is worse than none, so where the evidence is
+ * thin, it says nothing. */
+#define FINDING(id, name, rule) void rule(const struct evidence *evidence);
+#include "analysis/findings/finding_table.h"
+#undef FINDING

@@ -1,6 +1,6 @@
 /* The accelerator waits for the host. */
 #include "analysis/cuda_context.h"
-#include "analysis/findings/rules.h"
+#include "analysis/findings/evidence.h"
 #include "store/gpu_gaps.h"
 
 #define IDLE_BUSY_MAX 0.5
@@ -17,8 +17,8 @@ struct idleness {
  * every device which might be the job's is idle. */
 static bool may_be_jobs(const struct evidence *evidence, const struct entity *gpu)
 {
-    int64_t devices = max64(0, entity_total(evidence->tree, M_GPU_DEVICES));
-    bool may_hide_job = max64(0, entity_total(gpu, M_GPU_GAPS)) >> GAP_FOREIGN_PIDS & 1 ||
+    int64_t devices = max64(0, entity_number(evidence->tree, A_GPU_DEVICES));
+    bool may_hide_job = max64(0, entity_number(gpu, A_GPU_GAPS)) >> GAP_FOREIGN_PIDS & 1 ||
                         (!devices && entity_total(gpu, M_GPU_PROCESSES) > 0);
 
     return (gpu->is.id < 63 && devices >> gpu->is.id & 1) ||
@@ -108,7 +108,7 @@ void find_gpu_starvation(const struct evidence *evidence)
     if (!load.op || !is_idle(evidence, &idleness))
         return;
     struct finding *finding = finding_add(
-        evidence, "gpu_starved", load.op, "%s for %s: %s busy %s%s of the time, while %s %s.",
+        evidence, FINDING_GPU_STARVED, load.op, "%s for %s: %s busy %s%s of the time, while %s %s.",
         idleness.devices == 1 ? "The GPU waits" : "The GPUs wait", load.op->is.name,
         idleness.devices == 1 ? "it is" : "they are", idleness.devices == 1 ? "" : "at most ",
         share_text(idleness.busy).text, load.op->is.name,

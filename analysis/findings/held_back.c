@@ -1,5 +1,5 @@
 /* The job would run, but its quota, its neighbours or its storage hold it back. */
-#include "analysis/findings/rules.h"
+#include "analysis/findings/evidence.h"
 
 #define THROTTLED_SHARE_MIN 0.10
 #define STARVED_SHARE_MIN 0.25 /* of the time that the tree was runnable */
@@ -25,7 +25,7 @@ void find_throttling(const struct evidence *evidence)
     int64_t throttled_us =
         min64(entity_total(evidence->tree, M_CGROUP_THROTTLED), INT64_MAX / NS_PER_US);
     struct finding *finding =
-        finding_add(evidence, "cpu_throttled", NULL,
+        finding_add(evidence, FINDING_CPU_THROTTLED, NULL,
                     "The job is throttled: its cgroup's quota of %s held it back for %s.",
                     cores_text(cpu.limit).text, text_duration(throttled_us * NS_PER_US).text);
     finding_advise(finding, "Raise the container's CPU limit, or run fewer threads.");
@@ -50,7 +50,7 @@ void find_starvation(const struct evidence *evidence)
                       cores_text((double)run->neighbours[i].millicores / 1000).text);
     double share = cpu.wait / (cpu.tree + cpu.wait);
     struct finding *finding =
-        finding_add(evidence, "cpu_starved", NULL,
+        finding_add(evidence, FINDING_CPU_STARVED, NULL,
                     "The job is starved of CPU: it queues %s of the time that it could run, while "
                     "other processes use %s%s.",
                     share_text(share).text, cores_text(cpu.others).text, buffer_text(&names));
@@ -88,7 +88,7 @@ void find_io_bound(const struct evidence *evidence)
         return;
     stalled = stalled < 1 ? stalled : 1;
     struct finding *finding =
-        finding_add(evidence, "io_bound", busiest.op,
+        finding_add(evidence, FINDING_IO_BOUND, busiest.op,
                     "The job waits for storage %s of the time, reading %s and writing %s a second.",
                     share_text(stalled).text, text_bytes(round64(read)).text,
                     text_bytes(round64(written)).text);

@@ -1,5 +1,5 @@
 /* Memory that grows, and limits that it nears or hits. */
-#include "analysis/findings/rules.h"
+#include "analysis/findings/evidence.h"
 
 #define NEAR_LIMIT_SHARE_MIN 0.90
 #define GROWTH_BYTES_MIN (32.0 * MIB)
@@ -22,10 +22,11 @@ void find_oom_kill(const struct evidence *evidence)
 
     if (kills <= 0)
         return;
-    struct finding *finding = finding_add(
-        evidence, "oom_killed", NULL, "The OOM killer ended %s process%s in the job's cgroup%s%s.",
-        text_fixed(kills, 0).text, kills == 1 ? "" : "es", limit > 0 ? ", whose limit is " : "",
-        limit > 0 ? text_bytes(limit).text : "");
+    struct finding *finding =
+        finding_add(evidence, FINDING_OOM_KILLED, NULL,
+                    "The OOM killer ended %s process%s in the job's cgroup%s%s.",
+                    text_fixed(kills, 0).text, kills == 1 ? "" : "es",
+                    limit > 0 ? ", whose limit is " : "", limit > 0 ? text_bytes(limit).text : "");
     finding_advise(finding, "Give it more memory, or run fewer workers or smaller batches.");
     finding_figure(finding, "kills", (double)kills);
     finding_figure(finding, "limit_bytes", (double)limit);
@@ -42,7 +43,7 @@ void find_near_memory_limit(const struct evidence *evidence)
         entity_total(evidence->tree, M_CGROUP_OOM_KILLS) > 0)
         return;
     struct finding *finding =
-        finding_add(evidence, "near_memory_limit", NULL,
+        finding_add(evidence, FINDING_NEAR_MEMORY_LIMIT, NULL,
                     "Memory peaked at %s, which is %s of %s, %s.", text_bytes(peak).text,
                     share_text((double)peak / (double)limit).text, whose, text_bytes(limit).text);
     finding_advise(finding,
@@ -88,7 +89,7 @@ static void find_leak(const struct evidence *evidence, const int64_t *held)
     }
     double left_s = seconds_left(evidence, (double)held[last], grown / seconds);
     struct finding *finding = finding_add(
-        evidence, "memory_growth", owner,
+        evidence, FINDING_MEMORY_GROWTH, owner,
         "%s's memory grew steadily from %s to %s and never levelled off, as a leak does.",
         owner ? owner->is.name : "The job", text_bytes(held[first]).text,
         text_bytes(held[last]).text);
@@ -139,7 +140,7 @@ static bool find_copying(const struct evidence *evidence, const struct entity *o
     bool will_hit = most == evidence->store->trend_count - 1 && left_s >= 0 &&
                     left_s * rate < ceiling - (double)tree[most];
     struct finding *finding = finding_add(
-        evidence, "memory_growth", op,
+        evidence, FINDING_MEMORY_GROWTH, op,
         "%s'%s private memory grew from %s to %s%s while RSS stayed flat (copy-on-write).",
         op->is.name, *op->is.name && strchr(op->is.name, '\0')[-1] == 's' ? "" : "s",
         text_bytes(own[first] / count).text, text_bytes(own[most] / count).text,

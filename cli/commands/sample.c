@@ -12,7 +12,7 @@
 #include "cli/launch/mpi.h"
 #include "cli/settings.h"
 #include "cli/targets.h"
-#include "export/summary.h"
+#include "export/summary/summary.h"
 
 static int check_target(const struct arguments *arguments)
 {
@@ -80,26 +80,21 @@ static bool is_asked_to_end(int64_t signal)
 static void tell_of_death(const struct summary *summary)
 {
     const struct run *run = &summary->run;
-    const char *cause = NULL;
+    /* Ranks may share a cgroup. The victim is the one that SIGKILL ended, or whose shell says so.
+     */
+    const struct finding *cause = run->exit_code == EXIT_SIGNALLED + SIGKILL
+                                      ? findings_find(&summary->findings, FINDING_OOM_KILLED)
+                                      : NULL;
     struct buffer line = {0};
 
-    for (size_t i = 0; i < summary->findings.count; i++) {
-        const struct finding *finding = &summary->findings.items[i];
-        if (finding->kind && strcmp(finding->kind, "oom_killed") == 0)
-            cause = finding->headline;
-    }
-    /* Ranks may share a cgroup, so the victim is the one that SIGKILL ended, or whose shell says.
-     */
-    cause = run->exit_code == EXIT_SIGNALLED + SIGKILL ? cause : NULL;
     if (!cause && (run->signal == UNKNOWN || is_asked_to_end(run->signal)))
         return;
-    buffer_printf(&line,
-                  "rank %d on %s was killed by signal %d after %s, with a peak memory of %s.",
-                  (int)run->rank, run->host, (int)run->exit_code - EXIT_SIGNALLED,
-                  field_text(FIELD_SECONDS, summary_value(summary, "wall_s")).text,
-                  field_text(FIELD_BYTES, summary_value(summary, "memory.peak_bytes")).text);
+    buffer_printf(
+        &line, "rank %d on %s was killed by signal %d after %s, with a peak memory of %s.",
+        (int)run->rank, run->host, (int)run->exit_code - EXIT_SIGNALLED,
+        summary_text(summary, F_WALL_S).text, summary_text(summary, F_MEMORY_PEAK_BYTES).text);
     if (cause)
-        buffer_printf(&line, " %s", cause);
+        buffer_printf(&line, " %s", cause->headline);
     console_warn(buffer_text(&line));
     buffer_free(&line);
 }

@@ -142,9 +142,9 @@ static void book_device(struct sampler *sampler, unsigned index)
     store_set(store, entity, M_GPU_MEMORY_TOTAL, gpu->total_bytes);
     store_set(store, entity, M_GPU_POWER, gpu->milliwatts);
     store_set(store, entity, M_GPU_PROCESSES, gpu->process_count);
-    store_set(store, entity, M_GPU_GAPS,
-              max64(0, entity_column(entity, M_GPU_GAPS)->last) | latest->gaps |
-                  (unsigned)gpus->is_silent << GAP_SILENT);
+    store_set_number(store, entity, A_GPU_GAPS,
+                     max64(0, entity_number(entity, A_GPU_GAPS)) | latest->gaps |
+                         (unsigned)gpus->is_silent << GAP_SILENT);
     if (latest->gaps & 1U << GAP_LOST)
         sampler_remark(sampler, REMARK_LOST_GPU,
                        "GPU %u is lost to its driver; its figures are null", index);
@@ -168,7 +168,7 @@ static void book_use(struct store *store, struct entity *entity, struct gpu_use 
 {
     if (use->devices && entity) {
         bool is_known = !(use->devices & blind);
-        store_set(store, entity, M_GPU_DEVICES, use->devices);
+        store_set_number(store, entity, A_GPU_DEVICES, use->devices);
         store_set(store, entity, M_GPU_HELD, is_known ? use->bytes : UNKNOWN);
         int64_t known_us =
             add_share(store, entity, M_GPU_USE, is_known ? (double)use->percent / 100 : UNKNOWN);

@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 #include "export/formats.h"
-#include "export/summary.h"
+#include "export/summary/summary.h"
 #include "recording/reader.h"
 
 #define SEPARATOR "\xc1\xc1" /* no msgpack object starts with this */

@@ -78,7 +78,7 @@ int64_t summary_of(cpu_sampler *sampler, const char *path)
 
     REQUIRE(summary_find_field(path));
     REQUIRE(handle_summarize(sampler, &summary) == 0);
-    int64_t value = summary_value(&summary, path);
+    int64_t value = summary.values[summary_find_field(path) - summary_fields];
     summary_free(&summary);
     return value;
 }

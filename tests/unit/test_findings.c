@@ -43,11 +43,11 @@ static void book_gpus(struct store *store, const struct scene *scene)
         store_add(store, gpu, M_GPU_KNOWN, known_us);
         store_add(store, gpu, M_GPU_BUSY, known_us * scene->gpu_percent[id] / 100);
         store_set(store, gpu, M_GPU_PROCESSES, 1);
-        store_set(store, gpu, M_GPU_GAPS,
-                  (scene->gpu_owner == GPUS_FOREIGN_PIDS) << GAP_FOREIGN_PIDS);
+        store_set_number(store, gpu, A_GPU_GAPS,
+                         (scene->gpu_owner == GPUS_FOREIGN_PIDS) << GAP_FOREIGN_PIDS);
     }
     if (scene->gpus && scene->gpu_owner == GPUS_OURS) {
-        store_set(store, tree, M_GPU_DEVICES, (1 << scene->gpus) - 1);
+        store_set_number(store, tree, A_GPU_DEVICES, (1 << scene->gpus) - 1);
         store_set(store, tree, M_GPU_HELD, GIB);
     }
     if (scene->has_cuda_thread && !store_find(store, SCOPE_THREAD, 999))
@@ -101,7 +101,7 @@ static const char *kinds(void)
     for (size_t i = 0; i < summary.findings.count; i++)
         if (summary.findings.items[i].kind)
             len += snprintf(text + len, sizeof text - (size_t)len, "%s%s", len ? " " : "",
-                            summary.findings.items[i].kind);
+                            finding_names[summary.findings.items[i].kind]);
     return text;
 }
 

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "export/formats.h"
-#include "export/summary.h"
+#include "export/summary/summary.h"
 #include "viewer/server/runs.h"
 
 enum {

@@ -1,6 +1,5 @@
 /* The summary's regions and steps. */
-#include "base/table.h"
-#include "export/summary_parts.h"
+#include "export/summary/sections.h"
 
 enum { NS_DECIMALS = 9, REGION_ROWS = 8, NAME_BYTES = 40 };
 
@@ -12,12 +11,6 @@ static void write_spread(struct encoder *json, const struct durations *durations
     encode_number(json, "p90_s", durations_percentile(durations, 90), NS_DECIMALS);
     encode_number(json, "p99_s", durations_percentile(durations, 99), NS_DECIMALS);
     encode_number(json, "max_s", durations->most_ns, NS_DECIMALS);
-}
-
-static void write_flag(struct encoder *json, const char *key, bool value)
-{
-    json->as->key(json, key);
-    json->as->flag(json, value);
 }
 
 static void write_totals(struct encoder *json, const struct tally_row *row)
@@ -45,7 +38,7 @@ static void write_rows(struct encoder *json, const char *key, const struct tally
         encode_text(json, "domain", row->label && *row->label->domain ? row->label->domain : NULL);
         encode_text(json, "kind", row->label ? event_kind_names[row->kind] : NULL);
         if (!row->label)
-            write_flag(json, "other", true);
+            encode_flag(json, "other", true);
         write_totals(json, row);
         if (!wants_marks)
             encode_number(json, "bytes", row->bytes, 0);
@@ -62,7 +55,7 @@ static void write_step(struct encoder *json, const struct step *step, int64_t ru
     encode_number(json, "start_s", step->start_ns - run_start_ns, NS_DECIMALS);
     encode_number(json, "wall_s", step->wall_ns, NS_DECIMALS);
     encode_number(json, "cpu_s", step->cpu_ns, NS_DECIMALS);
-    write_flag(json, "unclosed", step->flags & EVENT_UNCLOSED);
+    encode_flag(json, "unclosed", step->flags & EVENT_UNCLOSED);
     encode_begin(json, "regions", false, 0);
     for (size_t i = 0; i < step->part_count; i++) {
         encode_begin(json, NULL, true, 0);
@@ -88,7 +81,7 @@ static void write_steps(struct encoder *json, const struct summary *summary)
     if (all && all->durations.count > (int64_t)tally->step_count) {
         encode_begin(json, NULL, true, 0);
         encode_number(json, "step", UNKNOWN, 0);
-        write_flag(json, "other", true);
+        encode_flag(json, "other", true);
         encode_number(json, "count", all->durations.count - (int64_t)tally->step_count, 0);
         encode_number(json, "wall_s", rest_ns, NS_DECIMALS);
         json->as->end(json, true);
@@ -103,7 +96,7 @@ static void write_steps(struct encoder *json, const struct summary *summary)
     json->as->end(json, true);
 }
 
-void summary_events_write_json(const struct summary *summary, struct encoder *json)
+void summary_events_json(const struct summary *summary, struct encoder *json)
 {
     write_rows(json, "regions", &summary->tally, false);
     write_rows(json, "marks", &summary->tally, true);
@@ -161,7 +154,7 @@ static const struct tally_row *next_longest(const struct tally *tally,
     return longest;
 }
 
-void summary_events_write_text(const struct summary *summary, struct buffer *out)
+void summary_events_text(const struct summary *summary, struct buffer *out)
 {
     static const char *const titles[] = {"region", "count",   "wall s", "CPU s",    "median",
                                          "p90",    "longest", "memory", "of a step"};

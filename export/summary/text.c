@@ -1,25 +1,11 @@
 /* One screen, the answer first. */
 #include <stdio.h>
 
-#include "base/table.h"
 #include "config/config.h"
-#include "export/mpi_summary.h"
-#include "export/summary.h"
-#include "export/summary_parts.h"
+#include "export/summary/sections.h"
 
 enum { COMMAND_BYTES = 40, OPERATOR_ROWS = 10, PROGRAM_ROWS = 8 };
 _Static_assert((int)OPERATOR_ROWS <= (int)SUMMARY_TRENDS, "a row would have no trend");
-
-static struct number_text shown(const struct summary *summary, const char *path)
-{
-    return field_text(summary_find_field(path)->kind, summary_value(summary, path));
-}
-
-static struct number_text row_shown(const struct row *row, const char *name)
-{
-    const struct row_field *field = summary_find_row_field(BOOK_OPERATORS, name);
-    return field_text(field->kind, summary_row_value(row, field));
-}
 
 static struct number_text seconds(int64_t us)
 {
@@ -53,42 +39,43 @@ static void add_command(const struct run *run, struct buffer *out)
     buffer_free(&line);
 }
 
-static void add_headline(const struct summary *summary, struct buffer *out)
+void summary_headline_text(const struct summary *summary, struct buffer *out)
 {
     const struct run *run = &summary->run;
-    int64_t wall_us = summary_value(summary, "wall_s");
-    int64_t cpu_us = summary_value(summary, "cpu.total_s");
-    int64_t millicores = summary_value(summary, "limits.cpus");
+    int64_t wall_us = summary->values[F_WALL_S];
+    int64_t cpu_us = summary->values[F_CPU_TOTAL_S];
+    int64_t millicores = summary->values[F_LIMITS_CPUS];
 
     if (run->mode == RUN_SYSTEM) {
         text_add_printable(out, run->host);
         buffer_printf(out, "   %s   CPU %s of %s core%s   peak memory %s of %s\n",
-                      shown(summary, "wall_s").text, shown(summary, "system.cpu_percent").text,
-                      shown(summary, "limits.cpus").text, plural(millicores == 1000),
-                      shown(summary, "system.peak_used_bytes").text,
-                      shown(summary, "system.memory_bytes").text);
+                      summary_text(summary, F_WALL_S).text,
+                      summary_text(summary, F_SYSTEM_CPU_PERCENT).text,
+                      summary_text(summary, F_LIMITS_CPUS).text, plural(millicores == 1000),
+                      summary_text(summary, F_SYSTEM_PEAK_USED_BYTES).text,
+                      summary_text(summary, F_SYSTEM_MEMORY_BYTES).text);
         return;
     }
     add_command(run, out);
     if (run->mode == RUN_IMPORTED) {
-        buffer_printf(out, "   %s\n", shown(summary, "wall_s").text);
+        buffer_printf(out, "   %s\n", summary_text(summary, F_WALL_S).text);
         return;
     }
     if (run->signal != UNKNOWN)
-        buffer_printf(out, "   killed by signal %s", shown(summary, "signal").text);
+        buffer_printf(out, "   killed by signal %s", summary_text(summary, F_SIGNAL).text);
     else if (run->exit_code != UNKNOWN)
-        buffer_printf(out, "   exit %s", shown(summary, "exit_code").text);
+        buffer_printf(out, "   exit %s", summary_text(summary, F_EXIT_CODE).text);
     else if (!run->ended)
         buffer_add_text(out, "   unfinished");
-    buffer_printf(out, "   %s   CPU %s", shown(summary, "wall_s").text,
-                  shown(summary, "cpu.total_s").text);
+    buffer_printf(out, "   %s   CPU %s", summary_text(summary, F_WALL_S).text,
+                  summary_text(summary, F_CPU_TOTAL_S).text);
     if (cpu_us >= 0 && wall_us > 0)
         buffer_printf(out, ", %s of %s core%s",
                       text_decimal((double)cpu_us / (double)wall_us, cpu_us < wall_us ? 2 : 1).text,
-                      shown(summary, "limits.cpus").text, plural(millicores == 1000));
+                      summary_text(summary, F_LIMITS_CPUS).text, plural(millicores == 1000));
     bool is_estimate = summary->peak_source && strcmp(summary->peak_source, "estimate") == 0;
     buffer_printf(out, "   peak memory %s%s\n", is_estimate ? "about " : "",
-                  shown(summary, "memory.peak_bytes").text);
+                  summary_text(summary, F_MEMORY_PEAK_BYTES).text);
 }
 
 /* Each is scaled to its own busiest part, but never to less than a twentieth of a core. */
@@ -130,11 +117,9 @@ static void add_operators(const struct summary *summary, struct buffer *out)
 {
     static const char *const titles[] = {"operator", "tasks",  "CPU s",  "run",
                                          "queued",   "asleep", "memory", "over time"};
-    static const char *const shares[] = {"run_percent", "queued_percent", "asleep_percent",
-                                         "peak_bytes"};
     const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
     struct table table = {.columns = COUNT_OF(titles), .last_right = COUNT_OF(titles) - 2};
-    int64_t unattributed_us = summary_value(summary, "cpu.unattributed_s");
+    int64_t unattributed_us = summary->values[F_CPU_UNATTRIBUTED_S];
 
     if (page->count == 0)
         return;
@@ -143,11 +128,11 @@ static void add_operators(const struct summary *summary, struct buffer *out)
     for (size_t i = 0; i < page->count && i < OPERATOR_ROWS; i++) {
         const struct row *row = page->rows[i];
         table_add(&table, "%s", row->is.name);
-        table_add(&table, "%s", row_shown(row, "tasks").text);
+        table_add(&table, "%s", summary_row_text(row, &operator_fields[OP_TASKS]).text);
         table_add(&table, "%s", seconds(*row_total(row, M_CPU_TOTAL)).text);
-        for (size_t j = 0; j < COUNT_OF(shares); j++)
-            table_add(&table, "%s", row_shown(row, shares[j]).text);
-        add_trend(&table, summary->trends[i], summary_value(summary, "wall_s"));
+        for (int field = OP_RUN; field <= OP_PEAK; field++)
+            table_add(&table, "%s", summary_row_text(row, &operator_fields[field]).text);
+        add_trend(&table, summary->trends[i], summary->values[F_WALL_S]);
     }
     add_rest(&table, page, OPERATOR_ROWS);
     if (unattributed_us >= US_PER_S / 200) {
@@ -178,12 +163,10 @@ static void add_programs(const struct summary *summary, struct buffer *out)
     table_finish(&table, out);
 }
 
-static bool has_finding(const struct summary *summary, const char *kind)
+void summary_rows_text(const struct summary *summary, struct buffer *out)
 {
-    for (size_t i = 0; i < summary->findings.count; i++)
-        if (summary->findings.items[i].kind && strcmp(summary->findings.items[i].kind, kind) == 0)
-            return true;
-    return false;
+    add_operators(summary, out);
+    add_programs(summary, out);
 }
 
 static void say_findings(const struct summary *summary, struct buffer *out)
@@ -200,8 +183,8 @@ static void say_findings(const struct summary *summary, struct buffer *out)
 static void say_cpu(const struct summary *summary, struct buffer *out)
 {
     const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
-    int64_t total_us = summary_value(summary, "cpu.total_s");
-    int64_t unattributed_us = summary_value(summary, "cpu.unattributed_s");
+    int64_t total_us = summary->values[F_CPU_TOTAL_S];
+    int64_t unattributed_us = summary->values[F_CPU_UNATTRIBUTED_S];
 
     for (size_t i = 0; i < page->count && i < OPERATOR_ROWS; i++) {
         if (page->rows[i]->is.id < GENERATED_ID_FIRST &&
@@ -228,37 +211,37 @@ static void say_cpu(const struct summary *summary, struct buffer *out)
 
 static void say_memory(const struct summary *summary, struct buffer *out)
 {
-    int64_t peak = summary_value(summary, "memory.peak_bytes");
+    int64_t peak = summary->values[F_MEMORY_PEAK_BYTES];
 
-    if (peak > 0 &&
-        summary_value(summary, "memory.peak_rss_sum_bytes") - peak > max64(peak / 4, 32 * MIB))
+    if (peak > 0 && summary->values[F_MEMORY_PEAK_RSS_SUM_BYTES] - peak > max64(peak / 4, 32 * MIB))
         buffer_printf(
             out, "Summed RSS reached %s, but that counts shared pages once in every process.\n",
-            shown(summary, "memory.peak_rss_sum_bytes").text);
-    if (summary_value(summary, "memory.peak_swap_bytes") >= MIB)
+            summary_text(summary, F_MEMORY_PEAK_RSS_SUM_BYTES).text);
+    if (summary->values[F_MEMORY_PEAK_SWAP_BYTES] >= MIB)
         buffer_printf(out, "Up to %s was in swap, with %s major faults.\n",
-                      shown(summary, "memory.peak_swap_bytes").text,
-                      shown(summary, "memory.major_faults").text);
-    if (add_known(summary_value(summary, "io.read_bytes"),
-                  summary_value(summary, "io.write_bytes")) >= MIB)
+                      summary_text(summary, F_MEMORY_PEAK_SWAP_BYTES).text,
+                      summary_text(summary, F_MEMORY_MAJOR_FAULTS).text);
+    if (add_known(summary->values[F_IO_READ_BYTES], summary->values[F_IO_WRITE_BYTES]) >= MIB)
         buffer_printf(out, "It read %s from storage and wrote %s.\n",
-                      shown(summary, "io.read_bytes").text, shown(summary, "io.write_bytes").text);
+                      summary_text(summary, F_IO_READ_BYTES).text,
+                      summary_text(summary, F_IO_WRITE_BYTES).text);
 }
 
 static void say_limits(const struct summary *summary, struct buffer *out)
 {
-    int64_t limit = summary_value(summary, "limits.memory_bytes");
-    int64_t peak = summary_value(summary, "memory.peak_bytes");
+    int64_t limit = summary->values[F_LIMITS_MEMORY_BYTES];
+    int64_t peak = summary->values[F_MEMORY_PEAK_BYTES];
 
-    if (summary_value(summary, "limits.throttled_s") > 0 && !has_finding(summary, "cpu_throttled"))
+    if (summary->values[F_LIMITS_THROTTLED_S] > 0 &&
+        !findings_find(&summary->findings, FINDING_CPU_THROTTLED))
         buffer_printf(out, "Its cgroup's CPU quota throttled it for %s.\n",
-                      shown(summary, "limits.throttled_s").text);
-    if (limit > 0 && peak >= 0 && !has_finding(summary, "near_memory_limit"))
+                      summary_text(summary, F_LIMITS_THROTTLED_S).text);
+    if (limit > 0 && peak >= 0 && !findings_find(&summary->findings, FINDING_NEAR_MEMORY_LIMIT))
         buffer_printf(out, "Its peak was %s of its cgroup's memory limit of %s.\n",
                       share(peak, limit).text, text_bytes(limit).text);
 }
 
-static void add_sentences(const struct summary *summary, struct buffer *out)
+void summary_findings_text(const struct summary *summary, struct buffer *out)
 {
     size_t before = out->len;
 
@@ -279,13 +262,13 @@ static void add_sentences(const struct summary *summary, struct buffer *out)
 
 static void add_footer(const struct summary *summary, struct buffer *out)
 {
-    int64_t samples = summary_value(summary, "samples");
+    int64_t samples = summary->values[F_SAMPLES];
     bool lost_any = false;
 
-    buffer_printf(out, "\nsampler: %s CPU, ", shown(summary, "sampler.cpu_s").text);
-    if (summary_value(summary, "sampler.peak_rss_bytes") != UNKNOWN)
-        buffer_printf(out, "%s, ", shown(summary, "sampler.peak_rss_bytes").text);
-    buffer_printf(out, "%s sample%s", shown(summary, "samples").text, plural(samples));
+    buffer_printf(out, "\nsampler: %s CPU, ", summary_text(summary, F_SAMPLER_CPU_S).text);
+    if (summary->values[F_SAMPLER_PEAK_RSS_BYTES] != UNKNOWN)
+        buffer_printf(out, "%s, ", summary_text(summary, F_SAMPLER_PEAK_RSS_BYTES).text);
+    buffer_printf(out, "%s sample%s", summary_text(summary, F_SAMPLES).text, plural(samples));
     for (const struct field *field = summary_fields; field->name; field++) {
         int64_t count = summary->values[field - summary_fields];
         if (!field->group || strcmp(field->group, "losses") != 0 || count <= 0)
@@ -296,9 +279,9 @@ static void add_footer(const struct summary *summary, struct buffer *out)
             buffer_add_char(out, (char)(*at == '_' ? ' ' : *at));
         lost_any = true;
     }
-    if (summary_value(summary, "events.dropped") > 0) {
+    if (summary->values[F_EVENTS_DROPPED] > 0) {
         buffer_printf(out, ", %s events dropped (raise event_buffer)",
-                      shown(summary, "events.dropped").text);
+                      summary_text(summary, F_EVENTS_DROPPED).text);
         lost_any = true;
     }
     buffer_add_text(out, lost_any ? "\n" : ", none missed\n");
@@ -306,13 +289,9 @@ static void add_footer(const struct summary *summary, struct buffer *out)
 
 void summary_write_text(const struct summary *summary, struct buffer *out)
 {
-    add_headline(summary, out);
-    add_operators(summary, out);
-    add_programs(summary, out);
-    summary_gpus_write_text(summary, out);
-    summary_events_write_text(summary, out);
-    mpi_summary_write_text(&summary->mpi, summary->run.rank, out);
-    add_sentences(summary, out);
+#define SECTION(write_json, write_text) write_text(summary, out);
+#include "export/summary/section_table.h"
+#undef SECTION
     if (summary->run.mode != RUN_IMPORTED)
         add_footer(summary, out);
 }

@@ -1,12 +1,12 @@
-#include "export/mpi_summary.h"
-
-#include "base/table.h"
-#include "base/text.h"
+/* The summary's MPI calls. */
+#include "export/summary/sections.h"
 
 enum { NS_DECIMALS = 9, CALL_ROWS = 4 };
 
-void mpi_summary_write_json(const struct mpi_totals *totals, struct encoder *json)
+void summary_mpi_json(const struct summary *summary, struct encoder *json)
 {
+    const struct mpi_totals *totals = &summary->mpi;
+
     if (!totals->ranks) {
         encode_text(json, "mpi", NULL);
         return;
@@ -48,8 +48,11 @@ static void add_calls(const struct mpi_totals *totals, struct buffer *out)
         buffer_printf(out, "(%zu more)\n", totals->call_count - CALL_ROWS);
 }
 
-void mpi_summary_write_text(const struct mpi_totals *totals, int64_t rank, struct buffer *out)
+void summary_mpi_text(const struct summary *summary, struct buffer *out)
 {
+    const struct mpi_totals *totals = &summary->mpi;
+    int64_t rank = summary->run.rank;
+
     if (!totals->ranks)
         return;
     buffer_add_char(out, '\n');

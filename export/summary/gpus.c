@@ -1,6 +1,5 @@
 /* The summary's GPUs: who used each, and why some of its figures are null. */
-#include "base/table.h"
-#include "export/summary_parts.h"
+#include "export/summary/sections.h"
 #include "store/gpu_gaps.h"
 
 static const struct {
@@ -27,7 +26,7 @@ static bool has_bit(int64_t bits, int64_t place)
 
 static bool has_gap(const struct row *gpu, enum gpu_gap gap)
 {
-    return has_bit(*row_total(gpu, M_GPU_GAPS), gap);
+    return has_bit(row_number(gpu, A_GPU_GAPS), gap);
 }
 
 static bool hides_its_users(const struct row *gpu)
@@ -53,34 +52,39 @@ static bool has_reason(const struct summary *summary, const struct row *gpu, enu
 static bool is_first_of_rank(const struct page *page, size_t at, const struct row *gpu)
 {
     for (size_t i = 0; i < at; i++)
-        if (has_bit(*row_total(page->rows[i], M_GPU_DEVICES), gpu->is.id) &&
-            *row_total(page->rows[i], M_RANK) == *row_total(page->rows[at], M_RANK))
+        if (has_bit(row_number(page->rows[i], A_GPU_DEVICES), gpu->is.id) &&
+            row_number(page->rows[i], A_RANK) == row_number(page->rows[at], A_RANK))
             return false;
-    return *row_total(page->rows[at], M_RANK) != UNKNOWN;
+    return row_number(page->rows[at], A_RANK) != UNKNOWN;
 }
 
-void summary_gpu_write_json(const struct summary *summary, const struct row *gpu,
-                            struct encoder *json)
+static void add_users_and_reasons(const struct summary *summary, const struct row *gpu,
+                                  struct encoder *json)
 {
     const struct page *page = &summary->ledger.pages[BOOK_PROCESSES];
 
     encode_text(json, "uuid", gpu->is.name);
     encode_begin(json, "pids", false, 0);
     for (size_t i = 0; i < page->count; i++)
-        if (has_bit(*row_total(page->rows[i], M_GPU_DEVICES), gpu->is.id))
+        if (has_bit(row_number(page->rows[i], A_GPU_DEVICES), gpu->is.id))
             encode_number(json, NULL, page->rows[i]->is.id, 0);
     json->as->end(json, false);
     encode_begin(json, "ranks", false, 0);
     for (size_t i = 0; i < page->count; i++)
-        if (has_bit(*row_total(page->rows[i], M_GPU_DEVICES), gpu->is.id) &&
+        if (has_bit(row_number(page->rows[i], A_GPU_DEVICES), gpu->is.id) &&
             is_first_of_rank(page, i, gpu))
-            encode_number(json, NULL, *row_total(page->rows[i], M_RANK), 0);
+            encode_number(json, NULL, row_number(page->rows[i], A_RANK), 0);
     json->as->end(json, false);
     encode_begin(json, "reasons", true, 0);
     for (enum gpu_gap gap = 0; gap < GAP_COUNT; gap++)
         if (has_reason(summary, gpu, gap))
             encode_text(json, gaps[gap].name, gaps[gap].text);
     json->as->end(json, true);
+}
+
+void summary_gpus_json(const struct summary *summary, struct encoder *json)
+{
+    summary_book_json(summary, BOOK_GPUS, json, add_users_and_reasons);
 }
 
 static bool concerns_job(const struct summary *summary, const struct row *gpu)
@@ -91,14 +95,9 @@ static bool concerns_job(const struct summary *summary, const struct row *gpu)
 
 static void add_row(struct table *table, const struct row *gpu)
 {
-    static const char *const names[] = {"utilization_percent", "peak_used_bytes", "memory_bytes",
-                                        "peak_power_w", "energy_j"};
-
     table_add(table, "%d %.12s", gpu->is.id, gpu->is.name);
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const struct row_field *field = summary_find_row_field(BOOK_GPUS, names[i]);
-        table_add(table, "%s", field_text(field->kind, summary_row_value(gpu, field)).text);
-    }
+    for (int field = GPU_BUSY; field <= GPU_ENERGY; field++)
+        table_add(table, "%s", summary_row_text(gpu, &gpu_fields[field]).text);
 }
 
 static void say_throttling(const struct row *gpu, int64_t wall_us, struct buffer *out)
@@ -128,7 +127,7 @@ static void say_gap(const struct summary *summary, enum gpu_gap gap, struct buff
         buffer_printf(out, ": %s.\n", gaps[gap].text);
 }
 
-void summary_gpus_write_text(const struct summary *summary, struct buffer *out)
+void summary_gpus_text(const struct summary *summary, struct buffer *out)
 {
     static const char *const titles[] = {"GPU", "busy",       "peak memory",
                                          "of",  "peak power", "energy"};
@@ -150,7 +149,7 @@ void summary_gpus_write_text(const struct summary *summary, struct buffer *out)
     table_finish(&table, out);
     for (size_t i = 0; i < page->count; i++)
         if (concerns_job(summary, page->rows[i]))
-            say_throttling(page->rows[i], summary_value(summary, "wall_s"), out);
+            say_throttling(page->rows[i], summary->values[F_WALL_S], out);
     for (enum gpu_gap gap = 0; gap < GAP_COUNT; gap++)
         say_gap(summary, gap, out);
 }

@@ -1,17 +1,14 @@
+/* The summary as JSON: the run, its rows and its findings. */
 #include <stdio.h>
 
-#include "export/mpi_summary.h"
-#include "export/summary.h"
-#include "export/summary_parts.h"
+#include "export/summary/sections.h"
 
 static void write_value(struct encoder *json, const char *name, enum field_kind kind, int64_t value)
 {
-    if (kind != FIELD_FLAG) {
+    if (kind == FIELD_FLAG)
+        encode_flag(json, name, value > 0);
+    else
         encode_number(json, name, value, field_decimals[kind]);
-        return;
-    }
-    json->as->key(json, name);
-    json->as->flag(json, value > 0);
 }
 
 static void write_fields(struct encoder *json, const struct summary *summary)
@@ -19,7 +16,9 @@ static void write_fields(struct encoder *json, const struct summary *summary)
     for (const struct field *field = summary_fields; field->name; field++) {
         bool opens =
             field->group && (!field[-1].group || strcmp(field[-1].group, field->group) != 0);
-        if (field->group && strcmp(field->group, "events") == 0 && !summary->run.takes_events) {
+        if ((field == &summary_fields[F_EVENTS_RECORDED] ||
+             field == &summary_fields[F_EVENTS_DROPPED]) &&
+            !summary->run.takes_events) {
             if (opens)
                 encode_text(json, field->group, NULL);
             continue;
@@ -27,15 +26,14 @@ static void write_fields(struct encoder *json, const struct summary *summary)
         if (opens)
             encode_begin(json, field->group, true, 0);
         write_value(json, field->name, field->kind, summary->values[field - summary_fields]);
-        if (field == summary_find_field("memory.peak_bytes"))
+        if (field == &summary_fields[F_MEMORY_PEAK_BYTES])
             encode_text(json, "peak_source", summary->peak_source);
         if (field->group && (!field[1].group || strcmp(field[1].group, field->group) != 0))
             json->as->end(json, true);
     }
 }
 
-static void write_row(struct encoder *json, const struct summary *summary, enum book book,
-                      const struct row *row, bool is_other)
+static void begin_row(struct encoder *json, enum book book, const struct row *row, bool is_other)
 {
     static const struct {
         const char *id, *parent;
@@ -51,14 +49,34 @@ static void write_row(struct encoder *json, const struct summary *summary, enum 
         encode_number(json, keys[book].parent, is_other ? UNKNOWN : identity_parent(&row->is), 0);
     encode_text(json, "name", is_other ? "(other)" : row->is.name);
     if (is_other)
-        write_value(json, "other", FIELD_FLAG, true);
+        encode_flag(json, "other", true);
     if (is_other && book != BOOK_PROGRAMS)
         encode_number(json, "count", row->count, 0);
     for (const struct row_field *field = summary_row_fields[book]; field->name; field++)
         write_value(json, field->name, field->kind, summary_row_value(row, field));
-    if (book == BOOK_GPUS)
-        summary_gpu_write_json(summary, row, json);
-    json->as->end(json, true);
+}
+
+void summary_book_json(const struct summary *summary, enum book book, struct encoder *json,
+                       void (*add_keys)(const struct summary *, const struct row *,
+                                        struct encoder *))
+{
+    const struct page *page = &summary->ledger.pages[book];
+
+    encode_begin(json, book_names[book], false, 0);
+    for (size_t i = 0; i < page->count + (page->other != NULL); i++) {
+        const struct row *row = i < page->count ? page->rows[i] : page->other;
+        begin_row(json, book, row, i == page->count);
+        if (add_keys)
+            add_keys(summary, row, json);
+        json->as->end(json, true);
+    }
+    json->as->end(json, false);
+}
+
+void summary_rows_json(const struct summary *summary, struct encoder *json)
+{
+    for (enum book book = BOOK_OPERATORS; book <= BOOK_THREADS; book++)
+        summary_book_json(summary, book, json, NULL);
 }
 
 static void write_neighbours(struct encoder *json, const struct run *run)
@@ -82,7 +100,7 @@ static void write_finding(struct encoder *json, const struct finding *finding,
     snprintf(text, sizeof text, "%s%s%s", finding->headline, *finding->advice ? " " : "",
              finding->advice);
     encode_begin(json, NULL, true, 0);
-    encode_text(json, "kind", finding->kind);
+    encode_text(json, "kind", finding_names[finding->kind]);
     encode_text(json, "operator", *finding->operator_name ? finding->operator_name : NULL);
     encode_text(json, "text", text);
     encode_text(json, "headline", finding->headline);
@@ -91,18 +109,15 @@ static void write_finding(struct encoder *json, const struct finding *finding,
     for (size_t i = 0; i < finding->figure_count; i++)
         encode_number(json, finding->figures[i].name, finding->figures[i].thousandths, 3);
     json->as->end(json, true);
-    if (strcmp(finding->kind, "cpu_starved") == 0)
+    if (finding->kind == FINDING_CPU_STARVED)
         write_neighbours(json, run);
     json->as->end(json, true);
 }
 
-void summary_write_json(const struct summary *summary, struct stream *stream)
+void summary_run_json(const struct summary *summary, struct encoder *json)
 {
-    struct encoder *json =
-        &(struct encoder){.as = &json_encoding, .stream = stream, .line_depth = 2};
     const struct run *run = &summary->run;
 
-    encode_begin(json, NULL, true, 0);
     encode_text(json, "format", "mssample.summary");
     encode_number(json, "version", 1, 0);
     encode_text(json, "mode", run_mode_names[run->mode]);
@@ -117,17 +132,12 @@ void summary_write_json(const struct summary *summary, struct stream *stream)
     }
     encode_text(json, "start_unix_ns", text_fixed(run->start_unix_ns, 0).text);
     write_fields(json, summary);
-    for (enum book book = 0; book < BOOK_COUNT; book++) {
-        const struct page *page = &summary->ledger.pages[book];
-        encode_begin(json, book_names[book], false, 0);
-        for (size_t i = 0; i < page->count; i++)
-            write_row(json, summary, book, page->rows[i], false);
-        if (page->other)
-            write_row(json, summary, book, page->other, true);
-        json->as->end(json, false);
-    }
-    summary_events_write_json(summary, json);
-    mpi_summary_write_json(&summary->mpi, json);
+}
+
+void summary_findings_json(const struct summary *summary, struct encoder *json)
+{
+    const struct run *run = &summary->run;
+
     encode_begin(json, "findings", false, 0);
     for (size_t i = 0; i < summary->findings.count; i++)
         if (summary->findings.items[i].kind)
@@ -140,5 +150,15 @@ void summary_write_json(const struct summary *summary, struct stream *stream)
         if (!summary->findings.items[i].kind)
             json->as->text(json, summary->findings.items[i].headline);
     json->as->end(json, false);
-    json->as->end(json, true);
+}
+
+void summary_write_json(const struct summary *summary, struct stream *stream)
+{
+    struct encoder json = {.as = &json_encoding, .stream = stream, .line_depth = 2};
+
+    encode_begin(&json, NULL, true, 0);
+#define SECTION(write_json, write_text) write_json(summary, &json);
+#include "export/summary/section_table.h"
+#undef SECTION
+    json.as->end(&json, true);
 }

@@ -1,0 +1,39 @@
+/* Facts about an entity that have no course over time. Each is a number or a text, and its latest
+ * value holds. They stay with the entity's row in the ledger, and go into recordings. */
+#pragma once
+
+#include "store/metric.h"
+
+enum { ATTRIBUTE_TEXT_MAX = 1023 };
+
+enum attribute_id {
+#define ATTRIBUTE(id, ...) A_##id,
+#include "store/attribute_table.h"
+#undef ATTRIBUTE
+    ATTRIBUTE_COUNT
+};
+
+extern const struct attribute {
+    const char *name;
+    enum metric_id metric;
+} attribute_table[ATTRIBUTE_COUNT];
+
+/* An entity or a row points to one of these for each attribute, or to NULL if it has none. */
+struct fact {
+    int64_t number; /* or UNKNOWN */
+    char *text;     /* valid UTF-8, or NULL */
+};
+
+/* These return false if memory ran out. `text.at` is NULL for a number. */
+bool facts_set(struct fact **facts, enum attribute_id id, int64_t number, struct span text);
+/* A window must show an attribute that has a metric as it was then, so it `skips_series`. */
+bool facts_copy(struct fact **facts, const struct fact *from, bool skips_series);
+void facts_free(struct fact *facts);
+size_t facts_bytes(const struct fact *facts);
+
+/* A recording of version 1.0.0 has no attributes, so their metrics stand in. */
+static inline int64_t facts_number(const struct fact *facts, enum attribute_id id,
+                                   int64_t by_metric)
+{
+    return facts && facts[id].number != UNKNOWN ? facts[id].number : by_metric;
+}

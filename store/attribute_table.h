@@ -1,0 +1,9 @@
+/* Every attribute, once.
+ *
+ * ATTRIBUTE(id, its name in a recording, the metric that also carries it, or M_NONE). A new one
+ * needs no metric. These have one because version 1.0.0 exports them as series. No include guard.
+ */
+
+ATTRIBUTE(RANK, "rank", M_RANK)
+ATTRIBUTE(GPU_DEVICES, "gpu.devices", M_GPU_DEVICES)
+ATTRIBUTE(GPU_GAPS, "gpu.gaps", M_GPU_GAPS)
