@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
-#include "emit/listeners.h"
 
 static void *tick(void *argument)
 {
@@ -40,21 +39,13 @@ static void join_ticker(cpu_sampler *sampler)
     sampler->has_ticker = false;
 }
 
-/* This process may have found the sampler stopped, and made no queue for it. */
-static void listen_again(cpu_sampler *sampler)
-{
-    if (events_folder_resume(&sampler->live->sampler.collector.folder))
-        listeners_refresh();
-}
-
 static int start_ticker(cpu_sampler *sampler)
 {
     join_ticker(sampler);
     pthread_mutex_lock(&sampler->mutex);
     sampler->must_stop = false;
-    listen_again(sampler);
-    sampler_prime(&sampler->live->sampler, clock_now_ns());
-    int status = live_start(sampler->live, clock_now_ns());
+    sampler_resume_events(sampler->live->sampler);
+    int status = live_attach(sampler->live);
     if (status == 0 && (status = thread_start(&sampler->ticker, "mssample", tick, sampler)))
         sampler->live->is_sampling = false;
     sampler->has_ticker = status == 0;
@@ -83,9 +74,7 @@ static void let_go(cpu_sampler *sampler)
     struct live *live = sampler->live;
 
     sampler->is_finished = true;
-    if (collector_is_open(&live->sampler.collector))
-        listeners_remove(live->sampler.collector.folder.path);
-    collector_close(&live->sampler);
+    sampler_close_events(live->sampler);
     outputs_close(&live->outputs);
 }
 
@@ -125,7 +114,7 @@ int cpu_sampler_sample_now(cpu_sampler *sampler)
         return status;
     pthread_mutex_lock(&sampler->mutex);
     if ((status = handle_check_live(sampler)) == 0) {
-        listen_again(sampler);
+        sampler_resume_events(sampler->live->sampler);
         status = live_sample(sampler->live, clock_now_ns());
     }
     pthread_mutex_unlock(&sampler->mutex);

@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "config/units.h"
-#include "emit/listeners.h"
 
 const char *mss_last_error(void)
 {
@@ -131,25 +130,18 @@ static int open_live(const cpu_sampler_options *given, struct live **live)
              live_open(live, &config,
                        &(struct live_options){.sampler = {options.proc_root, .is_guest = true}})))
         return status;
-    if (options.pid != MSS_SYSTEM_ONLY)
-        status = tree_add_target(&(*live)->sampler, options.pid ? (int)options.pid : getpid());
+    int pid = options.pid ? (int)options.pid : getpid();
+    if (pid != MSS_SYSTEM_ONLY)
+        status = live_add_target(*live, pid);
     if (status || (status = live_prepare(*live, NULL)))
         return status;
-    struct sampler *sampler = &(*live)->sampler;
-    if (sampler->tree.is_wanted && sampler->tree.targets[0] == sampler->tree.own_pid)
-        collector_open(sampler);
-    if (collector_is_open(&sampler->collector) && !listeners_add(sampler->collector.folder.path)) {
-        events_folder_remove(&sampler->collector.folder);
-        sampler_remark(sampler, REMARK_NO_EVENTS, "only %d samplers of a process get its events",
-                       LISTENERS_MAX);
-    }
+    if (pid == live_facts(*live).own_pid)
+        sampler_listen_to_self((*live)->sampler);
     return 0;
 }
 
 static void free_handle(cpu_sampler *sampler)
 {
-    if (sampler->live && collector_is_open(&sampler->live->sampler.collector))
-        listeners_remove(sampler->live->sampler.collector.folder.path);
     live_close(sampler->live);
     recording_close(&sampler->recording);
     pthread_mutex_destroy(&sampler->control);
@@ -208,7 +200,7 @@ int cpu_sampler_get_events_env(cpu_sampler *sampler, char **value)
     if (!value)
         return error_set(-EINVAL, "the place for the value is NULL");
     pthread_mutex_lock(&sampler->mutex);
-    events_folder_add_to_list(&sampler->live->sampler.collector.folder, &list);
+    sampler_list_event_folders(sampler->live->sampler, &list);
     pthread_mutex_unlock(&sampler->mutex);
     buffer_add_char(&list, '\0');
     if (list.failed)

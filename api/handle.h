@@ -11,8 +11,9 @@ struct cpu_sampler {
     struct recording recording;
     int owner_pid;
 
-    pthread_mutex_t control; /* serialises start and stop */
-    pthread_mutex_t mutex;   /* `live`, apart from its rings, and `must_stop` */
+    pthread_mutex_t
+        control; /* serialises start and stop; docs/architecture.md has the order of locks */
+    pthread_mutex_t mutex; /* `live`, apart from its rings, and `must_stop` */
     pthread_cond_t wake;
     pthread_t ticker;
     bool has_ticker, must_stop;

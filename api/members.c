@@ -12,53 +12,30 @@ int cpu_sampler_add_op(cpu_sampler *sampler, int op_id, const char *name)
     if (status)
         return status;
     rings_write(sampler->live->rings);
-    status = operators_add(&sampler->live->sampler.operators, op_id, name);
+    status = sampler_add_operator(sampler->live->sampler, op_id, name);
     rings_unlock(sampler->live->rings);
     return status;
-}
-
-/* With a reader of its own, since the tick may be using the sampler's. */
-static int find_process_of(const cpu_sampler *sampler, int tid, int *pid)
-{
-    struct proc_files files = {.root = sampler->live->sampler.files.root};
-    struct task_status task;
-    struct span text;
-    int status = tid > 0 ? proc_read(&files, (struct proc_path){.pid = tid, .name = "status"}, NULL,
-                                     HOLD_NEVER, &text)
-                         : -ESRCH;
-
-    if (status == 0 && (status = procfs_parse_status(text, &task)) == 0)
-        *pid = task.tgid > 0 ? (int)task.tgid : tid;
-    buffer_free(&files.text);
-    if (proc_means_gone(status))
-        return error_set(-ESRCH, "no such thread or process: %d", tid);
-    return status ? error_system(status, "can't read task %d", tid) : 0;
 }
 
 static int check_operator(cpu_sampler *sampler, int op_id)
 {
     rings_read(sampler->live->rings);
-    bool exists = operators_find(&sampler->live->sampler.operators, op_id) != NULL;
+    bool exists = sampler_has_operator(sampler->live->sampler, op_id, &(const struct entity *){0});
     rings_unlock(sampler->live->rings);
     return exists ? 0 : error_set(-ENOENT, "no operator has id %d", op_id);
 }
 
 static int pin_task(cpu_sampler *sampler, const int *op_id, int id, bool is_thread)
 {
-    struct pin pin = {.op_id = op_id ? *op_id : NO_PIN};
-    int status;
+    int status = handle_check_live(sampler);
 
-    id = id ? id : is_thread ? gettid() : getpid();
-    if ((status = handle_check_live(sampler)) ||
-        (op_id && (status = check_operator(sampler, *op_id))) ||
-        (status = find_process_of(sampler, id, &pin.pid)))
+    if (status || (op_id && (status = check_operator(sampler, *op_id))))
         return status;
-    if (!sampler->live->sampler.tree.is_wanted)
-        return error_set(-EINVAL, "a sampler of the system alone has no tasks");
-    if (!is_thread && pin.pid != id)
-        return error_set(-EINVAL, "%d is a thread; its process is %d", id, pin.pid);
-    pin.tid = is_thread ? id : 0;
-    return operators_pin(&sampler->live->sampler.operators, pin);
+    return sampler_pin(sampler->live->sampler, op_id ? *op_id : NO_PIN,
+                       id          ? id
+                       : is_thread ? gettid()
+                                   : getpid(),
+                       is_thread);
 }
 
 int cpu_sampler_op_add_thread(cpu_sampler *sampler, int op_id, int tid)
@@ -81,18 +58,6 @@ int cpu_sampler_op_remove_process(cpu_sampler *sampler, int pid)
     return pin_task(sampler, NULL, pid, false);
 }
 
-static int find_live_op(struct live *live, const char *name)
-{
-    int id = -1;
-
-    rings_read(live->rings);
-    LIST_EACH (struct op, op, &live->sampler.operators.all, link)
-        if (strcmp(op->name, name) == 0 && (id < 0 || op->id < id))
-            id = op->id;
-    rings_unlock(live->rings);
-    return id;
-}
-
 int cpu_sampler_find_op(cpu_sampler *sampler, const char *name, int *op_id)
 {
     struct summary summary;
@@ -104,7 +69,9 @@ int cpu_sampler_find_op(cpu_sampler *sampler, const char *name, int *op_id)
     if (!name || !op_id)
         return error_set(-EINVAL, "the name, or the place for the id, is NULL");
     if (sampler->live) {
-        id = find_live_op(sampler->live, name);
+        rings_read(sampler->live->rings);
+        id = sampler_find_operator(sampler->live->sampler, name);
+        rings_unlock(sampler->live->rings);
     } else {
         if ((status = handle_summarize(sampler, &summary)))
             return status;

@@ -41,16 +41,16 @@ static void walk_rings(struct live *live, struct walk *walk)
     const struct store *store = rings_read(live->rings);
     struct range range =
         walk->is_quick ? store_window(store, walk->start_ns, walk->end_ns) : (struct range){0, -1};
-    const struct op *op =
-        walk->scope == SCOPE_OPERATOR ? operators_find(&live->sampler.operators, walk->id) : NULL;
+    const struct entity *op = NULL;
 
-    walk->is_found = op != NULL;
-    if (op)
+    walk->is_found =
+        walk->scope == SCOPE_OPERATOR && sampler_has_operator(live->sampler, walk->id, &op);
+    if (walk->is_found)
         cover(walk, store, range);
     else
         take_slab(walk, store, range);
-    if (op && op->entity)
-        visit(walk, store, op->entity, range);
+    if (op)
+        visit(walk, store, op, range);
     rings_unlock(live->rings);
 }
 

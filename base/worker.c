@@ -15,7 +15,8 @@ static void destroy(struct worker *worker)
 {
     pthread_mutex_destroy(&worker->mutex);
     pthread_cond_destroy(&worker->changed);
-    worker->destroy(worker);
+    if (worker->destroy)
+        worker->destroy(worker);
 }
 
 static void *serve(void *argument)
@@ -71,6 +72,14 @@ void worker_request(struct worker *worker, struct request request)
     pthread_cond_broadcast(&worker->changed);
 }
 
+bool worker_is_idle(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->mutex);
+    bool is_idle = !worker->has_request && !worker->is_busy;
+    pthread_mutex_unlock(&worker->mutex);
+    return is_idle;
+}
+
 bool worker_wait(struct worker *worker, int64_t patience_ns)
 {
     int64_t cpu_ns = UNKNOWN;
@@ -97,7 +106,8 @@ void worker_close(struct worker *worker)
 {
     pthread_mutex_lock(&worker->mutex);
     pthread_t thread = worker->thread;
-    bool is_abandoned = worker->is_abandoned = worker->has_request || worker->is_busy;
+    bool is_abandoned = worker->is_abandoned =
+        worker->destroy && (worker->has_request || worker->is_busy);
     worker->must_stop = true;
     pthread_cond_broadcast(&worker->changed);
     pthread_mutex_unlock(&worker->mutex);

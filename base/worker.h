@@ -1,4 +1,4 @@
-/* A thread that does one output's I/O, so that a stalled disk holds up nothing else. */
+/* A thread for work that may take long or never end, such as a write to a stalled disk. */
 #pragma once
 
 #include <pthread.h>
@@ -14,7 +14,7 @@ struct request {
 
 struct worker {
     void (*work)(struct worker *, struct request);
-    void (*destroy)(struct worker *); /* frees what holds it */
+    void (*destroy)(struct worker *); /* frees what holds it; if NULL, closing waits for it */
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     pthread_t thread;
@@ -27,7 +27,8 @@ void worker_init(struct worker *worker, void (*work)(struct worker *, struct req
 /* Without a thread, it works in the caller of worker_request. */
 int worker_start(struct worker *worker);
 void worker_request(struct worker *worker, struct request request);
+bool worker_is_idle(struct worker *worker);
 /* Waits, in any thread, until it is idle. False if it made no progress for `patience_ns`. */
 bool worker_wait(struct worker *worker, int64_t patience_ns);
-/* One that is still busy destroys itself if it ever finishes. */
+/* One that is still busy, and can, destroys itself if it ever finishes. */
 void worker_close(struct worker *worker);

@@ -27,16 +27,10 @@ static void reload(struct live *live, const struct arguments *arguments)
 /* One target at a time is watched, so that the last one's end is seen between ticks. */
 static void watch_next_target(struct waiter *waiter)
 {
-    struct live *live = waiter->live;
-
-    LIST_EACH (struct process, process, &live->sampler.tree.processes, link) {
-        if (!process->is_target || process->was_watched || process->state != PROCESS_LIVING)
-            continue;
-        process->was_watched = true;
-        if (waiter_watch(waiter, process->pid) != -ESRCH)
+    for (int pid; (pid = live_next_target(waiter->live));)
+        if (waiter_watch(waiter, pid) != -ESRCH)
             return;
-    }
-    live_stop(live, clock_now_ns());
+    live_stop(waiter->live, clock_now_ns());
 }
 
 static void take_signal(struct waiter *waiter, const struct arguments *arguments,
@@ -58,12 +52,11 @@ int follow_targets(struct live *live, struct server *server, const struct argume
 
     if (status == 0) {
         waiter_make_room_for_descriptors(&waiter);
-        sampler_prime(&live->sampler, clock_now_ns());
-        status = live_start(live, clock_now_ns());
+        status = live_attach(live);
     }
     if (status == 0 && server_start(server))
         rings_warn(live->rings, "%s", error_message());
-    if (live->is_sampling && live->sampler.tree.is_wanted && live->sampler.files.is_ours)
+    if (live->is_sampling && live_facts(live).has_tree && live_facts(live).own_pid)
         watch_next_target(&waiter);
     while (live->is_sampling) {
         int event = waiter_wait(&waiter);

@@ -115,18 +115,17 @@ static void destroy(struct worker *worker)
     free(worker);
 }
 
-static bool was_starved(const struct sampler *sampler, int64_t since_ns)
+static bool was_starved(const struct store *store, int64_t since_ns)
 {
-    const struct store *store = sampler->store;
-    const struct entity *system = sampler->host.all.entity;
-    const struct entity *tree = sampler->tree.entity;
+    const struct entity *system = store_find(store, SCOPE_SYSTEM, UNKNOWN);
+    const struct entity *tree = store_find(store, SCOPE_TREE, UNKNOWN);
     struct range range = store_window(store, since_ns, INT64_MAX);
     double span_us = (double)series_covered_ns(store, range) / NS_PER_US;
 
     if (!system || !tree || span_us <= 0 ||
         (double)series_growth(tree, M_CPU_WAIT, range) < WAIT_CORES_MIN * span_us)
         return false;
-    double busy = (double)sampler->host.online *
+    double busy = (double)entity_column(system, M_HOST_CPUS)->last *
                   (double)series_growth(system, M_HOST_TOTAL, range) /
                   (double)max64(1, series_growth(system, M_HOST_TICKS, range));
     return busy - (double)series_growth(tree, M_CPU_TOTAL, range) / span_us >= OTHERS_CORES_MIN;
@@ -134,14 +133,14 @@ static bool was_starved(const struct sampler *sampler, int64_t since_ns)
 
 void neighbours_watch(struct neighbours *neighbours, struct live *live)
 {
-    int64_t now_ns = live->sampler.now_ns;
-    int64_t since_ns = max64(neighbours->judged_ns, live->sampler.first_ns);
+    int64_t now_ns = live->sampled_ns;
+    int64_t since_ns = max64(neighbours->judged_ns, live->rings->store.origin_ns);
 
-    if (now_ns - since_ns < JUDGE_EVERY_NS || !live->is_sampling || !live->sampler.files.is_ours)
+    if (now_ns - since_ns < JUDGE_EVERY_NS || !live->is_sampling || !live_facts(live).own_pid)
         return;
     neighbours->judged_ns = now_ns;
     if ((neighbours->looked_ns && now_ns - neighbours->looked_ns < LOOK_EVERY_NS) ||
-        !was_starved(&live->sampler, since_ns))
+        !was_starved(&live->rings->store, since_ns))
         return;
     if (!neighbours->taker && (neighbours->taker = calloc(1, sizeof *neighbours->taker))) {
         worker_init(&neighbours->taker->worker, look, destroy);

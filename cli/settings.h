@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "sampler/sampler.h"
+#include "runtime/live.h"
 
 /* The defaults, then --config, then the flags. On failure there is nothing to free. */
 int settings_load(const struct arguments *arguments, struct config *config);

@@ -8,10 +8,9 @@
 #include "cli/process_table.h"
 #include "config/match.h"
 #include "config/words.h"
-#include "sampler/discovery.h"
 
 /* Takes commas, and the spaces and newlines that pidof and pgrep print. */
-static int add_pids(struct sampler *sampler, const char *list)
+static int add_pids(struct live *live, const char *list)
 {
     struct span rest = span_from(list);
     struct span field;
@@ -23,19 +22,19 @@ static int add_pids(struct sampler *sampler, const char *list)
             int64_t pid;
             if (!span_to_int(word, &pid) || pid == 0 || pid > INT_MAX)
                 return error_set(-EINVAL, "--pid: %s is not a process id", word_quote(word).text);
-            status = sampler ? tree_add_target(sampler, (int)pid) : 0;
+            status = live ? live_add_target(live, (int)pid) : 0;
         }
     }
     return count ? status : error_set(-EINVAL, "--pid: no process id was given");
 }
 
-static int add_all_pids(struct sampler *sampler, const struct arguments *arguments)
+static int add_all_pids(struct live *live, const struct arguments *arguments)
 {
     size_t at = 0;
     int status = 0;
 
     for (const char *list; !status && (list = arguments_next(arguments, "pid", &at));)
-        status = add_pids(sampler, list);
+        status = add_pids(live, list);
     return status;
 }
 
@@ -45,55 +44,45 @@ int targets_validate(const struct arguments *arguments)
 }
 
 struct search {
-    struct sampler *sampler;
+    struct live *live;
     const struct arguments *arguments;
+    bool has_found;
 };
 
-static int add_if_named(void *context, const struct listed_process *process)
+static int add_if_named(void *context, int pid, char state, const char *name)
 {
-    const struct search *search = context;
+    struct search *search = context;
     size_t at = 0;
 
-    if (process->pid == search->sampler->tree.own_pid || process->state == 'Z')
+    if (pid == live_facts(search->live).own_pid || state == 'Z')
         return 0;
     for (const char *glob; (glob = arguments_next(search->arguments, "name", &at));) {
-        if (glob_matches_task_name(glob, process->name)) {
-            int status = tree_add_target(search->sampler, process->pid);
+        if (glob_matches_task_name(glob, name)) {
+            int status = live_add_target(search->live, pid);
+            search->has_found |= status == 0;
             return status == -ESRCH ? 0 : status;
         }
     }
     return 0;
 }
 
-/* libproc2 reads only /proc, and a build may lack it. */
-static int search_proc_root(struct search *search)
+static int add_listed(void *search, const struct listed_process *process)
 {
-    struct sampler *sampler = search->sampler;
-    struct buffer pids = {0};
-    struct task_stat stat;
-    int status = proc_list(&sampler->files, (struct proc_path){.name = "."}, &pids);
-
-    status = status ? error_system(status, "can't list processes") : 0;
-    for (size_t i = 0; i < pids.len / sizeof(int) && !status; i++) {
-        int pid = ((const int *)(void *)pids.data)[i];
-        if (discovery_read_stat(sampler, pid, &stat) == 0)
-            status = add_if_named(search, &(struct listed_process){pid, stat.state, stat.name});
-    }
-    buffer_free(&pids);
-    return status;
+    return add_if_named(search, process->pid, process->state, process->name);
 }
 
-int targets_add(struct sampler *sampler, const struct arguments *arguments)
+int targets_add(struct live *live, const struct arguments *arguments)
 {
     const char *name = arguments_get(arguments, "name");
 
     if (!name)
-        return add_all_pids(sampler, arguments);
-    struct search search = {sampler, arguments};
+        return add_all_pids(live, arguments);
+    struct search search = {live, arguments};
     int status =
-        arguments_get(arguments, "proc-root") ? -ENOSYS : process_table_walk(add_if_named, &search);
-    status = status == -ENOSYS ? search_proc_root(&search) : status;
-    if (status == 0 && sampler->tree.target_count == 0)
+        arguments_get(arguments, "proc-root") ? -ENOSYS : process_table_walk(add_listed, &search);
+    /* libproc2 reads only /proc, and a build may lack it. */
+    status = status == -ENOSYS ? live_list_processes(live, add_if_named, &search) : status;
+    if (status == 0 && !search.has_found)
         return error_set(-ESRCH, "no process is named %s", word_quote(span_from(name)).text);
     return status;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "sampler/sampler.h"
+#include "runtime/live.h"
 
 int targets_validate(const struct arguments *arguments);
-int targets_add(struct sampler *sampler, const struct arguments *arguments);
+int targets_add(struct live *live, const struct arguments *arguments);

@@ -1,7 +1,6 @@
 /* Sleeps until the next tick, a signal, or the end of a process. */
 #pragma once
 
-#include <poll.h>
 #include <signal.h>
 
 #include "cli/neighbours.h"
@@ -10,8 +9,7 @@ enum { WAKE_TIME = 0, WAKE_PROCESS_ENDED = -1 };
 
 struct waiter {
     struct live *live;
-    struct pollfd *fds; /* signals, a process, then the rings of --programs */
-    size_t count, capacity;
+    struct pollfd fds[2]; /* signals, and a process */
     struct neighbours neighbours;
 };
 

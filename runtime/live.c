@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+#define DRAIN_EVERY_NS (50 * NS_PER_MS) /* where the sources' descriptors can't be polled */
 #define PRECISE_FROM_NS (20 * NS_PER_MS)
 #define OWN_CPU_EVERY_NS NS_PER_S
 #define OWN_RSS_EVERY_NS (10 * NS_PER_S)
@@ -37,11 +38,10 @@ int live_open(struct live **out, struct config *config, const struct live_option
 
 int live_prepare(struct live *live, char *const *command)
 {
-    const struct tree *tree = &live->sampler.tree;
     struct run *run = &live->rings->store.run;
 
-    sampler_describe_run(&live->sampler, run, tree->target_count ? tree->targets[0] : 0);
-    run->mode = command ? RUN_LAUNCHED : tree->is_wanted ? RUN_ATTACHED : RUN_SYSTEM;
+    sampler_describe_run(live->sampler, run);
+    run->mode = command ? RUN_LAUNCHED : live_facts(live).has_tree ? RUN_ATTACHED : RUN_SYSTEM;
     run->names_programs = live->config.programs;
     for (; command && *command; command++)
         if (!run_add_argument(run, span_from(*command)))
@@ -54,56 +54,41 @@ void live_close(struct live *live)
     if (!live)
         return;
     outputs_close(&live->outputs);
-    sampler_close(&live->sampler);
+    sampler_close(live->sampler);
+    buffer_free(&live->descriptors);
+    buffer_free(&live->polled);
     rings_release(live->rings);
     config_free(&live->config);
     free(live);
 }
 
-/* ru_maxrss would report whatever launched us. */
-static int64_t read_own_peak(struct sampler *sampler)
-{
-    struct task_status status;
-    struct span text;
-
-    if (proc_read(&sampler->files, (struct proc_path){.name = "/proc/self/status"}, NULL,
-                  HOLD_NEVER, &text) ||
-        procfs_parse_status(text, &status))
-        return UNKNOWN;
-    return status.high_water_bytes;
-}
-
 static void count_own_use(struct live *live, int64_t now_ns, bool is_last)
 {
-    struct sampler *sampler = &live->sampler;
+    int64_t *counts = live_facts(live).counts;
 
-    sampler->counts[M_FAILED_WRITES] = live->rings->failed_writes;
-    sampler->counts[M_UNWRITTEN_SAMPLES] =
-        max64(sampler->counts[M_UNWRITTEN_SAMPLES], live->rings->unwritten_samples);
-    sampler->counts[M_UNWRITTEN_EVENTS] = live->rings->unwritten_events;
+    counts[M_FAILED_WRITES] = live->rings->failed_writes;
+    counts[M_UNWRITTEN_SAMPLES] =
+        max64(counts[M_UNWRITTEN_SAMPLES], live->rings->unwritten_samples);
+    counts[M_UNWRITTEN_EVENTS] = live->rings->unwritten_events;
     if (is_last || now_ns - live->cpu_read_ns >= OWN_CPU_EVERY_NS) {
-        int64_t cpu_ns = live->is_guest ? live->ticker_cpu_ns + live->rings->writers_cpu_ns +
-                                              sampler->pss.spent_ns
+        int64_t cpu_ns = live->is_guest ? live->ticker_cpu_ns + live->rings->writers_cpu_ns
                                         : clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-        sampler->counts[M_SAMPLER_CPU] = (cpu_ns + gpus_cpu_ns(&sampler->gpus)) / NS_PER_US;
+        counts[M_SAMPLER_CPU] = (cpu_ns + live_facts(live).helpers_ns) / NS_PER_US;
         live->cpu_read_ns = now_ns;
     }
     if (!live->is_guest && (is_last || now_ns - live->rss_read_ns >= OWN_RSS_EVERY_NS)) {
-        sampler->counts[M_SAMPLER_RSS] = read_own_peak(sampler);
+        counts[M_SAMPLER_RSS] = sampler_own_peak(live->sampler);
         live->rss_read_ns = now_ns;
     }
 }
 
 static int take_sample(struct live *live, int64_t now_ns, bool is_last)
 {
-    struct sampler *sampler = &live->sampler;
-
-    sampler_read(sampler, now_ns, is_last);
-    if (sampler->tree.is_wanted && !sampler->tree.is_reaper && !tree_targets_live(&sampler->tree))
-        is_last = sampler->is_last = true;
+    live->sampled_ns = now_ns;
+    live->took_last = is_last = sampler_read(live->sampler, now_ns, is_last);
     count_own_use(live, now_ns, is_last);
     rings_write(live->rings);
-    int status = sampler_book(sampler);
+    int status = sampler_append(live->sampler);
     rings_unlock_and_announce(live->rings);
     live->is_sampling &= !is_last;
     if (status == 0 && !is_last)
@@ -146,15 +131,56 @@ int live_start(struct live *live, int64_t now_ns)
     int status = live_sample(live, now_ns);
     live->grid = grid_after(now_ns, live->config.interval_ns);
     live->deadline_ns = live->config.duration_ns ? now_ns + live->config.duration_ns : INT64_MAX;
-    live->is_sampling = status == 0 && !live->sampler.is_last;
+    live->is_sampling = status == 0 && !live->took_last;
     return status;
 }
 
-int64_t live_due_ns(const struct live *live)
+static int64_t next_tick_ns(const struct live *live)
 {
-    int64_t drain_ns = collector_due_ns(&live->sampler.collector);
-    return live->is_sampling ? min64(min64(live->grid.next_ns, live->deadline_ns), drain_ns)
-                             : INT64_MAX;
+    return live->is_sampling
+               ? min64(min64(live->grid.next_ns, live->deadline_ns), sampler_due_ns(live->sampler))
+               : INT64_MAX;
+}
+
+static size_t list_descriptors(struct live *live)
+{
+    buffer_reset(&live->descriptors);
+    if (live->is_sampling)
+        sampler_add_descriptors(live->sampler, &live->descriptors);
+    return live->descriptors.len / sizeof(int);
+}
+
+int64_t live_due_ns(struct live *live)
+{
+    return min64(next_tick_ns(live),
+                 list_descriptors(live) ? clock_now_ns() + DRAIN_EVERY_NS : INT64_MAX);
+}
+
+bool live_wait(struct live *live, struct pollfd *fds, size_t count, int64_t until_ns)
+{
+    size_t all = count + list_descriptors(live);
+    bool is_ready = false;
+
+    while (live->polled.len < all * sizeof *fds && !live->polled.failed)
+        buffer_add(&live->polled, &(struct pollfd){.events = POLLIN}, sizeof *fds);
+    /* Without memory, the sources are drained only at ticks. */
+    struct pollfd *polled = live->polled.failed ? fds : (void *)live->polled.data;
+    all = live->polled.failed ? count : all;
+    memmove(polled, fds, count * sizeof *fds);
+    for (size_t i = count; i < all; i++) {
+        /* One that hangs up does so for good, and would wake every poll. */
+        if (polled[i].revents & ~POLLIN)
+            polled[i].events = 0;
+        polled[i].fd =
+            polled[i].events ? ((const int *)(void *)live->descriptors.data)[i - count] : -1;
+    }
+    until_ns = min64(until_ns, next_tick_ns(live));
+    struct timespec timeout = clock_timespec(max64(0, until_ns - clock_now_ns()));
+    int ready = ppoll(polled, all, until_ns == INT64_MAX ? NULL : &timeout, NULL);
+    live_advance(live, clock_now_ns());
+    for (size_t i = 0; i < count; i++)
+        is_ready |= (fds[i].revents = (short)(ready > 0 ? polled[i].revents : 0));
+    return is_ready;
 }
 
 void live_advance(struct live *live, int64_t now_ns)
@@ -163,9 +189,8 @@ void live_advance(struct live *live, int64_t now_ns)
         return;
     if (now_ns >= live->deadline_ns)
         live_stop(live, now_ns);
-    else if (grid_advance(&live->grid, now_ns, &live->sampler.counts[M_MISSED_TICKS]) ||
-             (now_ns >= collector_due_ns(&live->sampler.collector) &&
-              collector_drain(&live->sampler, now_ns)))
+    else if (grid_advance(&live->grid, now_ns, &live_facts(live).counts[M_MISSED_TICKS]) ||
+             sampler_drain(live->sampler, now_ns))
         take_sample(live, now_ns, false);
 }
 
@@ -173,15 +198,15 @@ void live_stop(struct live *live, int64_t now_ns)
 {
     if (!live->is_sampling)
         return;
-    live->sampler.counts[M_MISSED_TICKS] +=
+    live_facts(live).counts[M_MISSED_TICKS] +=
         max64(0, min64(now_ns, live->deadline_ns) - live->grid.next_ns) / live->grid.interval_ns;
     take_sample(live, now_ns, true);
 }
 
 /* Losses of the last writes go into the last sample. True if there were any. */
-static bool book_write_losses(struct live *live)
+static bool append_write_losses(struct live *live)
 {
-    int64_t *counts = live->sampler.counts;
+    int64_t *counts = live_facts(live).counts;
     int64_t failed = live->rings->failed_writes;
     int64_t unwritten = live->rings->unwritten_samples + outputs_backlog(&live->outputs);
 
@@ -193,9 +218,10 @@ static bool book_write_losses(struct live *live)
     counts[M_UNWRITTEN_EVENTS] = live->rings->unwritten_events;
     counts[M_UNWRITTEN_SAMPLES] = max64(counts[M_UNWRITTEN_SAMPLES], unwritten);
     struct store *store = rings_write(live->rings);
-    store_set(store, live->sampler.self, M_UNWRITTEN_EVENTS, counts[M_UNWRITTEN_EVENTS]);
-    store_set(store, live->sampler.self, M_FAILED_WRITES, counts[M_FAILED_WRITES]);
-    store_set(store, live->sampler.self, M_UNWRITTEN_SAMPLES, counts[M_UNWRITTEN_SAMPLES]);
+    struct entity *self = store_find(store, SCOPE_SAMPLER, UNKNOWN);
+    store_set(store, self, M_UNWRITTEN_EVENTS, counts[M_UNWRITTEN_EVENTS]);
+    store_set(store, self, M_FAILED_WRITES, counts[M_FAILED_WRITES]);
+    store_set(store, self, M_UNWRITTEN_SAMPLES, counts[M_UNWRITTEN_SAMPLES]);
     rings_unlock(live->rings);
     return true;
 }
@@ -215,9 +241,9 @@ bool live_finish(struct live *live, int64_t exit_code, int64_t signal)
 
     /* The recording's last state holds the totals, its own failures among them. */
     if (!outputs->recording || !outputs->recording->is_failing)
-        book_write_losses(live);
+        append_write_losses(live);
     outputs_settle(outputs, outputs->recording);
-    if (book_write_losses(live) && outputs_are_whole(outputs))
+    if (append_write_losses(live) && outputs_are_whole(outputs))
         outputs_settle(outputs, outputs->recording);
     outputs_settle(outputs, outputs->summary);
     return outputs_are_whole(outputs);
@@ -248,7 +274,7 @@ int live_reconfigure(struct live *live, struct config *config, int64_t now_ns)
     config->operators = old.operators;
     config->operator_count = old.operator_count;
     live->config.builtin_operators = config->builtin_operators;
-    status = operators_configure(&live->sampler, &live->config);
+    status = sampler_configure_operators(live->sampler);
     rings_unlock(live->rings);
     live_set_interval(live, config->interval_ns, now_ns);
     return status;

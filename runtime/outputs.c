@@ -184,7 +184,7 @@ static bool is_at_risk(const struct output *output, const struct store *store)
             event_bytes > store_event_limit(store) / 8);
 }
 
-/* Wait is booked late, and spread back. A window is held open a little for it. */
+/* The kernel counts wait late, and it is spread back. A window stays open a little for it. */
 static int64_t dump_due_until(struct output *dump, const struct store *store, int64_t now_ns)
 {
     int64_t settled_ns = now_ns - min64(NS_PER_S, dump->every_ns / 2) - store->run.start_ns;

@@ -1,10 +1,10 @@
-/* Which run this is: its host, command and rank. */
+/* What is read apart from the samples: the run's host, command and rank, and our own peak. */
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "sampler/ranks.h"
-#include "sampler/sampler.h"
+#include "sampler/ranks/ranks.h"
+#include "sampler/tasks/tasks.h"
 
 static struct placement find_own_placement(void)
 {
@@ -17,14 +17,16 @@ static struct placement find_own_placement(void)
     return placement;
 }
 
-static bool read_target(struct sampler *sampler, int pid, const char *name, struct span *text)
+static bool read_target(struct tick *tick, int pid, const char *name, struct span *text)
 {
     struct proc_path path = {.pid = pid, .name = name, .is_paged = true};
-    return pid && proc_read(&sampler->files, path, NULL, HOLD_NEVER, text) == 0;
+    return pid && proc_read(&tick->files, path, NULL, HOLD_NEVER, text) == 0;
 }
 
-void sampler_describe_run(struct sampler *sampler, struct run *run, int target_pid)
+void sampler_describe_run(struct sampler *sampler, struct run *run)
 {
+    struct tick *tick = sampler_tick(sampler);
+    int target_pid = tree_first_added_pid(tick);
     struct placement placement = {.rank = UNKNOWN};
     struct utsname machine;
     struct span text, argument;
@@ -32,18 +34,31 @@ void sampler_describe_run(struct sampler *sampler, struct run *run, int target_p
     if (uname(&machine) == 0)
         text_clean(span_from(machine.nodename), run->host, sizeof run->host);
     run->pid = target_pid ? target_pid : getpid();
-    if (target_pid != sampler->tree.own_pid && read_target(sampler, target_pid, "environ", &text))
+    if (target_pid != tick->files.own_pid && read_target(tick, target_pid, "environ", &text))
         placement = ranks_find(text);
     if (placement.rank == UNKNOWN)
         placement = find_own_placement();
     run->rank = placement.rank;
     run->world_size = placement.world_size;
     run->job = placement.job;
-    if (!read_target(sampler, target_pid, "cmdline", &text))
+    if (!read_target(tick, target_pid, "cmdline", &text))
         return;
     /* A process that sets its title pads it with NULs. */
     while (text.len && text.at[text.len - 1] == '\0')
         text.len--;
     while (span_next_field(&text, '\0', &argument))
-        sampler->counts[M_FAILED_ALLOCATIONS] += !run_add_argument(run, argument);
+        tick->counts[M_FAILED_ALLOCATIONS] += !run_add_argument(run, argument);
+}
+
+/* ru_maxrss would report whatever launched us. */
+int64_t sampler_own_peak(struct sampler *sampler)
+{
+    struct task_status status;
+    struct span text;
+
+    if (proc_read(&sampler_tick(sampler)->files, (struct proc_path){.name = "/proc/self/status"},
+                  NULL, HOLD_NEVER, &text) ||
+        procfs_parse_status(text, &status))
+        return UNKNOWN;
+    return status.high_water_bytes;
 }

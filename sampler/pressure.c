@@ -3,8 +3,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "sampler/procfs/parse.h"
-
 static const struct {
     const char *name;
     enum metric_id metric;
@@ -16,7 +14,7 @@ void slow_counter_update(struct slow_counter *counter, int64_t reading)
     if (reading == UNKNOWN)
         return;
     if (counter->has_reading)
-        counter->due = add_saturating(counter->due, max64(0, reading - counter->reading));
+        counter->pending = add_saturating(counter->pending, max64(0, reading - counter->reading));
     counter->reading = reading;
     counter->is_known = counter->is_fresh = counter->has_reading = true;
 }
@@ -27,8 +25,8 @@ void slow_counter_restart(struct slow_counter *counter, struct proc_files *files
     counter->has_reading = false;
 }
 
-void slow_counter_book(struct slow_counter *counter, struct store *store, struct entity *entity,
-                       enum metric_id metric)
+void slow_counter_append(struct slow_counter *counter, struct store *store, struct entity *entity,
+                         enum metric_id metric)
 {
     int64_t amounts[LATE_SAMPLES_MAX];
     int64_t newest = store_newest(store);
@@ -37,20 +35,20 @@ void slow_counter_book(struct slow_counter *counter, struct store *store, struct
         store_set(store, entity, metric, UNKNOWN);
     if (!counter->is_fresh)
         return;
-    int64_t first = clamp64(counter->booked_sample + 1, store_late_floor(store), newest);
+    int64_t first = clamp64(counter->appended_sample + 1, store_late_floor(store), newest);
     int64_t time_left = store_time(store, newest) - store_time(store, max64(0, first - 1));
     for (int64_t sample = first; sample < newest; sample++) {
         int64_t span = store_time(store, sample) - store_time(store, sample - 1);
         amounts[sample - first] =
-            (int64_t)((double)counter->due * (double)span / (double)time_left);
-        counter->due -= amounts[sample - first];
+            (int64_t)((double)counter->pending * (double)span / (double)time_left);
+        counter->pending -= amounts[sample - first];
         time_left -= span;
     }
-    amounts[newest - first] = counter->due;
+    amounts[newest - first] = counter->pending;
     store_add_late(store, entity, metric, first, amounts);
-    counter->due = 0;
+    counter->pending = 0;
     counter->is_fresh = false;
-    counter->booked_sample = newest;
+    counter->appended_sample = newest;
 }
 
 void pressure_read(struct pressure *pressure, struct proc_files *files, const char *prefix,
@@ -70,10 +68,10 @@ void pressure_read(struct pressure *pressure, struct proc_files *files, const ch
     }
 }
 
-void pressure_book(struct pressure *pressure, struct store *store, struct entity *entity)
+void pressure_append(struct pressure *pressure, struct store *store, struct entity *entity)
 {
     for (int i = 0; i < PRESSURE_KINDS; i++)
-        slow_counter_book(&pressure->stalls[i], store, entity, kinds[i].metric);
+        slow_counter_append(&pressure->stalls[i], store, entity, kinds[i].metric);
 }
 
 void pressure_restart(struct pressure *pressure, struct proc_files *files)

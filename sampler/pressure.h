@@ -1,7 +1,7 @@
 /* Pressure stall figures, of the machine or of a cgroup. */
 #pragma once
 
-#include "sampler/proc_files.h"
+#include "sampler/procfs/files.h"
 #include "store/store.h"
 
 enum { PRESSURE_KINDS = 3 };
@@ -11,8 +11,8 @@ enum { PRESSURE_KINDS = 3 };
 struct slow_counter {
     struct held file;
     bool is_known, is_fresh, has_reading;
-    int64_t reading, due;
-    int64_t booked_sample;
+    int64_t reading, pending;
+    int64_t appended_sample;
 };
 
 struct pressure {
@@ -22,11 +22,11 @@ struct pressure {
 void slow_counter_update(struct slow_counter *counter, int64_t reading);
 /* The next reading comes from another file, so it is a new base. */
 void slow_counter_restart(struct slow_counter *counter, struct proc_files *files);
-void slow_counter_book(struct slow_counter *counter, struct store *store, struct entity *entity,
-                       enum metric_id metric);
+void slow_counter_append(struct slow_counter *counter, struct store *store, struct entity *entity,
+                         enum metric_id metric);
 
 /* Reads `prefix` + "cpu" + `suffix`, and so on. */
 void pressure_read(struct pressure *pressure, struct proc_files *files, const char *prefix,
                    const char *suffix);
-void pressure_book(struct pressure *pressure, struct store *store, struct entity *entity);
+void pressure_append(struct pressure *pressure, struct store *store, struct entity *entity);
 void pressure_restart(struct pressure *pressure, struct proc_files *files);

@@ -1,95 +1,94 @@
-/* One tick: sampler_read looks at /proc, and sampler_book writes what it saw into the store.
+/* The sampler, as the runtime and the library see it.
  *
- * They are apart so that the store's lock is never held across a read. The caller owns the clock,
- * the threads and the locks. */
+ * Each sample has two phases. sampler_read looks at /proc with no lock held, and keeps the changes
+ * on each task. sampler_append then writes them into the store, under the caller's lock. The caller
+ * owns the clock and the threads. Calls must not overlap, unless one says otherwise. */
 #pragma once
 
+#include "base/buffer.h"
 #include "config/config.h"
-#include "sampler/events/collector.h"
-#include "sampler/gpus/gpus.h"
-#include "sampler/host.h"
-#include "sampler/limits.h"
-#include "sampler/operators.h"
-#include "sampler/programs.h"
-#include "sampler/pss.h"
-#include "sampler/tree.h"
+#include "store/store.h"
+
+struct sampler;
+
+typedef bool process_starter(const char *name, void *(*run)(void *), void *argument);
 
 struct sampler_options {
     const char *proc_root;          /* NULL: /proc */
-    bool is_guest;                  /* in another program's process */
-    process_starter *start_process; /* or NULL */
+    bool is_guest;                  /* it runs in another program's process */
+    process_starter *start_process; /* NULL: helpers are threads */
+    const struct kernel *kernel;    /* NULL: the real one */
 };
 
-/* Things that are said once a run. */
-enum remark {
-    REMARK_UNREADABLE,
-    REMARK_NO_SCHEDSTAT,
-    REMARK_NO_HOST_CPU,
-    REMARK_ESTIMATED_AVAILABLE,
-    REMARK_PSS_TOO_LARGE,
-    REMARK_NO_PSS,
-    REMARK_NO_PROGRAMS,
-    REMARK_NO_EVENTS,
-    REMARK_BAD_RING,
-    REMARK_COUNTERS_FULL,
-    REMARK_NO_GPUS,
-    REMARK_SLOW_GPUS,
-    REMARK_SILENT_GPUS,
-    REMARK_LOST_GPU,
-};
-
-struct sampler {
-    const struct config *config;
-    struct store *store;
-    struct proc_files files;
-    struct host host;
-    struct tree tree;
-    struct operators operators;
-    struct pss pss;
-    struct limits limits;
-    struct programs programs;
-    struct collector collector;
-    struct gpus gpus;
-
-    int64_t tick, now_ns, first_ns;
-    int64_t world_size; /* the largest that a process has shown, or 0 */
-    bool is_primed;
-    bool is_last; /* this sample settles everything that is outstanding */
-    int64_t ns_per_clock_tick, page_bytes;
-    int64_t boot_offset_ns; /* CLOCK_BOOTTIME less CLOCK_MONOTONIC */
-
-    struct entity *self;
-    int64_t counts[METRIC_COUNT]; /* the sampler scope's metrics */
-    unsigned remarked;
-    struct run remarks; /* notes on their way to the store */
-};
-
-/* `config` and `store` must outlive it. Call sampler_close even if this fails. */
-int sampler_open(struct sampler *sampler, const struct config *config,
+/* `config` and `store` must outlive it. Close it even if this fails; NULL is fine there. */
+int sampler_open(struct sampler **sampler, const struct config *config,
                  const struct sampler_options *options, struct store *store);
 void sampler_close(struct sampler *sampler);
 
-/* Finds a running tree's tasks ahead of the first sample. With thousands, that takes many ticks. */
+struct sampler_facts {
+    bool has_tree;      /* false when it samples the system alone */
+    int own_pid;        /* 0 if the proc root doesn't show this process's pids */
+    int descriptors;    /* the most that it will hold */
+    int64_t helpers_ns; /* CPU of its helpers that the caller can't see on its own clock */
+    int64_t *counts;    /* the metrics of the sampler scope, which the caller may also raise */
+};
+struct sampler_facts sampler_facts(struct sampler *sampler);
+/* This process's own peak RSS, or UNKNOWN. */
+int64_t sampler_own_peak(struct sampler *sampler);
+/* Fills in the host and the rank, and the command of a target that was already running. */
+void sampler_describe_run(struct sampler *sampler, struct run *run);
+
+/* ---- Sampling ---- */
+
+/* Finds a running tree's tasks ahead of the first sample. With thousands, that takes a while. */
 void sampler_prime(struct sampler *sampler, int64_t now_ns);
-void sampler_read(struct sampler *sampler, int64_t now_ns, bool is_last);
+/* True if this sample is the last: as asked, or because the attached targets have ended. */
+bool sampler_read(struct sampler *sampler, int64_t now_ns, bool is_last);
 /* -ENOMEM if there was no memory for a first sample. */
-int sampler_book(struct sampler *sampler);
+int sampler_append(struct sampler *sampler);
 
-/* Warnings are shown when they arise; other remarks are part of the summary. */
-void sampler_remark(struct sampler *sampler, enum remark remark, const char *format, ...)
-    PRINTF_LIKE(3);
+/* Between samples, call sampler_drain when one of these ints is readable, and by sampler_due_ns. */
+void sampler_add_descriptors(struct sampler *sampler, struct buffer *fds);
+int64_t sampler_due_ns(struct sampler *sampler);
+/* Empties what would fill before the next sample. True if one should be taken now. */
+bool sampler_drain(struct sampler *sampler, int64_t now_ns);
 
-/* Fills in the host, and for an attached target its command and rank. Reads /proc. */
-void sampler_describe_run(struct sampler *sampler, struct run *run, int target_pid);
+/* ---- Targets (tasks/) ---- */
 
-static inline int64_t sampler_ticks_to_ns(const struct sampler *sampler, int64_t ticks)
-{
-    const int64_t ns_max = INT64_MAX / 1024; /* so that sums of them can't overflow */
-    return min64(ticks, ns_max / sampler->ns_per_clock_tick) * sampler->ns_per_clock_tick;
-}
+/* Follows a running process from the next sample on. Fails if it can't be read. */
+int sampler_add_target(struct sampler *sampler, int pid);
+/* Each living target in turn, once. 0 when none is left. */
+int sampler_next_target(struct sampler *sampler);
+/* Every process of the proc root, until `visit` fails. */
+int sampler_list_processes(struct sampler *sampler,
+                           int (*visit)(void *context, int pid, char state, const char *name),
+                           void *context);
+/* Leaves out `helper_pid` and every child that this process has now. */
+void sampler_prepare_launch(struct sampler *sampler, int helper_pid);
+/* Follows a child that was just started, from its birth. */
+int sampler_add_launched(struct sampler *sampler, int pid);
+/* Takes a last look at a child of this process that has exited, and waits for it. */
+int sampler_reap(struct sampler *sampler, int pid, int *wait_status);
 
-/* Whether any task on the machine may have started since the fork counter read `seen`. */
-static inline bool sampler_forked_since(const struct sampler *sampler, int64_t seen)
-{
-    return sampler->host.forks <= 0 || sampler->host.forks != seen || !sampler->files.is_procfs;
-}
+/* ---- Operators (operators/). Any thread may call these, with the store's lock. ---- */
+
+/* Takes the config's rules anew. This one must not overlap a sample. */
+int sampler_configure_operators(struct sampler *sampler);
+int sampler_add_operator(struct sampler *sampler, int id, const char *name);
+/* The lowest id with that name, or -1. */
+int sampler_find_operator(struct sampler *sampler, const char *name);
+/* *entity is NULL until the operator's first sample. */
+bool sampler_has_operator(struct sampler *sampler, int id, const struct entity **entity);
+/* Puts a thread or a process into an operator from the next sample on. Needs no lock. */
+#define NO_PIN (-1) /* as `op_id`, hands it back to the rules */
+int sampler_pin(struct sampler *sampler, int op_id, int id, bool is_thread);
+
+/* ---- Events (events/) ---- */
+
+/* Makes the folder, and lets this process's own events reach it. A warning says if it can't. */
+void sampler_listen_to_self(struct sampler *sampler);
+/* Takes events again, after a last sample. */
+void sampler_resume_events(struct sampler *sampler);
+void sampler_close_events(struct sampler *sampler);
+/* What MSSAMPLE_EVENTS must be for a child's events to arrive. */
+void sampler_list_event_folders(struct sampler *sampler, struct buffer *list);

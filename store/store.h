@@ -14,7 +14,7 @@
 #include "store/ledger.h"
 #include "store/run.h"
 
-/* Time that the kernel books late is spread back at most this far. */
+/* Time that the kernel counts late is spread back at most this far. */
 #define LATE_NS_MAX (30 * NS_PER_S)
 enum { LATE_SAMPLES_MAX = 4096 };
 

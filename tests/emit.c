@@ -1,4 +1,4 @@
-/* Sends events, by the scenario that its argument names, for tests/e2e/test_events.py. */
+/* Sends events, by the scenario that its argument names, for tests/e2e/events/test_events.py. */
 #include <mssample.h>
 #include <pthread.h>
 #include <signal.h>

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "bench/inside/inside.h"
 #include "runtime/live.h"
+#include "sampler/procfs/parse.h"
 
 enum { THREADS = 4, TICKS_A_THREAD = 20, TICKS_A_CHILD = 500, REPORTS = 5 };
 
@@ -120,7 +121,7 @@ static struct live *open_live(const char *path)
     config.rotate_size = 16 * MIB;
     config.rotate_keep = 2;
     require(config_set(&config, "output", path) == 0 && live_open(&live, &config, &options) == 0 &&
-                tree_add_target(&live->sampler, getpid()) == 0 && live_prepare(live, NULL) == 0 &&
+                live_add_target(live, getpid()) == 0 && live_prepare(live, NULL) == 0 &&
                 live_start(live, clock_now_ns()) == 0,
             "can't start");
     return live;

@@ -1,3 +1,4 @@
+/* `mssample check`: validates configs. */
 #include <errno.h>
 #include <unistd.h>
 

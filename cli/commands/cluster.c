@@ -1,3 +1,4 @@
+/* `mssample cluster`: compares the ranks of a job, from their recordings. */
 #include "cluster/cluster.h"
 
 #include <errno.h>

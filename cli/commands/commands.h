@@ -1,3 +1,4 @@
+/* Every command. Its flags are a table, which the help, the man page and completion follow. */
 #pragma once
 
 #include "cli/arguments.h"

@@ -1,3 +1,4 @@
+/* `mssample export`: writes a window of a recording in another format. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* `mssample import`: turns another profiler's file into a recording. */
 #include "import/import.h"
 
 #include <errno.h>

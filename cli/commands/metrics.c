@@ -1,3 +1,4 @@
+/* `mssample metrics`: prints the table of metrics, which is also docs/metrics.md. */
 #include <errno.h>
 #include <unistd.h>
 

@@ -1,3 +1,4 @@
+/* `mssample report`: a recording's summary, or two compared. */
 #include <errno.h>
 #include <unistd.h>
 

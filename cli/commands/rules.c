@@ -1,3 +1,4 @@
+/* `mssample rules`: prints the built-in operator rules. */
 #include <errno.h>
 #include <unistd.h>
 

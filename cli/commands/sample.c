@@ -62,10 +62,10 @@ static int open_live(struct live **live, struct serving *serving, struct config 
 
     if (status)
         return status;
-    if (arguments->after_dashes && !(*live)->sampler.files.is_ours)
+    if (arguments->after_dashes && !live_facts(*live).own_pid)
         return error_set(-EINVAL, "%s would not show a command that is run from here",
                          options.sampler.proc_root ? options.sampler.proc_root : "/proc");
-    status = targets_add(&(*live)->sampler, arguments);
+    status = targets_add(*live, arguments);
     status = status ? status : open_server(serving, *live);
     return status ? status : live_prepare(*live, arguments->after_dashes);
 }

@@ -1,3 +1,4 @@
+/* `mssample top`: checks its flags, and hands over to cli/top/. */
 #include <errno.h>
 
 #include "base/error.h"

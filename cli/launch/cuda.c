@@ -1,3 +1,4 @@
+/* --cuda: sets the variables through which CUDA and NVTX load the adapter. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

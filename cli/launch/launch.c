@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/mssample.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/console.h"
@@ -49,17 +50,6 @@ static int spawn(struct launch *launch, char **command, const struct inheritance
     return status;
 }
 
-static void export_events_folder(struct sampler *sampler)
-{
-    struct buffer list = {0};
-
-    collector_open(sampler);
-    events_folder_add_to_list(&sampler->collector.folder, &list);
-    if (list.len && !list.failed)
-        setenv(EVENTS_VARIABLE, buffer_text(&list), 1);
-    buffer_free(&list);
-}
-
 /* The other end of a pipe must see the command close it. */
 static void let_go_of_pipes(const struct config *config)
 {
@@ -92,9 +82,8 @@ static void reap(struct launch *launch)
         int wait_status = 0;
         if (child.si_pid == launch->witness.pid)
             witness_stop(&launch->witness);
-        else if (!launch->live->is_sampling ||
-                 tree_reap(&launch->live->sampler, child.si_pid, &wait_status))
-            waitpid(child.si_pid, &wait_status, __WALL);
+        else
+            wait_status = live_reap(launch->live, child.si_pid);
         if (child.si_pid == launch->pid)
             note_end(launch, wait_status);
         live_advance(launch->live, launch->pid ? clock_now_ns() : 0);
@@ -107,9 +96,12 @@ static void report_survivors(struct live *live)
     struct buffer list = {0};
     size_t count = 0;
 
-    LIST_EACH (struct process, process, &live->sampler.tree.processes, link)
-        if (process->state == PROCESS_LIVING && ++count <= LISTED)
-            buffer_printf(&list, "%s%s (%d)", count > 1 ? ", " : "", process->name, process->pid);
+    const struct store *store = rings_read(live->rings);
+    LIST_EACH (struct entity, process, &store->living, link)
+        if (process->is.scope == SCOPE_PROCESS && ++count <= LISTED)
+            buffer_printf(&list, "%s%s (%d)", count > 1 ? ", " : "", process->is.name,
+                          process->is.id);
+    rings_unlock(live->rings);
     if (count)
         rings_warn(live->rings,
                    "the command left %zu process%s still running, counted up to now: %s%s", count,
@@ -130,10 +122,8 @@ static void wait_for_command(struct launch *launch)
             witness_forward(&launch->witness, launch->pid, event);
         if (event == SIGUSR1)
             waiter_dump_now(&launch->waiter);
-        if (was_sampling && !live->is_sampling) {
-            outputs_flush(&live->outputs);
-            collector_close(&live->sampler); /* so that the job stops paying for its events */
-        }
+        if (was_sampling && !live->is_sampling)
+            live_leave_job(live);
         was_sampling = live->is_sampling;
     }
     witness_stop(&launch->witness);
@@ -146,6 +136,7 @@ int follow_command(struct live *live, struct server *server, const struct argume
                    const struct inheritance *inheritance, struct ending *ending)
 {
     struct launch launch = {.live = live, .ending = ending};
+    struct buffer folders = {0};
     sigset_t signals = inheritance->forwarded;
 
     sigaddset(&signals, SIGCHLD);
@@ -156,18 +147,17 @@ int follow_command(struct live *live, struct server *server, const struct argume
     }
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     witness_start(&launch.witness, arguments->all, arguments->after_dashes);
-    tree_exclude_own_children(&live->sampler, launch.witness.pid);
-    if (live->config.programs)
-        programs_watch_launches(&live->sampler);
-
-    export_events_folder(&live->sampler);
+    live_prepare_launch(live, launch.witness.pid, &folders);
+    if (folders.len && !folders.failed)
+        setenv(MSS_EVENTS_ENV, buffer_text(&folders), 1);
+    buffer_free(&folders);
 
     int64_t start_ns = clock_now_ns();
     status = spawn(&launch, arguments->after_dashes, inheritance);
     if (status == 0) {
         let_go_of_pipes(&live->config);
         waiter_make_room_for_descriptors(&launch.waiter);
-        if (tree_add_launched(&live->sampler, launch.pid) || live_start(live, start_ns))
+        if (live_start_launched(live, launch.pid, start_ns))
             rings_warn(live->rings, "%s; the command runs on, unsampled", error_message());
         if (server_start(server))
             rings_warn(live->rings, "%s", error_message());

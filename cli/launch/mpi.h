@@ -1,3 +1,4 @@
+/* What --mpi does once the command has ended. */
 #pragma once
 
 #include "runtime/rings.h"

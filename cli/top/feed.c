@@ -16,16 +16,13 @@ int feed_open(struct feed *feed, const struct arguments *arguments, struct confi
     if (arguments->operand_count)
         return recording_open(&feed->recording, arguments->operands, arguments->operand_count);
     int status = live_open(&feed->live, config, &options);
-    status = status ? status : targets_add(&feed->live->sampler, arguments);
+    status = status ? status : targets_add(feed->live, arguments);
     return status ? status : live_prepare(feed->live, NULL);
 }
 
 int feed_start(struct feed *feed)
 {
-    if (!feed->live)
-        return 0;
-    sampler_prime(&feed->live->sampler, clock_now_ns());
-    return live_start(feed->live, clock_now_ns());
+    return feed->live ? live_attach(feed->live) : 0;
 }
 
 int feed_close(struct feed *feed)

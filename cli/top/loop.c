@@ -105,12 +105,10 @@ static int run_loop(struct top *top, int signals)
     int64_t redraw_ns = next_redraw_ns(top);
 
     while (!status && !top->is_done) {
-        int64_t due_ns = min64(redraw_ns, live ? live_due_ns(live) : INT64_MAX);
-        struct timespec timeout = clock_timespec(max64(0, due_ns - clock_now_ns()));
-        int ready = ppoll(fds, COUNT_OF(fds), due_ns == INT64_MAX ? NULL : &timeout, NULL);
-
-        if (live)
-            live_advance(live, clock_now_ns());
+        struct timespec timeout = clock_timespec(max64(0, redraw_ns - clock_now_ns()));
+        int ready = live
+                        ? live_wait(live, fds, COUNT_OF(fds), redraw_ns)
+                        : ppoll(fds, COUNT_OF(fds), redraw_ns == INT64_MAX ? NULL : &timeout, NULL);
         bool is_due = clock_now_ns() >= redraw_ns;
         if (ready > 0 && fds[0].revents & ~POLLIN)
             break; /* the terminal is gone */

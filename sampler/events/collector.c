@@ -1,5 +1,4 @@
-#include "sampler/events/collector.h"
-
+/* Drains the queues of the job's processes, and appends their events. */
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -8,8 +7,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "sampler/events/tables.h"
-#include "sampler/sampler.h"
+#include "emit/listeners.h"
+#include "sampler/events/internal.h"
+#include "sampler/operators/operators.h"
 
 /* Just past the default interval, which then needs none. */
 #define DRAIN_EVERY_NS (150 * NS_PER_MS)
@@ -29,15 +29,44 @@ struct producer {
     struct pairing pairing;
 };
 
-void collector_open(struct sampler *sampler)
+static bool collector_is_open(const struct collector *collector)
+{
+    return collector->folder.path[0];
+}
+
+static void make_folder(struct tick *tick)
 {
     int64_t bytes = QUEUE_BYTES_MIN;
 
-    while (bytes < sampler->config->event_buffer)
+    while (bytes < tick->config->event_buffer)
         bytes *= 2;
-    if (sampler->config->event_buffer && events_folder_make(&sampler->collector.folder, bytes))
-        sampler_remark(sampler, REMARK_NO_EVENTS, "%s; regions and steps are not recorded",
-                       error_message());
+    if (tick->config->event_buffer && events_folder_make(&collector_of(tick)->folder, bytes))
+        tick_warn(tick, "%s; regions and steps are not recorded", error_message());
+}
+
+void sampler_list_event_folders(struct sampler *sampler, struct buffer *list)
+{
+    events_folder_add_to_list(&collector_of(sampler_tick(sampler))->folder, list);
+}
+
+void sampler_listen_to_self(struct sampler *sampler)
+{
+    struct tick *tick = sampler_tick(sampler);
+    struct collector *collector = collector_of(tick);
+
+    make_folder(tick);
+    if (collector_is_open(collector) &&
+        !(collector->hears_self = listeners_add(collector->folder.path))) {
+        events_folder_remove(&collector->folder);
+        tick_warn(tick, "only %d samplers of a process get its events", LISTENERS_MAX);
+    }
+}
+
+/* This process may have found the sampler stopped, and made no queue for it. */
+void sampler_resume_events(struct sampler *sampler)
+{
+    if (events_folder_resume(&collector_of(sampler_tick(sampler))->folder))
+        listeners_refresh();
 }
 
 /* Touching the mapping of a file that was cut would be a SIGBUS. */
@@ -68,41 +97,41 @@ static bool map_queue(struct producer *producer)
     return true;
 }
 
-static void count_bad_queue(struct sampler *sampler)
+static void count_bad_queue(struct tick *tick)
 {
-    sampler->collector.arrivals.dropped++; /* at least the one that it was made for */
-    sampler_remark(sampler, REMARK_BAD_RING,
-                   "a process's events are lost: it found no room for its queue, or damaged it");
+    collector_of(tick)->arrivals.dropped++; /* at least the one that it was made for */
+    tick_warn(tick, "a process's events are lost: it found no room for its queue, or damaged it");
 }
 
 static void adopt(void *context, int fd)
 {
-    struct sampler *sampler = context;
+    struct tick *tick = context;
 
-    if (tables_adopt(sampler, fd))
+    if (tables_adopt(tick, fd))
         return;
     struct producer *producer = calloc(1, sizeof *producer);
     if (producer)
         producer->fd = fd;
     if (producer && map_queue(producer)) {
-        list_append(&sampler->collector.producers, &producer->link);
-        sampler->files.held++;
+        list_append(&collector_of(tick)->producers, &producer->link);
+        tick->files.held++;
         return;
     }
-    count_bad_queue(sampler);
+    count_bad_queue(tick);
     free(producer);
     close(fd);
 }
 
-static void release(struct sampler *sampler, struct producer *producer)
+static void release(struct tick *tick, struct producer *producer)
 {
-    pairing_close(&producer->pairing, &sampler->collector.arrivals, sampler->collector.drained_ns);
+    pairing_close(&producer->pairing, &collector_of(tick)->arrivals,
+                  collector_of(tick)->drained_ns);
     if (is_whole(producer->fd, producer->capacity))
         producer->queue->is_closed = 1;
     munmap(producer->queue, sizeof(struct queue) + producer->capacity);
     close(producer->fd);
-    sampler->files.held--;
-    list_remove(&sampler->collector.producers, &producer->link);
+    tick->files.held--;
+    list_remove(&collector_of(tick)->producers, &producer->link);
     free(producer);
 }
 
@@ -131,28 +160,27 @@ static bool read_record(const struct producer *producer, union whole_record *out
     return sizeof *record + record->domain_len + record->name_len <= record->size;
 }
 
-static void take_record(struct sampler *sampler, struct producer *producer,
-                        union whole_record *whole)
+static void take_record(struct tick *tick, struct producer *producer, union whole_record *whole)
 {
     struct record *record = &whole->record;
     struct span domain = span_of(whole->bytes + sizeof *record, record->domain_len);
     struct span name = span_of(domain.at + domain.len, record->name_len);
-    int64_t latest_ns = sampler->collector.drained_ns + NS_PER_S;
+    int64_t latest_ns = collector_of(tick)->drained_ns + NS_PER_S;
 
-    record->time_ns = clamp64(record->time_ns, sampler->first_ns, latest_ns);
+    record->time_ns = clamp64(record->time_ns, tick->first_ns, latest_ns);
     record->cpu_ns =
         clamp64(record->cpu_ns, UNKNOWN, record->type == RECORD_SPAN ? latest_ns : INT64_MAX / 2);
     record->tid = (int32_t)max64(0, record->tid);
     if (record->type == RECORD_JOIN)
-        operators_join(sampler, producer->pairing.pid, record->tid, name);
+        operators_join(tick, producer->pairing.pid, record->tid, name);
     else
-        pairing_take(&producer->pairing, &sampler->collector.arrivals, record, domain, name);
+        pairing_take(&producer->pairing, &collector_of(tick)->arrivals, record, domain, name);
 }
 
 /* Takes at most one lap, however fast the producer is. */
-static void drain(struct sampler *sampler, struct producer *producer)
+static void drain(struct tick *tick, struct producer *producer)
 {
-    struct collector *collector = &sampler->collector;
+    struct collector *collector = collector_of(tick);
     struct queue *queue = producer->queue;
     uint64_t waiting = atomic_load_explicit(&queue->head, memory_order_relaxed) - producer->tail;
     uint64_t end = producer->tail + (waiting < producer->capacity ? waiting : producer->capacity);
@@ -161,7 +189,7 @@ static void drain(struct sampler *sampler, struct producer *producer)
 
     while (producer->tail < end) {
         if (read_record(producer, &whole)) {
-            take_record(sampler, producer, &whole);
+            take_record(tick, producer, &whole);
             producer->tail += whole.record.size;
             is_skipping = false;
         } else if (producer->has_ended) { /* a thread died while it wrote this one */
@@ -184,8 +212,10 @@ static void drain(struct sampler *sampler, struct producer *producer)
     producer->pairing.lost_ends = atomic_load_explicit(&queue->lost_ends, memory_order_relaxed);
 }
 
-int64_t collector_due_ns(const struct collector *collector)
+static int64_t collector_due_ns(struct tick *tick)
 {
+    const struct collector *collector = collector_of(tick);
+
     if (!collector_is_open(collector))
         return INT64_MAX;
     /* Until a queue shows up, a long interval's sleep is cut short only once a second. */
@@ -195,67 +225,69 @@ int64_t collector_due_ns(const struct collector *collector)
                                         : DRAIN_EVERY_NS);
 }
 
-static void drain_all(struct sampler *sampler, int64_t now_ns, bool checks_ends)
+static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
 {
-    struct collector *collector = &sampler->collector;
+    struct collector *collector = collector_of(tick);
 
     collector->drained_ns = now_ns;
-    events_folder_take_queues(&collector->folder, adopt, sampler);
+    events_folder_take_queues(&collector->folder, adopt, tick);
     LIST_EACH_SAFE (struct producer, producer, &collector->producers, link) {
         if (!is_whole(producer->fd, producer->capacity)) {
-            count_bad_queue(sampler);
-            release(sampler, producer);
+            count_bad_queue(tick);
+            release(tick, producer);
             continue;
         }
         producer->has_ended =
             (checks_ends || producer->tail == 0) && flock(producer->fd, LOCK_EX | LOCK_NB) == 0;
-        drain(sampler, producer);
+        drain(tick, producer);
         if (producer->has_ended)
-            release(sampler, producer);
+            release(tick, producer);
     }
 }
 
-bool collector_drain(struct sampler *sampler, int64_t now_ns)
+static bool collector_drain(struct tick *tick, int64_t now_ns)
 {
-    drain_all(sampler, now_ns, false);
-    return (int64_t)sampler->collector.arrivals.events.len >
-           clamp64(sampler->config->memory_limit / 16, 64 * KIB, 4 * MIB);
+    if (now_ns < collector_due_ns(tick))
+        return false;
+    drain_all(tick, now_ns, false);
+    return (int64_t)collector_of(tick)->arrivals.events.len >
+           clamp64(tick->config->memory_limit / 16, 64 * KIB, 4 * MIB);
 }
 
 /* A thread that lost its CPU halfway through a record hides those behind it. */
-static void finish_drains(struct sampler *sampler)
+static void finish_drains(struct tick *tick)
 {
-    struct collector *collector = &sampler->collector;
+    struct collector *collector = collector_of(tick);
     int tries = 0;
 
     LIST_EACH (struct producer, producer, &collector->producers, link) {
         uint64_t tail = producer->tail;
         for (; producer->is_held_up && producer->tail == tail && tries < LAST_TRIES; tries++) {
             nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
-            drain(sampler, producer);
+            drain(tick, producer);
         }
         if (producer->is_held_up && producer->tail == tail)
-            count_bad_queue(sampler);
-        pairing_close(&producer->pairing, &collector->arrivals, sampler->now_ns);
+            count_bad_queue(tick);
+        pairing_close(&producer->pairing, &collector->arrivals, tick->now_ns);
     }
 }
 
-void collector_read(struct sampler *sampler)
+static void collector_read(struct tick *tick)
 {
-    struct collector *collector = &sampler->collector;
-    bool checks_ends = sampler->tree.has_lost_process || sampler->is_last ||
-                       sampler->now_ns - collector->checked_ns >= CHECK_EVERY_NS;
+    struct collector *collector = collector_of(tick);
+    bool checks_ends = tick->tree->has_lost_process || tick->is_last ||
+                       tick->now_ns - collector->checked_ns >= CHECK_EVERY_NS;
 
     if (!collector_is_open(collector))
         return;
-    collector->checked_ns = checks_ends ? sampler->now_ns : collector->checked_ns;
-    if (sampler->is_last)
+    collector->checked_ns = checks_ends ? tick->now_ns : collector->checked_ns;
+    if (tick->is_last)
         events_folder_pause(&collector->folder);
-    drain_all(sampler, sampler->now_ns, checks_ends);
+    drain_all(tick, tick->now_ns, checks_ends);
     if (checks_ends)
-        tables_check_ends(sampler);
-    if (sampler->is_last)
-        finish_drains(sampler);
+        tables_check_ends(tick);
+    if (tick->is_last)
+        finish_drains(tick);
 }
 
 static void release_arrivals(struct arrivals *arrivals)
@@ -265,18 +297,19 @@ static void release_arrivals(struct arrivals *arrivals)
     buffer_reset(&arrivals->events);
 }
 
-void collector_book(struct sampler *sampler)
+/* After memory has appended, since an event holds the tree's peak while it was open. */
+static void collector_finish(struct tick *tick)
 {
-    struct collector *collector = &sampler->collector;
+    struct collector *collector = collector_of(tick);
     struct arrivals *arrivals = &collector->arrivals;
-    struct store *store = sampler->store;
+    struct store *store = tick->store;
 
     if (!collector_is_open(collector))
         return;
     store->run.takes_events = true;
-    tables_book(sampler);
+    tables_append(tick);
     const struct column *memory =
-        sampler->tree.entity ? entity_column(sampler->tree.entity, M_MEMORY_NEEDED) : NULL;
+        tick->tree->entity ? entity_column(tick->tree->entity, M_MEMORY_NEEDED) : NULL;
     int64_t bytes = memory ? memory->last : UNKNOWN;
     for (size_t at = 0; at < arrivals->events.len; at += sizeof(struct event)) {
         struct event *event = (void *)(arrivals->events.data + at);
@@ -284,24 +317,40 @@ void collector_book(struct sampler *sampler)
             event->kind == EVENT_STEP_PART ? UNKNOWN : max64(event->peak_bytes, bytes);
         event->sample = store_newest(store);
         store_add_event(store, event);
-        sampler->counts[M_EVENTS] += event->kind != EVENT_STEP_PART;
+        tick->counts[M_EVENTS] += event->kind != EVENT_STEP_PART;
     }
     release_arrivals(arrivals);
-    sampler->counts[M_DROPPED_EVENTS] += arrivals->dropped;
+    tick->counts[M_DROPPED_EVENTS] += arrivals->dropped;
     arrivals->dropped = 0;
     LIST_EACH (struct producer, producer, &collector->producers, link)
         pairing_raise_peaks(&producer->pairing, bytes);
 }
 
-void collector_close(struct sampler *sampler)
+static void collector_close(struct tick *tick)
 {
-    struct collector *collector = &sampler->collector;
+    struct collector *collector = collector_of(tick);
 
+    if (collector->hears_self)
+        listeners_remove(collector->folder.path);
+    collector->hears_self = false;
     events_folder_remove(&collector->folder);
-    tables_close(sampler);
+    tables_close(tick);
     LIST_EACH_SAFE (struct producer, producer, &collector->producers, link)
-        release(sampler, producer);
+        release(tick, producer);
     release_arrivals(&collector->arrivals);
     buffer_free(&collector->arrivals.events);
     labels_free(&collector->arrivals.labels);
 }
+
+void sampler_close_events(struct sampler *sampler)
+{
+    collector_close(sampler_tick(sampler));
+}
+
+const struct source events_source = {.state_bytes = sizeof(struct collector),
+                                     .close = collector_close,
+                                     .prepare_launch = make_folder,
+                                     .read = collector_read,
+                                     .finish = collector_finish,
+                                     .due_ns = collector_due_ns,
+                                     .drain = collector_drain};

@@ -1,5 +1,5 @@
-#include "sampler/events/tables.h"
-
+/* Copies the job's tables of counters into the store. */
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "emit/counter_table.h"
-#include "sampler/sampler.h"
+#include "sampler/events/internal.h"
 
 #define VALUE_MAX (INT64_MAX / 4)
 
@@ -29,7 +29,7 @@ static bool holds_rows(int fd, uint32_t capacity)
            (size_t)file.st_size >= table_bytes(capacity);
 }
 
-bool tables_adopt(struct sampler *sampler, int fd)
+bool tables_adopt(struct tick *tick, int fd)
 {
     struct counter_table header;
 
@@ -50,29 +50,29 @@ bool tables_adopt(struct sampler *sampler, int fd)
                                   .table = table,
                                   .capacity = header.capacity,
                                   .has_ended = flock(fd, LOCK_EX | LOCK_NB) == 0};
-    list_append(&sampler->collector.tables, &followed->link);
-    sampler->files.held++;
+    list_append(&collector_of(tick)->tables, &followed->link);
+    tick->files.held++;
     return true;
 }
 
-void tables_check_ends(struct sampler *sampler)
+void tables_check_ends(struct tick *tick)
 {
-    LIST_EACH (struct followed, followed, &sampler->collector.tables, link)
+    LIST_EACH (struct followed, followed, &collector_of(tick)->tables, link)
         followed->has_ended = flock(followed->fd, LOCK_EX | LOCK_NB) == 0;
 }
 
-static bool learn_row(struct sampler *sampler, struct followed *followed)
+static bool learn_row(struct tick *tick, struct followed *followed)
 {
     const struct table_row *row = &followed->table->rows[followed->known];
-    struct counters *counters = &sampler->store->counters;
+    struct counters *counters = &tick->store->counters;
     char domain[TABLE_DOMAIN_MAX + 1] = "", name[TABLE_NAME_MAX + 1] = "";
 
     memcpy(domain, row->domain, TABLE_DOMAIN_MAX);
     memcpy(name, row->name, TABLE_NAME_MAX);
-    struct counter counter = {.label = labels_get(&sampler->collector.arrivals.labels,
+    struct counter counter = {.label = labels_get(&collector_of(tick)->arrivals.labels,
                                                   span_from(domain), span_from(name)),
                               .id = clamp64(row->id, UNKNOWN, VALUE_MAX),
-                              .changed_at = store_newest(sampler->store),
+                              .changed_at = store_newest(tick->store),
                               .pid = followed->pid};
     if (!counter.label || !counters_put(counters, counters->count, &counter))
         return false;
@@ -80,8 +80,8 @@ static bool learn_row(struct sampler *sampler, struct followed *followed)
     return true;
 }
 
-static void copy_row(const struct sampler *sampler, const struct table_row *row,
-                     struct counter *counter, int64_t now_ns)
+static void copy_row(const struct tick *tick, const struct table_row *row, struct counter *counter,
+                     int64_t now_ns)
 {
     int64_t count = clamp64(row->count, 0, VALUE_MAX);
     int64_t bytes = clamp64(row->bytes, 0, VALUE_MAX);
@@ -93,50 +93,49 @@ static void copy_row(const struct sampler *sampler, const struct table_row *row,
     counter->count = count;
     counter->ns = ns;
     counter->bytes = bytes;
-    counter->changed_at = store_newest(sampler->store);
+    counter->changed_at = store_newest(tick->store);
 }
 
-static void release(struct sampler *sampler, struct followed *followed)
+static void release(struct tick *tick, struct followed *followed)
 {
     munmap(followed->table, table_bytes(followed->capacity));
     close(followed->fd);
-    sampler->files.held--;
-    list_remove(&sampler->collector.tables, &followed->link);
+    tick->files.held--;
+    list_remove(&collector_of(tick)->tables, &followed->link);
     free(followed);
 }
 
-static void remark_loss(struct sampler *sampler)
+static void warn_of_loss(struct tick *tick)
 {
-    sampler_remark(sampler, REMARK_COUNTERS_FULL,
-                   "MPI totals are incomplete: some found no room, or their file was damaged");
+    tick_warn(tick, "MPI totals are incomplete: some found no room, or their file was damaged");
 }
 
-void tables_book(struct sampler *sampler)
+void tables_append(struct tick *tick)
 {
-    LIST_EACH_SAFE (struct followed, followed, &sampler->collector.tables, link) {
+    LIST_EACH_SAFE (struct followed, followed, &collector_of(tick)->tables, link) {
         if (!holds_rows(followed->fd, followed->capacity)) {
-            remark_loss(sampler);
-            release(sampler, followed);
+            warn_of_loss(tick);
+            release(tick, followed);
             continue;
         }
         /* Not the tick's time, which may be before a running row's start. */
         int64_t now_ns = clock_now_ns();
         int64_t used = min64(followed->table->used, followed->capacity);
 
-        while (followed->known < used && learn_row(sampler, followed))
+        while (followed->known < used && learn_row(tick, followed))
             continue;
         if (followed->known < used || followed->table->refused)
-            remark_loss(sampler);
+            warn_of_loss(tick);
         for (uint32_t i = 0; i < followed->known; i++)
-            copy_row(sampler, &followed->table->rows[i],
-                     &sampler->store->counters.items[followed->places[i]], now_ns);
+            copy_row(tick, &followed->table->rows[i],
+                     &tick->store->counters.items[followed->places[i]], now_ns);
         if (followed->has_ended)
-            release(sampler, followed);
+            release(tick, followed);
     }
 }
 
-void tables_close(struct sampler *sampler)
+void tables_close(struct tick *tick)
 {
-    LIST_EACH_SAFE (struct followed, followed, &sampler->collector.tables, link)
-        release(sampler, followed);
+    LIST_EACH_SAFE (struct followed, followed, &collector_of(tick)->tables, link)
+        release(tick, followed);
 }

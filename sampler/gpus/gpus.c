@@ -1,42 +1,70 @@
-#include "sampler/gpus/gpus.h"
-
+/* Takes the poller's latest survey of the GPUs, and appends it. */
 #include <stdlib.h>
 
-#include "sampler/sampler.h"
+#include "sampler/gpus/poller.h"
+#include "sampler/operators/operators.h"
 
 /* A survey stands for the time after it, but no longer than this. */
 #define SILENT_AFTER_NS (3 * NS_PER_S)
 
-void gpus_open(struct sampler *sampler, process_starter *start_process)
-{
-    struct gpus *gpus = &sampler->gpus;
+/* What a process, an operator or the tree has of the GPUs. */
+struct gpu_use {
+    uint32_t devices;       /* a bit for each that it has ever used */
+    int64_t bytes, percent; /* in the sample being appended, or UNKNOWN */
+};
 
-    if (sampler->config->gpus && sampler->files.is_procfs)
-        gpus->poller = poller_start(start_process, sampler->config->interval_ns);
-    if (gpus->poller && !(gpus->survey = calloc(1, sizeof *gpus->survey))) {
-        sampler->counts[M_FAILED_ALLOCATIONS]++;
-        gpus_close(gpus);
-    }
-}
+struct gpus {
+    struct poller *poller; /* NULL: there are none */
+    struct survey *survey;
+    int64_t asked_ns, heard_ns;
+    bool is_current, is_silent;
+    struct gpu_use tree;
+    struct gpu_account {
+        struct entity *entity;
+        int64_t busy_us, known_us; /* the survey's, when last appended */
+        int64_t energy_offset;     /* gpu.energy less the device's own count */
+        bool has_energy;
+    } accounts[GPUS_MAX];
+};
 
-void gpus_close(struct gpus *gpus)
+DEFINE_STATE(gpus_of, struct gpus, SOURCE_GPUS)
+DEFINE_PART(use_of, struct gpu_use, process, OF_PROCESS, SOURCE_GPUS)
+DEFINE_PART(operator_use_of, struct gpu_use, op, OF_OPERATOR, SOURCE_GPUS)
+
+static void gpus_close(struct tick *tick)
 {
+    struct gpus *gpus = gpus_of(tick);
+
     poller_stop(gpus->poller);
     free(gpus->survey);
     *gpus = (struct gpus){0};
 }
 
-void gpus_read(struct sampler *sampler)
+static int gpus_open(struct tick *tick)
 {
-    struct gpus *gpus = &sampler->gpus;
-    int64_t now_ns = sampler->now_ns, interval_ns = sampler->config->interval_ns;
+    struct gpus *gpus = gpus_of(tick);
+
+    if (tick->config->gpus && tick->files.is_procfs)
+        gpus->poller = poller_start(tick->options.start_process, tick->config->interval_ns);
+    if (gpus->poller && !(gpus->survey = calloc(1, sizeof *gpus->survey))) {
+        tick->counts[M_FAILED_ALLOCATIONS]++;
+        gpus_close(tick);
+    }
+    return 0;
+}
+
+static void gpus_read(struct tick *tick)
+{
+    struct gpus *gpus = gpus_of(tick);
+    int64_t now_ns = tick->now_ns, interval_ns = tick->config->interval_ns;
 
     if (!gpus->poller)
         return;
     bool has_rested =
         gpus->asked_ns && now_ns - gpus->asked_ns > interval_ns + POLLER_RESTS_AFTER_NS;
-    bool is_new =
-        poller_take(gpus->poller, now_ns, interval_ns, sampler->tree.gpu.devices, gpus->survey);
+    int64_t spent_ns = gpus->survey->cpu_ns;
+    bool is_new = poller_take(gpus->poller, now_ns, interval_ns, gpus->tree.devices, gpus->survey);
+    tick->helpers_ns += gpus->survey->cpu_ns - spent_ns;
     if (is_new || has_rested || !gpus->asked_ns)
         gpus->heard_ns = now_ns;
     gpus->asked_ns = now_ns;
@@ -44,17 +72,15 @@ void gpus_read(struct sampler *sampler)
     gpus->is_current = (is_new || gpus->is_current) && !has_rested && !gpus->is_silent;
 
     if (*gpus->survey->failure)
-        sampler_remark(sampler, REMARK_NO_GPUS, "%s", gpus->survey->failure);
+        tick_note(tick, "%s", gpus->survey->failure);
     if (gpus->survey->number && !gpus->survey->count)
-        gpus_close(gpus);
+        gpus_close(tick);
     else if (gpus->is_silent && !gpus->survey->number)
-        sampler_remark(sampler, REMARK_SLOW_GPUS,
-                       "GPUs were not sampled at first: NVML took over 3 s to start, as it may "
-                       "without persistence mode.");
+        tick_note(tick, "GPUs were not sampled at first: NVML took over 3 s to start, as it may "
+                        "without persistence mode.");
     else if (gpus->is_silent)
-        sampler_remark(sampler, REMARK_SILENT_GPUS,
-                       "the NVIDIA driver has not answered for 3 s; the GPUs' figures are null "
-                       "until it does");
+        tick_warn(tick, "the NVIDIA driver has not answered for 3 s; the GPUs' figures are null "
+                        "until it does");
 }
 
 static int64_t span_us(const struct store *store)
@@ -94,25 +120,25 @@ static double held_share(const struct gpu_reading *gpu, uint64_t reasons)
     return (uint64_t)gpu->held_by & reasons ? 1 : 0;
 }
 
-static void book_energy(struct sampler *sampler, struct gpu_account *account,
-                        const struct gpu_reading *gpu)
+static void append_energy(struct tick *tick, struct gpu_account *account,
+                          const struct gpu_reading *gpu)
 {
-    int64_t booked = max64(0, entity_column(account->entity, M_GPU_ENERGY)->peak);
+    int64_t appended = max64(0, entity_column(account->entity, M_GPU_ENERGY)->peak);
 
     if (gpu->millijoules == UNKNOWN) {
         account->has_energy = false;
-        store_set(sampler->store, account->entity, M_GPU_ENERGY, UNKNOWN);
+        store_set(tick->store, account->entity, M_GPU_ENERGY, UNKNOWN);
         return;
     }
-    int64_t count = gpu_millijoules_at(gpu, sampler->now_ns);
+    int64_t count = gpu_millijoules_at(gpu, tick->now_ns);
     if (!account->has_energy)
-        account->energy_offset = booked - count;
+        account->energy_offset = appended - count;
     account->has_energy = true;
-    store_set(sampler->store, account->entity, M_GPU_ENERGY,
-              max64(booked, count + account->energy_offset));
+    store_set(tick->store, account->entity, M_GPU_ENERGY,
+              max64(appended, count + account->energy_offset));
 }
 
-static void book_device(struct sampler *sampler, unsigned index)
+static void append_device(struct tick *tick, unsigned index)
 {
     static const struct gpu_reading nothing = {.percent = UNKNOWN,
                                                .used_bytes = UNKNOWN,
@@ -121,11 +147,11 @@ static void book_device(struct sampler *sampler, unsigned index)
                                                .millijoules = UNKNOWN,
                                                .held_by = UNKNOWN,
                                                .process_count = UNKNOWN};
-    struct gpus *gpus = &sampler->gpus;
+    struct gpus *gpus = gpus_of(tick);
     struct gpu_account *account = &gpus->accounts[index];
     struct gpu_reading *latest = &gpus->survey->gpus[index];
     const struct gpu_reading *gpu = gpus->is_current ? latest : &nothing;
-    struct store *store = sampler->store;
+    struct store *store = tick->store;
     struct identity is = {.scope = SCOPE_GPU, .id = (int)index, .name = latest->uuid};
 
     if (!account->entity && !(account->entity = store_add_entity(store, &is, store_newest(store))))
@@ -137,7 +163,7 @@ static void book_device(struct sampler *sampler, unsigned index)
     add_share(store, entity, M_GPU_POWER_CAPPED, held_share(gpu, NVML_HELD_BY_POWER));
     add_share(store, entity, M_GPU_OVERHEATED, held_share(gpu, NVML_HELD_BY_HEAT));
     add_share(store, entity, M_GPU_SLOWED, held_share(gpu, NVML_HELD_BY_HARDWARE));
-    book_energy(sampler, account, gpu);
+    append_energy(tick, account, gpu);
     store_set(store, entity, M_GPU_MEMORY_USED, gpu->used_bytes);
     store_set(store, entity, M_GPU_MEMORY_TOTAL, gpu->total_bytes);
     store_set(store, entity, M_GPU_POWER, gpu->milliwatts);
@@ -146,8 +172,7 @@ static void book_device(struct sampler *sampler, unsigned index)
                      max64(0, entity_number(entity, A_GPU_GAPS)) | latest->gaps |
                          (unsigned)gpus->is_silent << GAP_SILENT);
     if (latest->gaps & 1U << GAP_LOST)
-        sampler_remark(sampler, REMARK_LOST_GPU,
-                       "GPU %u is lost to its driver; its figures are null", index);
+        tick_warn(tick, "GPU %u is lost to its driver; its figures are null", index);
 }
 
 static int64_t sum_if_known(int64_t a, int64_t b)
@@ -163,8 +188,8 @@ static void add_use(struct gpu_use *use, unsigned index, const struct gpu_proces
 }
 
 /* Only what has been seen on a GPU gets figures, so that a blind driver never makes a false 0. */
-static void book_use(struct store *store, struct entity *entity, struct gpu_use *use,
-                     uint32_t blind)
+static void append_use(struct store *store, struct entity *entity, struct gpu_use *use,
+                       uint32_t blind)
 {
     if (use->devices && entity) {
         bool is_known = !(use->devices & blind);
@@ -177,41 +202,51 @@ static void book_use(struct store *store, struct entity *entity, struct gpu_use 
     use->bytes = use->percent = 0;
 }
 
-static void book_uses(struct sampler *sampler)
+static void append_uses(struct tick *tick)
 {
-    const struct survey *survey = sampler->gpus.survey;
-    struct tree *tree = &sampler->tree;
+    const struct survey *survey = gpus_of(tick)->survey;
+    struct tree *tree = tick->tree;
     uint32_t blind = 0;
 
     for (unsigned index = 0; index < survey->count; index++) {
         const struct gpu_reading *gpu = &survey->gpus[index];
-        bool is_listed = sampler->gpus.is_current && gpu->knows_pids;
+        bool is_listed = gpus_of(tick)->is_current && gpu->knows_pids;
         blind |= (uint32_t)!is_listed << index;
         for (int64_t i = 0; is_listed && i < gpu->process_count; i++) {
             struct process *process = tree_find(tree, gpu->processes[i].pid);
             if (!process || process->state != PROCESS_LIVING)
                 continue;
-            add_use(&process->gpu, index, &gpu->processes[i]);
-            add_use(&tree->gpu, index, &gpu->processes[i]);
-            if (process->memory_op)
-                add_use(&process->memory_op->gpu, index, &gpu->processes[i]);
+            add_use(use_of(process), index, &gpu->processes[i]);
+            add_use(&gpus_of(tick)->tree, index, &gpu->processes[i]);
+            if (operators_owner_of(process))
+                add_use(operator_use_of(operators_owner_of(process)), index, &gpu->processes[i]);
         }
     }
-    if (!tree->gpu.devices)
+    if (!gpus_of(tick)->tree.devices)
         return;
     LIST_EACH (struct process, process, &tree->processes, link)
-        book_use(sampler->store, process->entity, &process->gpu, blind);
-    LIST_EACH (struct op, op, &sampler->operators.all, link)
-        book_use(sampler->store, op->entity, &op->gpu, blind);
-    book_use(sampler->store, tree->entity, &tree->gpu, blind);
+        if (process->state == PROCESS_LIVING)
+            append_use(tick->store, process->entity, use_of(process), blind);
+    LIST_EACH (struct op, op, operators_all(tick), link)
+        append_use(tick->store, op->entity, operator_use_of(op), blind);
+    append_use(tick->store, tree->entity, &gpus_of(tick)->tree, blind);
 }
 
-void gpus_book(struct sampler *sampler)
+static void gpus_append(struct tick *tick)
 {
-    if (!sampler->gpus.poller)
+    if (!gpus_of(tick)->poller)
         return;
-    for (unsigned index = 0; index < sampler->gpus.survey->count; index++)
-        book_device(sampler, index);
-    if (sampler->tree.is_wanted)
-        book_uses(sampler);
+    for (unsigned index = 0; index < gpus_of(tick)->survey->count; index++)
+        append_device(tick, index);
+    if (tick->tree->is_wanted)
+        append_uses(tick);
 }
+
+const struct source gpus_source = {
+    .state_bytes = sizeof(struct gpus),
+    .part_bytes = {[OF_PROCESS] = sizeof(struct gpu_use), [OF_OPERATOR] = sizeof(struct gpu_use)},
+    .samples_system = true,
+    .open = gpus_open,
+    .close = gpus_close,
+    .read = gpus_read,
+    .append = gpus_append};

@@ -5,13 +5,12 @@
 #pragma once
 
 #include "sampler/gpus/survey.h"
+#include "sampler/sampler.h"
 
 /* It rests once nobody has asked for this long, beyond the interval. */
 #define POLLER_RESTS_AFTER_NS (2 * NS_PER_S)
 
 struct poller;
-
-typedef bool process_starter(const char *name, void *(*run)(void *), void *argument);
 
 /* NULL where there is no sign of a driver. With no way to start a process, it is a guest. */
 struct poller *poller_start(process_starter *start_process, int64_t interval_ns);

@@ -24,6 +24,12 @@ struct task_stat {
 };
 int procfs_parse_task_stat(struct span text, struct task_stat *out);
 
+/* A process whose main thread alone has exited also shows state Z. */
+static inline bool task_stat_is_zombie(const struct task_stat *stat)
+{
+    return stat->state == 'Z' && stat->threads <= 1;
+}
+
 struct schedstat {
     int64_t run_ns, wait_ns;
 };

@@ -29,21 +29,32 @@ static int parse(struct config *config, const char *yaml)
     return status;
 }
 
-int rig_open(struct rig *rig, const char *yaml)
+static int open_on(struct rig *rig, const char *yaml, struct sampler_options root, int pid)
 {
-    struct live_options options = {.sampler = {fake_proc_root(), .is_guest = true},
-                                   .on_warning = keep_warning,
-                                   .writes_in_tick = true};
+    struct live_options options = {
+        .sampler = root, .on_warning = keep_warning, .writes_in_tick = true};
     struct config config;
     int status;
 
     *rig = (struct rig){.handle.owner_pid = getpid(), .now_ns = RIG_START_NS};
     rig_warnings = (struct rig_warnings){0};
     if ((status = parse(&config, yaml)) || (status = live_open(&rig->live, &config, &options)) ||
-        (status = tree_add_target(&rig->live->sampler, FAKE_PID)))
+        (status = live_add_target(rig->live, pid)))
         return status;
     rig->handle.live = rig->live;
     return live_prepare(rig->live, NULL);
+}
+
+int rig_open(struct rig *rig, const char *yaml)
+{
+    return open_on(rig, yaml, (struct sampler_options){fake_proc_root(), .is_guest = true},
+                   FAKE_PID);
+}
+
+void rig_open_on_kernel(struct rig *rig, const char *yaml)
+{
+    REQUIRE(open_on(rig, yaml, (struct sampler_options){.kernel = &fake_kernel}, KERNEL_FIRST_ID) ==
+            0);
 }
 
 void rig_start(struct rig *rig, const char *yaml)

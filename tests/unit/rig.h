@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/handle.h"
+#include "tests/unit/fake_kernel.h"
 #include "tests/unit/fake_proc.h"
 #include "tests/unit/faults.h"
 #include "tests/unit/harness.h"
@@ -25,6 +26,8 @@ extern struct rig_warnings rig_warnings;
 
 /* Each '@' in `yaml` stands for the scratch folder. Call rig_close even if this fails. */
 int rig_open(struct rig *rig, const char *yaml);
+/* The same, attached to the fake kernel's root. */
+void rig_open_on_kernel(struct rig *rig, const char *yaml);
 /* Opens it, and takes the first sample. */
 void rig_start(struct rig *rig, const char *yaml);
 /* Moves the clock to the next tick. */

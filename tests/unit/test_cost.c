@@ -6,6 +6,7 @@
 
 #include "api/handle.h"
 #include "base/thread.h"
+#include "sampler/source.h"
 #include "tests/unit/faults.h"
 #include "tests/unit/library.h"
 
@@ -61,7 +62,7 @@ static void run_once(int first, int count)
 
 static int64_t reads_of_a_tick(cpu_sampler *sampler)
 {
-    const struct proc_files *files = &sampler->live->sampler.files;
+    const struct proc_files *files = &sampler_tick(sampler->live->sampler)->files;
     int64_t before = files->reads + files->opens;
 
     REQUIRE(cpu_sampler_sample_now(sampler) == 0);

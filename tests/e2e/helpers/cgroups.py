@@ -1,0 +1,64 @@
+"""Real cgroups for a test, in version 1 or 2."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+
+
+def own_cgroup(controller):
+    """The folder of this process's cgroup, in the hierarchy that has the controller."""
+    lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    paths = {name: path for _, names, path in lines for name in names.split(",")}
+    if controller in paths:
+        return Path(f"/sys/fs/cgroup/{controller}{paths[controller]}")
+    return Path(f"/sys/fs/cgroup{paths.get('', '/')}")
+
+
+def remove_when_empty(folder):
+    def is_removed():
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+        return not folder.exists()
+
+    wait_until(is_removed, f"{folder} to empty")
+
+
+class Cgroup:
+    """A new cgroup below `parent`, or below the test's own, in version 1 or 2."""
+
+    def __init__(self, cleanup, parent=None):
+        self.cpu, self.memory = (
+            (getattr(parent, name) if parent else own_cgroup(name)) / f"mssample-{os.getpid()}"
+            for name in ("cpu", "memory")
+        )
+        for folder in {self.cpu, self.memory}:
+            try:
+                folder.mkdir()
+            except OSError as error:
+                pytest.skip(f"needs the privilege to make a cgroup: {error}")
+            cleanup.callback(remove_when_empty, folder)
+        joins = [f"echo $$ > '{folder}/cgroup.procs'" for folder in {self.cpu, self.memory}]
+        self.launcher = ["sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh"]
+
+    @staticmethod
+    def _write(folder, values):
+        files = [name for name in values if (folder / name).exists()]
+        if not files:
+            pytest.skip(f"needs a cgroup that has {' or '.join(values)}")
+        (folder / files[0]).write_text(str(values[files[0]]))
+
+    def limit_cpus(self, cpus):
+        quota_us = round(cpus * 100000)
+        self._write(self.cpu, {"cpu.cfs_quota_us": quota_us, "cpu.max": f"{quota_us} 100000"})
+
+    def limit_memory(self, size):
+        self._write(self.memory, {"memory.limit_in_bytes": size, "memory.max": size})
+        self._write(self.memory, {"memory.swappiness": 0, "memory.swap.max": 0})
+
+    def throttled_s(self):
+        stat = dict(line.split() for line in (self.cpu / "cpu.stat").read_text().splitlines())
+        return int(stat.get("throttled_time", 0)) / 1e9 + int(stat.get("throttled_usec", 0)) / 1e6
