@@ -63,6 +63,23 @@ static int64_t memory_limit(const struct store *store)
     return last_of_tree(store, M_LIMIT_MEMORY);
 }
 
+static int64_t throttling_memory_limit(const struct store *store)
+{
+    return last_of_tree(store, M_LIMIT_MEMORY_HIGH);
+}
+
+/* It may also delete what was dirtied by others, or before the run. */
+static int64_t less_cancelled(int64_t written, int64_t cancelled)
+{
+    return written < 0 ? UNKNOWN : max64(0, written - max64(0, cancelled));
+}
+
+static int64_t kept_writes(const struct store *store)
+{
+    return less_cancelled(store_total_of(store, SCOPE_TREE, M_IO_WRITE),
+                          store_total_of(store, SCOPE_TREE, M_IO_CANCELLED));
+}
+
 static int64_t of_events(const struct store *store, enum metric_id metric)
 {
     return store->run.takes_events ? store_total_of(store, SCOPE_SAMPLER, metric) : UNKNOWN;
