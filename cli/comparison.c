@@ -19,7 +19,7 @@ static const struct {
     {"unattributed CPU", F_CPU_UNATTRIBUTED_S},
     {"peak memory", F_MEMORY_PEAK_BYTES},
     {"storage read", F_IO_READ_BYTES},
-    {"storage written", F_IO_WRITE_BYTES},
+    {"pages dirtied", F_IO_WRITE_BYTES},
 };
 
 struct pair {

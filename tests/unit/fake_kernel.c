@@ -213,7 +213,8 @@ static int write_text(const struct file *file, char *text)
         return task->is_zombie ? sprintf(text, "0 0 0 0\n")
                                : sprintf(text, "%d 9 0 0\n", task->process->id);
     if (task && strcmp(file->name, "io") == 0)
-        return sprintf(text, "rchar: 0\nwchar: 0\nread_bytes: 0\nwrite_bytes: 0\n");
+        return sprintf(
+            text, "rchar: 0\nwchar: 0\nread_bytes: 0\nwrite_bytes: 0\ncancelled_write_bytes: 0\n");
     return task ? 0 : fail(ENOENT);
 }
 

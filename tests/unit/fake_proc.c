@@ -149,8 +149,9 @@ struct fake_task *fake_fork(const struct fake_task *parent, int pid, const char 
     struct fake_task *process = add_task(NULL, pid, parent ? parent->tid : 1, name);
 
     write_memory(process);
-    fake_proc_write(process_file(process, "io"),
-                    "rchar: 0\nwchar: 0\nread_bytes: 0\nwrite_bytes: 0\n");
+    fake_proc_write(
+        process_file(process, "io"),
+        "rchar: 0\nwchar: 0\nread_bytes: 0\nwrite_bytes: 0\ncancelled_write_bytes: 0\n");
     if (parent)
         write_children(parent);
     return process;

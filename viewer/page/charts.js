@@ -72,7 +72,7 @@ function treeCharts(frame) {
     ]],
     ["I/O", [
       ...tree("io.read", "read from storage", paletteColor(0), "area"),
-      ...tree("io.write", "written to storage", paletteColor(1), "area"),
+      ...tree("io.write", "pages dirtied", paletteColor(1), "area"),
       ...tree("io.read_all", "all reads", paletteColor(5), "line"),
       ...tree("io.write_all", "all writes", paletteColor(3), "line"),
     ]],

@@ -43,7 +43,7 @@ function tiles({ wall_s: wall, cpu, memory, limits, system, io, gpu, regions = [
     [memory.peak_bytes, "Peak memory", bytesText(memory.peak_bytes), limits?.memory_bytes ? `of ${bytesText(limits.memory_bytes)}` : ""],
     [gpu?.utilization_percent, "GPU", percentText(gpu?.utilization_percent), `peak ${bytesText(gpu?.peak_bytes)}`],
     [io?.read_bytes, "Read", bytesText(io?.read_bytes), "from storage"],
-    [io?.write_bytes, "Written", bytesText(io?.write_bytes), "to storage"],
+    [io?.write_bytes, "Written", bytesText(io?.write_bytes), "as pages dirtied"],
     [isMachine ? system?.cpu_percent : null, "Machine's CPU", percentText(system?.cpu_percent), "on average"],
     [isMachine ? system?.peak_memory_bytes : null, "Machine's memory", bytesText(system?.peak_memory_bytes), "at its peak"],
     [longest, "Spans", countText(regions.reduce((sum, { count }) => sum + count, 0)), ""],
