@@ -178,6 +178,11 @@ static int64_t own_rank(const struct row *process)
     return row_number(process, A_RANK);
 }
 
+static int64_t own_kept_writes(const struct row *process)
+{
+    return less_cancelled(*row_total(process, M_IO_WRITE), *row_total(process, M_IO_CANCELLED));
+}
+
 static int64_t own_gpu_share(const struct row *row)
 {
     return percent(*row_total(row, M_GPU_USE), *row_total(row, M_GPU_USE_KNOWN));
@@ -214,7 +219,8 @@ static const struct row_field process_fields[] = {
     {"peak_swap_bytes", FIELD_BYTES, .metric = M_MEMORY_SWAP},
     {"major_faults", FIELD_NUMBER, .metric = M_FAULTS_MAJOR},
     {"read_bytes", FIELD_BYTES, .metric = M_IO_READ},
-    {"write_bytes", FIELD_BYTES, .metric = M_IO_WRITE},
+    {"write_bytes", FIELD_BYTES, .compute = own_kept_writes},
+    {"cancelled_bytes", FIELD_BYTES, .metric = M_IO_CANCELLED},
     {"read_all_bytes", FIELD_BYTES, .metric = M_IO_READ_ALL},
     {"write_all_bytes", FIELD_BYTES, .metric = M_IO_WRITE_ALL},
     {"rank", FIELD_NUMBER, .compute = own_rank},

@@ -78,20 +78,22 @@ static double io_stall_share(const struct evidence *evidence)
 void find_io_bound(const struct evidence *evidence)
 {
     double read = evidence_rate(evidence, evidence->tree, M_IO_READ, evidence->steady);
-    double written = evidence_rate(evidence, evidence->tree, M_IO_WRITE, evidence->steady);
+    double written = evidence_rate(evidence, evidence->tree, M_IO_WRITE, evidence->steady) -
+                     evidence_rate(evidence, evidence->tree, M_IO_CANCELLED, evidence->steady);
     double stalled = io_stall_share(evidence);
     struct load busiest =
         evidence_load(evidence, evidence_operator(evidence, NULL), evidence->steady);
 
+    written = written > 0 ? written : 0;
     if (read + written < IO_BYTES_PER_S_MIN || stalled < IO_STALL_SHARE_MIN ||
         busiest.asleep < IO_ASLEEP_MIN || evidence_cpu(evidence, evidence->steady).free < 0.25)
         return;
     stalled = stalled < 1 ? stalled : 1;
-    struct finding *finding =
-        finding_add(evidence, FINDING_IO_BOUND, busiest.op,
-                    "The job waits for storage %s of the time, reading %s and writing %s a second.",
-                    share_text(stalled).text, text_bytes(round64(read)).text,
-                    text_bytes(round64(written)).text);
+    struct finding *finding = finding_add(evidence, FINDING_IO_BOUND, busiest.op,
+                                          "The job waits for storage %s of the time, reading %s "
+                                          "from it and dirtying %s of pages a second.",
+                                          share_text(stalled).text, text_bytes(round64(read)).text,
+                                          text_bytes(round64(written)).text);
     finding_advise(
         finding,
         "More CPU won't help. Try faster storage, larger requests, or more of them at once.");

@@ -221,10 +221,18 @@ static void say_memory(const struct summary *summary, struct buffer *out)
         buffer_printf(out, "Up to %s was in swap, with %s major faults.\n",
                       summary_text(summary, F_MEMORY_PEAK_SWAP_BYTES).text,
                       summary_text(summary, F_MEMORY_MAJOR_FAULTS).text);
+}
+
+/* The kernel counts a write when a page is dirtied, which says little of what storage gets. */
+static void say_io(const struct summary *summary, struct buffer *out)
+{
     if (add_known(summary->values[F_IO_READ_BYTES], summary->values[F_IO_WRITE_BYTES]) >= MIB)
-        buffer_printf(out, "It read %s from storage and wrote %s.\n",
+        buffer_printf(out, "It read %s from storage, and dirtied %s of its files' pages.\n",
                       summary_text(summary, F_IO_READ_BYTES).text,
                       summary_text(summary, F_IO_WRITE_BYTES).text);
+    if (summary->values[F_IO_CANCELLED_BYTES] >= MIB)
+        buffer_printf(out, "It deleted %s of dirty pages before they reached storage.\n",
+                      summary_text(summary, F_IO_CANCELLED_BYTES).text);
 }
 
 static void say_limits(const struct summary *summary, struct buffer *out)
@@ -249,6 +257,7 @@ void summary_findings_text(const struct summary *summary, struct buffer *out)
     say_findings(summary, out);
     say_cpu(summary, out);
     say_memory(summary, out);
+    say_io(summary, out);
     say_limits(summary, out);
     for (size_t i = 0; i < summary->run.note_count; i++) {
         if (!summary->run.notes[i].is_warning) {

@@ -7,9 +7,9 @@
  * parent shows it. What is expected for longer was never waited for, as when SIGCHLD is ignored. */
 #define PATIENCE_NS (250 * NS_PER_MS)
 
-const enum metric_id account_metrics[ACCOUNT_COUNT] = {M_CPU_TOTAL,   M_CPU_SYSTEM, M_FAULTS_MAJOR,
-                                                       M_IO_READ,     M_IO_WRITE,   M_IO_READ_ALL,
-                                                       M_IO_WRITE_ALL};
+const enum metric_id account_metrics[ACCOUNT_COUNT] = {
+    M_CPU_TOTAL, M_CPU_SYSTEM,  M_FAULTS_MAJOR, M_IO_READ,
+    M_IO_WRITE,  M_IO_READ_ALL, M_IO_WRITE_ALL, M_IO_CANCELLED};
 
 DEFINE_STATE(unattributed_of, int64_t, SOURCE_ACCOUNTS)
 DEFINE_PART(part_of, struct accounts, process, OF_PROCESS, SOURCE_ACCOUNTS)

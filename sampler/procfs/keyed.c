@@ -49,7 +49,8 @@ int procfs_parse_status(struct span text, struct task_status *out)
 
 int procfs_parse_io(struct span text, struct task_io *out)
 {
-    static const char *const keys[IO_COUNT] = {"read_bytes:", "write_bytes:", "rchar:", "wchar:"};
+    static const char *const keys[IO_COUNT] = {
+        "read_bytes:", "write_bytes:", "rchar:", "wchar:", "cancelled_write_bytes:"};
     struct task_io parsed;
 
     for (int i = 0; i < IO_COUNT; i++)

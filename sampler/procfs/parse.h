@@ -46,7 +46,7 @@ struct task_status {
 };
 int procfs_parse_status(struct span text, struct task_status *out);
 
-enum { IO_READ, IO_WRITE, IO_READ_ALL, IO_WRITE_ALL, IO_COUNT };
+enum { IO_READ, IO_WRITE, IO_READ_ALL, IO_WRITE_ALL, IO_CANCELLED, IO_COUNT };
 struct task_io {
     int64_t bytes[IO_COUNT];
 };

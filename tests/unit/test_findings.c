@@ -233,7 +233,25 @@ static void stall_machine(int tick)
 static void read_storage(int tick)
 {
     stall_machine(tick);
-    fake_proc_write("100/io", "rchar: 0\nwchar: 0\nread_bytes: %d\nwrite_bytes: 0\n", tick << 20);
+    fake_proc_write(
+        "100/io", "rchar: 0\nwchar: 0\nread_bytes: %d\nwrite_bytes: 0\ncancelled_write_bytes: 0\n",
+        tick << 20);
+}
+
+static void write_and_delete(int tick)
+{
+    stall_machine(tick);
+    fake_proc_write(
+        "100/io", "rchar: 0\nwchar: 0\nread_bytes: 0\nwrite_bytes: %d\ncancelled_write_bytes: %d\n",
+        tick << 20, tick << 20);
+}
+
+TEST(writes_that_are_cancelled_are_no_use_of_storage)
+{
+    play((struct scene){.main_run = 10, .each_tick = write_and_delete});
+    CHECK_TEXT(kinds(), "");
+    CHECK_INT(summary.values[F_IO_WRITE_BYTES], 0);
+    CHECK_INT(summary.values[F_IO_CANCELLED_BYTES], TICKS * MIB);
 }
 
 TEST(stalls_on_storage_are_a_finding_only_for_a_job_that_uses_it)

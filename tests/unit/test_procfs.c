@@ -163,10 +163,11 @@ TEST(positional_and_keyed_files_give_their_figures)
     CHECK(times.run_ns == 123456 && times.wait_ns == 7890);
     REQUIRE(procfs_parse_statm(span_from("5000 1200 300 10 0 900 0\n"), &statm) == 0);
     CHECK(statm.size_pages == 5000 && statm.resident_pages == 1200 && statm.mapped_pages == 300);
-    REQUIRE(procfs_parse_io(span_from("rchar: 1\nwchar: 2\nread_bytes: 3\nwrite_bytes: 4\n"),
+    REQUIRE(procfs_parse_io(span_from("rchar: 1\nwchar: 2\nread_bytes: 3\nwrite_bytes: 4\n"
+                                      "cancelled_write_bytes: 5\n"),
                             &io) == 0);
     CHECK(io.bytes[IO_READ_ALL] == 1 && io.bytes[IO_WRITE_ALL] == 2);
-    CHECK(io.bytes[IO_READ] == 3 && io.bytes[IO_WRITE] == 4);
+    CHECK(io.bytes[IO_READ] == 3 && io.bytes[IO_WRITE] == 4 && io.bytes[IO_CANCELLED] == 5);
 }
 
 TEST(a_cut_status_gives_whole_figures_or_unknown)

@@ -1,5 +1,7 @@
 """Bytes read and written are counted once, in the tree and in the process that moved them."""
 
+import sys
+
 import pytest
 
 from harness import MIB, actor
@@ -46,3 +48,43 @@ def test_bytes_that_mssample_writes_while_it_waits_for_orphans_are_not_the_jobs(
     summary = sample("-o", "run.mss", "--", *actor(orphans), interval="1ms", every="1ms").finish()
 
     assert summary["io"]["write_all_bytes"] == 0
+
+
+WRITE_THEN_DELETE = """
+import json, os, sys
+with open("kept", "wb") as kept, open("scratch", "wb") as scratch:
+    kept.write(bytes(2 << 20))
+    scratch.write(bytes(8 << 20))
+print(json.dumps({"label": "written"}), flush=True)
+sys.stdin.read()
+if sys.argv[1] == "itself":
+    os.unlink("scratch")
+else:
+    os.spawnlp(os.P_WAIT, "rm", "rm", "scratch")
+io = {key: int(value) for key, value in (line.split(":") for line in open("/proc/self/io"))}
+print(json.dumps({"label": "end"} | io), flush=True)
+"""
+
+
+@pytest.mark.parametrize("deleter", ["itself", "child"])
+def test_pages_deleted_before_they_reach_storage_are_not_written(sample, deleter):
+    job = sample("--", sys.executable, "-c", WRITE_THEN_DELETE, deleter)
+    job.sample_at("written")
+    io = job.finish()["io"]
+
+    end = job.expect("end")
+    if end["cancelled_write_bytes"] < MIB:
+        pytest.skip("needs a temporary folder on a disk, and no flush meanwhile")
+    assert io["cancelled_bytes"] == bytes_close_to(end["cancelled_write_bytes"])
+    assert io["write_bytes"] == bytes_close_to(end["write_bytes"] - end["cancelled_write_bytes"])
+    assert min(job.timeline().series("tree", "io.write").known) >= 0
+    assert "dirtied" in job.stderr
+
+
+def test_deleting_what_another_job_wrote_gives_no_negative_figure(sample, tmp_path):
+    (tmp_path / "old").write_bytes(bytes(4 * MIB))
+    io = sample("--", "rm", tmp_path / "old").finish()["io"]
+
+    if not io["cancelled_bytes"]:
+        pytest.skip("needs a temporary folder on a disk, and no flush meanwhile")
+    assert io["write_bytes"] == 0
