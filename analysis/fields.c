@@ -37,6 +37,19 @@ static int64_t damaged_chunks(const struct store *store)
     return store->run.damaged_chunks;
 }
 
+/* A high-water mark within the peak's own margin of error takes the time of the highest sample. */
+static int64_t peak_time(const struct store *store)
+{
+    const struct entity *tree = store_find(store, SCOPE_TREE, UNKNOWN);
+    int64_t time_ns = tree ? entity_number(tree, A_PEAK_TIME) : UNKNOWN;
+
+    if (time_ns == UNKNOWN)
+        return UNKNOWN;
+    int64_t sampled = entity_column(tree, M_MEMORY_NEEDED)->peak;
+    return entity_total(tree, M_MEMORY_NEEDED) - sampled > sampled / 20 ? UNKNOWN
+                                                                        : time_ns / NS_PER_US;
+}
+
 static int64_t user_time(const struct store *store)
 {
     int64_t total = store_total_of(store, SCOPE_TREE, M_CPU_TOTAL);

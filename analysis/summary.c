@@ -92,7 +92,10 @@ int summary_make(struct summary *summary, const struct store *store)
             max64(UNKNOWN, field->compute ? field->compute(store)
                                           : store_total_of(store, field->scope, field->metric));
     int64_t source = store_total_of(store, SCOPE_TREE, M_MEMORY_NEEDED_SOURCE);
-    summary->peak_source = source < 0 ? NULL : sources[source % 4];
+    int64_t peak = summary->values[F_MEMORY_PEAK_BYTES];
+    summary->peak_source = peak > max64(0, source) ? "hwm"
+                           : source < 0            ? NULL
+                                                   : sources[source % 4];
     const struct entity *tree = store_find(store, SCOPE_TREE, UNKNOWN);
     summary->gpu_devices = tree ? entity_number(tree, A_GPU_DEVICES) : UNKNOWN;
     summary->has_cuda_context =

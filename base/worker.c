@@ -80,6 +80,16 @@ bool worker_is_idle(struct worker *worker)
     return is_idle;
 }
 
+bool worker_wait_until(struct worker *worker, int64_t deadline_ns)
+{
+    pthread_mutex_lock(&worker->mutex);
+    while ((worker->has_request || worker->is_busy) &&
+           condition_wait_until(&worker->changed, &worker->mutex, deadline_ns))
+        continue;
+    pthread_mutex_unlock(&worker->mutex);
+    return worker_is_idle(worker);
+}
+
 bool worker_wait(struct worker *worker, int64_t patience_ns)
 {
     int64_t cpu_ns = UNKNOWN;

@@ -28,6 +28,8 @@ void worker_init(struct worker *worker, void (*work)(struct worker *, struct req
 int worker_start(struct worker *worker);
 void worker_request(struct worker *worker, struct request request);
 bool worker_is_idle(struct worker *worker);
+/* False if it is still at work at the deadline. */
+bool worker_wait_until(struct worker *worker, int64_t deadline_ns);
 /* Waits, in any thread, until it is idle. False if it made no progress for `patience_ns`. */
 bool worker_wait(struct worker *worker, int64_t patience_ns);
 /* One that is still busy, and can, destroys itself if it ever finishes. */

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "sampler/ranks/ranks.h"
-#include "sampler/tasks/tasks.h"
+#include "sampler/reader/reader.h"
 
 static struct placement find_own_placement(void)
 {
@@ -19,8 +19,7 @@ static struct placement find_own_placement(void)
 
 static bool read_target(struct tick *tick, int pid, const char *name, struct span *text)
 {
-    struct proc_path path = {.pid = pid, .name = name, .is_paged = true};
-    return pid && proc_read(&tick->files, path, NULL, HOLD_NEVER, text) == 0;
+    return pid && reader_read(tick, pid, 0, name, text) == 0;
 }
 
 void sampler_describe_run(struct sampler *sampler, struct run *run)

@@ -12,6 +12,9 @@ SOURCE(TASKS, tasks)
 SOURCE(ACCOUNTS, accounts)
 /* Adds the processes that were too brief to sample, in time for operators and ranks to see them. */
 SOURCE(PERF, perf)
+/* After tasks, which finds the processes that are stuck in an exec. Before its other users, so that
+ * they retry a process as soon as it is free. */
+SOURCE(READER, reader)
 /* A thread's request to join an operator comes first, so that a library call overrules it. */
 SOURCE(EVENTS, events)
 /* Before cpu, so that time goes to the operator that a task is in now. */

@@ -25,12 +25,12 @@ bool facts_set(struct fact **facts, enum attribute_id id, int64_t number, struct
     return !text.at || (*facts)[id].text;
 }
 
-bool facts_copy(struct fact **facts, const struct fact *from, bool skips_series)
+bool facts_copy(struct fact **facts, const struct fact *from, bool is_window)
 {
     bool is_whole = true;
 
     for (enum attribute_id id = 0; from && id < ATTRIBUTE_COUNT; id++)
-        if (!skips_series || !attribute_table[id].metric)
+        if (!is_window || !(attribute_table[id].metric || attribute_table[id].is_of_run))
             is_whole &= facts_set(facts, id, from[id].number,
                                   from[id].text ? span_from(from[id].text) : (struct span){0});
     return is_whole;

@@ -16,6 +16,7 @@ enum attribute_id {
 extern const struct attribute {
     const char *name;
     enum metric_id metric;
+    bool is_of_run; /* it may not hold for a part of it */
 } attribute_table[ATTRIBUTE_COUNT];
 
 /* An entity or a row points to one of these for each attribute, or to NULL if it has none. */
@@ -26,8 +27,9 @@ struct fact {
 
 /* These return false if memory ran out. `text.at` is NULL for a number. */
 bool facts_set(struct fact **facts, enum attribute_id id, int64_t number, struct span text);
-/* A window must show an attribute that has a metric as it was then, so it `skips_series`. */
-bool facts_copy(struct fact **facts, const struct fact *from, bool skips_series);
+/* A window must show things as they were then, so it leaves out those that have a metric or are of
+ * the whole run. */
+bool facts_copy(struct fact **facts, const struct fact *from, bool is_window);
 void facts_free(struct fact *facts);
 size_t facts_bytes(const struct fact *facts);
 

@@ -7,3 +7,7 @@
 ATTRIBUTE(RANK, "rank", M_RANK)
 ATTRIBUTE(GPU_DEVICES, "gpu.devices", M_GPU_DEVICES)
 ATTRIBUTE(GPU_GAPS, "gpu.gaps", M_GPU_GAPS)
+/* Of the tree: when memory.needed was highest, in nanoseconds from the run's start. */
+ATTRIBUTE(PEAK_TIME, "memory.peak_time", M_NONE, .is_of_run = true)
+/* A high-water mark above every sample, from nobody knows when. It is in memory.needed's total. */
+ATTRIBUTE(UNDATED_PEAK, "memory.undated_peak", M_NONE, .is_of_run = true)

@@ -53,6 +53,8 @@ static inline int64_t *entity_trend(const struct entity *entity, enum metric_id 
 static inline int64_t entity_total(const struct entity *entity, enum metric_id metric)
 {
     const struct column *column = entity_column(entity, metric);
+    if (metric == M_MEMORY_NEEDED && entity->facts)
+        return max64(column->peak, entity->facts[A_UNDATED_PEAK].number);
     if (!metric_is_counter(metric) || column->peak == UNKNOWN)
         return column->peak;
     return max64(0, column->peak - max64(0, column->base));

@@ -25,7 +25,6 @@ METRIC(MEMORY_RSS, "memory.rss", UNIT_BYTES, ON_OWNERS, "Resident pages, summed 
 METRIC(MEMORY_PSS, "memory.pss", UNIT_BYTES, ON_OWNERS, "Resident pages, each divided among the processes that map it",)
 METRIC(MEMORY_PRIVATE, "memory.private", UNIT_BYTES, ON_OWNERS, "Resident pages that no other process maps", .has_trend = true)
 METRIC(MEMORY_SWAP, "memory.swap", UNIT_BYTES, ON_OWNERS, "Anonymous pages in swap",)
-METRIC(MEMORY_UNMAPPED, "memory.unmapped", UNIT_BYTES, ON_TREE, "Pages of memfds and deleted tmpfs files that the tree holds open, and that none of it maps", .is_optional = true)
 METRIC(MEMORY_NEEDED, "memory.needed", UNIT_BYTES, ON_OWNERS, "The most distinct pages held since the sample before, spikes included", .has_trend = true)
 METRIC(MEMORY_NEEDED_SOURCE, "memory.needed_source", UNIT_BYTES, ON_TREE, "memory.needed plus 0 (estimate), 1 (hwm), 2 (rss) or 3 (pss), so that its peak names its source", .hidden = true)
 METRIC(FAULTS_MAJOR, "faults.major", UNIT_PER_SECOND, ON_TREE | ON_PROCESS, "Page faults that had to read from storage",)

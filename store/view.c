@@ -69,6 +69,30 @@ static void take_column(struct store *store, struct column *to, const struct col
     }
 }
 
+/* Call it before the columns are taken. */
+static void take_peak(struct view *view, struct entity *to, const struct entity *from,
+                      const struct store *store, struct range range)
+{
+    int64_t values[SERIES_READ_MAX];
+    int64_t undated = entity_number(from, A_UNDATED_PEAK);
+
+    if (undated != UNKNOWN && view->query.start_ns <= store->run.start_ns &&
+        view->query.end_ns == INT64_MAX)
+        store_set_number(&view->store, to, A_UNDATED_PEAK, undated);
+    if (from->is.scope != SCOPE_TREE)
+        return;
+    int64_t peak = entity_column(to, M_MEMORY_NEEDED)->peak;
+    column_read(entity_column(from, M_MEMORY_NEEDED), range.first, range.last - range.first + 1,
+                values);
+    for (int64_t sample = range.first; sample <= range.last; sample++) {
+        if (values[sample - range.first] <= peak)
+            continue;
+        peak = values[sample - range.first];
+        store_set_number(&view->store, to, A_PEAK_TIME,
+                         store_time(store, sample) - store->run.start_ns);
+    }
+}
+
 static void take_entity(struct view *view, const struct slab *slab, const struct entity *from)
 {
     const struct query *query = &view->query;
@@ -87,6 +111,7 @@ static void take_entity(struct view *view, const struct slab *slab, const struct
         return;
     if (to->last != ALIVE || to->is.scope != from->is.scope)
         return;
+    take_peak(view, to, from, slab->from, range);
     for (int i = 0; i < layout->count; i++) {
         if (open_sample == NO_SAMPLE)
             column_init(&to->columns[i], column_at(&from->columns[i], range.first - 1));

@@ -69,6 +69,8 @@ static bool cpu_glance(struct tick *tick, struct process *process)
         return false;
     }
     bool ran = process->ran_tick == tick->number;
+    if ((ran || process->is_stuck_in_exec) && process_is_stuck_in_exec(tick, process))
+        return false;
     return read_thread_stats(tick, process, ran) || is_due_for_inspection(tick, process) ||
            (ran && parent_just_reaped(tick, process));
 }

@@ -308,13 +308,14 @@ static void collector_finish(struct tick *tick)
         return;
     store->run.takes_events = true;
     tables_append(tick);
-    const struct column *memory =
-        tick->tree->entity ? entity_column(tick->tree->entity, M_MEMORY_NEEDED) : NULL;
-    int64_t bytes = memory ? memory->last : UNKNOWN;
+    const struct memory_figures *memory = tree_memory_of(tick);
+    /* One that no sample fell in gets a figure only if memory stood still around it. */
+    int64_t least = min64(memory->held, memory->held_before);
+    int64_t steady = memory->needed - least <= least / 20 ? memory->needed : UNKNOWN;
     for (size_t at = 0; at < arrivals->events.len; at += sizeof(struct event)) {
         struct event *event = (void *)(arrivals->events.data + at);
-        event->peak_bytes =
-            event->kind == EVENT_STEP_PART ? UNKNOWN : max64(event->peak_bytes, bytes);
+        if (event->peak_bytes == UNKNOWN && event->kind != EVENT_STEP_PART)
+            event->peak_bytes = steady;
         event->sample = store_newest(store);
         store_add_event(store, event);
         tick->counts[M_EVENTS] += event->kind != EVENT_STEP_PART;
@@ -323,7 +324,7 @@ static void collector_finish(struct tick *tick)
     tick->counts[M_DROPPED_EVENTS] += arrivals->dropped;
     arrivals->dropped = 0;
     LIST_EACH (struct producer, producer, &collector->producers, link)
-        pairing_raise_peaks(&producer->pairing, bytes);
+        pairing_raise_peaks(&producer->pairing, memory);
 }
 
 static void collector_close(struct tick *tick)

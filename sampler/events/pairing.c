@@ -252,19 +252,24 @@ void pairing_take(struct pairing *pairing, struct arrivals *out, const struct re
     }
 }
 
-void pairing_raise_peaks(struct pairing *pairing, int64_t bytes)
+/* A spike between two samples counts only for what was open at both. */
+static void raise_peak(struct event *event, const struct memory_figures *memory)
 {
-    pairing->step.peak_bytes = max64(pairing->step.peak_bytes, bytes);
+    event->peak_bytes =
+        event->peak_bytes == UNKNOWN ? memory->held : max64(event->peak_bytes, memory->needed);
+}
+
+void pairing_raise_peaks(struct pairing *pairing, const struct memory_figures *memory)
+{
+    raise_peak(&pairing->step, memory);
     for (size_t i = 0; i < pairing->stacks.capacity; i++) {
         struct stack *stack = pairing->stacks.slots[i].value;
         for (size_t depth = 0; stack && depth < stack->count; depth++)
-            stack->open[depth].peak_bytes = max64(stack->open[depth].peak_bytes, bytes);
+            raise_peak(&stack->open[depth], memory);
     }
-    for (size_t i = 0; i < pairing->ranges.capacity; i++) {
-        struct event *range = pairing->ranges.slots[i].value;
-        if (range)
-            range->peak_bytes = max64(range->peak_bytes, bytes);
-    }
+    for (size_t i = 0; i < pairing->ranges.capacity; i++)
+        if (pairing->ranges.slots[i].value)
+            raise_peak(pairing->ranges.slots[i].value, memory);
 }
 
 void pairing_close(struct pairing *pairing, struct arrivals *out, int64_t end_ns)

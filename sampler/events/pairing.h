@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "emit/queue.h"
+#include "sampler/memory/memory.h"
 #include "store/events/tally.h"
 
 /* Where whole events wait for the next sample. */
@@ -29,6 +30,6 @@ struct pairing {
 void pairing_take(struct pairing *pairing, struct arrivals *out, const struct record *record,
                   struct span domain, struct span name);
 /* Tells what is open how much memory the tree needs. */
-void pairing_raise_peaks(struct pairing *pairing, int64_t bytes);
+void pairing_raise_peaks(struct pairing *pairing, const struct memory_figures *memory);
 /* Ends what is still open, flagged, and frees it all. */
 void pairing_close(struct pairing *pairing, struct arrivals *out, int64_t end_ns);

@@ -24,76 +24,60 @@ static bool borrows_memory(struct tick *tick, const struct process *process,
                             memcmp(own, &parents, sizeof parents) == 0;
 }
 
-/* Once the main thread has exited, only another shows the process's memory. */
-static bool read_statm_of_any_thread(struct tick *tick, struct process *process,
-                                     struct statm *statm)
-{
-    struct process_memory *memory = memory_of(process);
-
-    if (proc_read_statm(&tick->files, process->pid, process->living_tid, &memory->statm, statm))
-        return true;
-    int tries = 2;
-    EACH_THREAD (thread, process) {
-        if (thread->tid == (process->living_tid ? process->living_tid : process->pid))
-            continue;
-        if (proc_read_statm(&tick->files, process->pid, thread->tid, NULL, statm)) {
-            proc_release(&tick->files, &memory->statm);
-            proc_release(&tick->files, &memory->status);
-            process_note_living_thread(process, thread);
-            return true;
-        }
-        if (--tries == 0)
-            break;
-    }
-    *statm = memory->from_stat;
-    return statm->size_pages > 0;
-}
-
 /* True if they moved. */
 static bool read_sizes(struct tick *tick, struct process *process)
 {
     struct process_memory *memory = memory_of(process);
-    struct statm statm = {0};
-    bool is_read = read_statm_of_any_thread(tick, process, &statm);
+    const struct statm *found = process_read_statm(tick, process);
+    struct statm statm = found ? *found : memory->from_stat;
+    bool is_read = statm.size_pages > 0;
     int64_t vss = statm.size_pages * tick->files.page_bytes;
     int64_t mapped = statm.mapped_pages * tick->files.page_bytes;
-    int64_t anonymous = statm.resident_pages * tick->files.page_bytes - mapped;
+    int64_t resident[] = {statm.resident_pages * tick->files.page_bytes - mapped, mapped};
 
+    resident[memory->shares_huge ? MAPPED : ANONYMOUS] += memory->huge;
     memory->read_at_ns = tick->now_ns;
-    if (is_read == memory->is_read && vss == memory->vss && mapped == memory->mapped &&
-        anonymous == memory->anonymous && !memory->needs_basis)
+    if (is_read == memory->is_read && vss == memory->vss && !memory->needs_basis &&
+        memcmp(resident, memory->resident, sizeof resident) == 0)
         return !is_read;
     if (is_read && (memory->needs_basis || memory->is_borrowed))
         memory->is_borrowed = borrows_memory(tick, process, &statm);
     memory->is_read = is_read;
     memory->vss = vss;
-    memory->mapped = mapped;
-    memory->anonymous = anonymous;
+    memcpy(memory->resident, resident, sizeof resident);
     memory->faults_at_status = UNKNOWN;
     state_of(tick)->has_moved = true;
     process_mark_changed(process);
     return true;
 }
 
-/* The high-water mark can rise only through a fault. */
+/* The high-water mark and hugetlb can rise only through a fault. */
 static void read_status(struct tick *tick, struct process *process)
 {
     struct process_memory *memory = memory_of(process);
     struct task_status status;
     struct span text;
 
+    if (memory->status_tid != process->living_tid)
+        proc_release(&tick->files, &memory->status);
+    memory->status_tid = process->living_tid;
     if ((memory->faults == memory->faults_at_status && tick->files.is_procfs) ||
         proc_read(&tick->files,
                   (struct proc_path){process->pid, process->living_tid, "status", false},
                   &memory->status, process->is_new ? HOLD_NEVER : HOLD_IF_PLENTY, &text) ||
         procfs_parse_status(text, &status))
         return;
+    int64_t huge = clamp64(procfs_find_value(text, "HugetlbPages:"), 0, PAGES_MAX);
     memory->faults_at_status = memory->faults;
     if (status.high_water_bytes > memory->high_water && !memory->is_borrowed)
         memory->spike = max64(memory->spike, status.high_water_bytes);
-    state_of(tick)->has_moved |= memory->spike || memory->swap != status.swap_bytes;
+    state_of(tick)->has_moved |=
+        memory->spike || memory->swap != status.swap_bytes || memory->huge != huge;
     memory->high_water = max64(0, status.high_water_bytes);
+    memory->highest = max64(memory->highest, memory->high_water);
     memory->swap = status.swap_bytes;
+    memory->resident[memory->shares_huge ? MAPPED : ANONYMOUS] += huge - memory->huge;
+    memory->huge = huge;
 }
 
 static bool memory_glance(struct tick *tick, struct process *process)
@@ -106,11 +90,14 @@ static bool memory_glance(struct tick *tick, struct process *process)
            read_sizes(tick, process) && (ran || memory->is_read);
 }
 
-static void start_over(struct tick *tick, struct process_memory *memory)
+static void start_over(struct tick *tick, struct process *process)
 {
+    struct process_memory *memory = memory_of(process);
+
+    shares_forget(tick, process);
     memory->high_water = memory->read_at_ns = 0;
     memory->needs_basis = true;
-    memory->denies_pss = false;
+    memory->denies_rounds = false;
     memory->generation = ++state_of(tick)->generations;
 }
 
@@ -119,30 +106,48 @@ static void take_stat(struct tick *tick, struct process_memory *memory,
 {
     state_of(tick)->has_moved |= stat->minor_faults != memory->faults;
     memory->faults = stat->minor_faults;
-    memory->has_reaped = stat->children_minor_faults;
+    memory->children_faults = stat->children_minor_faults;
+    if (stat->stack_start)
+        memory->family = stat->stack_start;
     if (!tick->files.is_procfs)
         memory->from_stat =
             (struct statm){min64(stat->size_bytes / tick->files.page_bytes, PAGES_MAX),
                            min64(stat->resident_pages, PAGES_MAX), 0};
 }
 
+/* ru_maxrss is the highest mark of any program that the process ran, or any child that it waited
+ * for. If no sample saw that mark, it belongs in this one only if the faults since the last one can
+ * have made it. Otherwise nobody knows when it was. */
+static void take_final_mark(struct tick *tick, struct process *process, const struct rusage *usage)
+{
+    struct process_memory unseen = {0};
+    struct process_memory *memory = process ? memory_of(process) : &unseen;
+    struct memory *state = state_of(tick);
+    int64_t mark = usage->ru_maxrss * KIB;
+    int64_t faults = usage->ru_minflt - memory->sampled_faults;
+
+    if (mark <= memory->highest)
+        return;
+    bool is_recent =
+        memory->previous_rss > 0 && mark - memory->previous_rss <= faults * tick->files.page_bytes;
+    int64_t *of_tree = is_recent ? &state->spike : &state->undated_peak;
+    *of_tree = max64(*of_tree, mark - measured_repeats(memory));
+    if (!memory->children_faults)
+        *(is_recent ? &memory->spike : &memory->undated_peak) = mark;
+    state->has_moved = true;
+}
+
 static void memory_on_process(struct tick *tick, struct process *process, const struct news *news)
 {
-    struct memory *state = state_of(tick);
     if (news->kind == TASK_REAPED) {
-        /* The highest mark of any one process that it is, or has waited for. */
-        int64_t peak = news->usage->ru_maxrss * KIB;
-        state->reaped_peak = max64(state->reaped_peak, peak);
-        state->has_moved = true;
-        if (process && !memory_of(process)->has_reaped)
-            memory_of(process)->spike = peak;
+        take_final_mark(tick, process, news->usage);
         return;
     }
     struct process_memory *memory = memory_of(process);
     if (news->stat)
         take_stat(tick, memory, news->stat);
     if (news->kind == TASK_FOUND || news->kind == TASK_EXECED)
-        start_over(tick, memory);
+        start_over(tick, process);
     if (news->kind == TASK_FOUND) {
         memory->swap = memory->faults_at_status = UNKNOWN;
         /* A fork's mark starts at what it inherited, which is no spike. */
@@ -155,31 +160,27 @@ static void memory_on_process(struct tick *tick, struct process *process, const 
     } else if (news->kind == TASK_PREDATES_RUN) {
         memory->spike = 0;
     } else if (news->kind == TASK_ENDED) {
-        proc_release(&tick->files, &memory->statm);
         proc_release(&tick->files, &memory->status);
-        state->has_moved = true;
+        shares_forget(tick, process);
+        for (struct process *above = process->parent; above && above != tick->tree->reaper;
+             above = above->parent)
+            memory_of(above)->highest = max64(memory_of(above)->highest, memory->highest);
+        state_of(tick)->has_moved = true;
     }
-}
-
-static int memory_open(struct tick *tick)
-{
-    pss_open(&state_of(tick)->pss, &tick->files);
-    pss_pace_open(&state_of(tick)->pss);
-    return 0;
 }
 
 static void memory_close(struct tick *tick)
 {
-    pss_close(&state_of(tick)->pss);
+    errand_close((struct errand *)state_of(tick)->round);
 }
 
 const struct source memory_source = {
     .state_bytes = sizeof(struct memory),
     .part_bytes =
         {[OF_PROCESS] = sizeof(struct process_memory), [OF_OPERATOR] = sizeof(struct footprint)},
-    .open = memory_open,
+    .open = pace_open,
     .close = memory_close,
     .glance = memory_glance,
     .on_process = memory_on_process,
-    .read = shares_update,
+    .read = pace_read,
     .append = footprint_append};

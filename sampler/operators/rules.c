@@ -1,19 +1,21 @@
 /* Tries the rules' process keys on each process that is new, or may have changed. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "config/builtin.h"
 #include "config/match.h"
 #include "sampler/operators/internal.h"
+#include "sampler/reader/reader.h"
 
 static bool read_text(struct tick *tick, struct process *process, const char *name,
                       struct span *text)
 {
-    struct proc_path path = {process->pid, process->living_tid, name, true};
-
     if (process->state != PROCESS_LIVING)
         return false;
-    int status = proc_read(&tick->files, path, NULL, HOLD_NEVER, text);
-    if (status && process_has_memory(tick, process))
+    int status = reader_read(tick, process->pid, process->living_tid, name, text);
+    if (status == -EAGAIN)
+        part_of(process)->awaits_reader = true;
+    else if (status && process_has_memory(tick, process))
         process_report_unreadable(tick, process, name, status);
     return status == 0 && text->len;
 }
@@ -185,6 +187,11 @@ void rules_read(struct tick *tick)
 {
     pins_apply(tick);
     LIST_EACH (struct process, process, &tick->tree->processes, link) {
+        if (part_of(process)->awaits_reader && !reader_avoids(tick, process->pid)) {
+            part_of(process)->awaits_reader = false;
+            part_of(process)->needs_rules = process->state == PROCESS_LIVING;
+            process_mark_changed(process);
+        }
         if (!process->has_changed || !part_of(process)->needs_rules)
             continue;
         find_candidates(tick, process);

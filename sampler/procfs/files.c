@@ -98,7 +98,7 @@ static const char *spell(struct proc_path path, char text[TASK_PATH_MAX])
     return path.pid ? text : path.name;
 }
 
-static int open_path(struct proc_files *files, struct proc_path path, int flags)
+int proc_open(struct proc_files *files, struct proc_path path, int flags)
 {
     char text[TASK_PATH_MAX];
     int fd = files->kernel->open(files->root, spell(path, text),
@@ -152,7 +152,7 @@ int proc_read(struct proc_files *files, struct proc_path path, struct held *held
               struct span *text)
 {
     bool was_held = held && proc_is_held(*held);
-    int fd = was_held ? held->fd_plus_one - 1 : open_path(files, path, 0);
+    int fd = was_held ? held->fd_plus_one - 1 : proc_open(files, path, 0);
 
     if (fd < 0)
         return fd;
@@ -189,6 +189,13 @@ bool proc_read_statm(struct proc_files *files, int pid, int tid, struct held *he
            procfs_parse_statm(text, out) == 0 && out->size_pages > 0;
 }
 
+bool proc_is_in_exec(struct proc_files *files, int pid)
+{
+    struct statm statm;
+    return files->is_procfs && proc_read_statm(files, pid, 0, NULL, &statm) &&
+           statm_shows_exec(&statm);
+}
+
 int64_t proc_read_clock(struct proc_files *files, clockid_t clock)
 {
     struct timespec now;
@@ -200,7 +207,7 @@ int64_t proc_read_clock(struct proc_files *files, clockid_t clock)
 int proc_list(struct proc_files *files, struct proc_path path, struct buffer *ids)
 {
     _Alignas(struct dirent64) char entries[16384];
-    int fd = open_path(files, path, O_DIRECTORY);
+    int fd = proc_open(files, path, O_DIRECTORY);
     ssize_t len;
 
     buffer_reset(ids);

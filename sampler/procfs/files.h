@@ -62,11 +62,14 @@ void proc_files_close(struct proc_files *files);
  * message. A task that is gone gives -ESRCH or -ENOENT. */
 int proc_read(struct proc_files *files, struct proc_path path, struct held *held, enum hold hold,
               struct span *text);
+/* The caller closes it. Returns a descriptor or a negative errno. */
+int proc_open(struct proc_files *files, struct proc_path path, int flags);
 void proc_release(struct proc_files *files, struct held *held);
 int proc_read_stat(struct proc_files *files, int pid, struct task_stat *stat);
 /* False too for a task with no address space. `held` may be NULL. */
 bool proc_read_statm(struct proc_files *files, int pid, int tid, struct held *held,
                      struct statm *out);
+bool proc_is_in_exec(struct proc_files *files, int pid);
 /* UNKNOWN once its process is gone. */
 int64_t proc_read_clock(struct proc_files *files, clockid_t clock);
 

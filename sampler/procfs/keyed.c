@@ -89,7 +89,7 @@ int procfs_parse_meminfo(struct span text, struct meminfo *out)
     struct meminfo parsed = {
         .total = procfs_find_value(text, "MemTotal:"),
         .available = procfs_find_value(text, "MemAvailable:"),
-        .anonymous = procfs_find_value(text, "AnonPages:"),
+        .shared = procfs_find_value(text, "Shmem:"),
     };
 
     if (parsed.total <= 0)

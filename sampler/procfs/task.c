@@ -66,13 +66,16 @@ int procfs_parse_schedstat(struct span text, struct schedstat *out)
 
 int procfs_parse_statm(struct span text, struct statm *out)
 {
-    struct statm parsed;
+    struct statm parsed = {0};
 
     if (!span_to_int(span_next_word(&text), &parsed.size_pages) ||
         !span_to_int(span_next_word(&text), &parsed.resident_pages) ||
         !span_to_int(span_next_word(&text), &parsed.mapped_pages) || text.len == 0 ||
         parsed.size_pages > PAGES_MAX || parsed.resident_pages > PAGES_MAX)
         return -EBADMSG;
+    span_to_int(span_next_word(&text), &parsed.code_pages);
+    span_next_word(&text);
+    span_to_int(span_next_word(&text), &parsed.data_pages);
     parsed.mapped_pages = min64(parsed.mapped_pages, parsed.resident_pages);
     *out = parsed;
     return 0;

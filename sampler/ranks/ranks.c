@@ -1,9 +1,10 @@
 #include "sampler/ranks/ranks.h"
 
+#include <errno.h>
 #include <limits.h>
 
 #include "config/match.h"
-#include "sampler/tasks/tasks.h"
+#include "sampler/reader/reader.h"
 
 struct process_rank {
     int rank;                 /* or -1 */
@@ -90,7 +91,6 @@ static void set_rank(struct process *process, int rank)
 static void place(struct tick *tick, struct process *process)
 {
     struct process_rank *own = rank_of(process);
-    struct proc_path path = {process->pid, process->living_tid, "environ", true};
     struct span env;
 
     if (!own->has_rank)
@@ -99,8 +99,12 @@ static void place(struct tick *tick, struct process *process)
                         : -1;
     own->has_rank = true;
     /* A fork's environment, as /proc shows it, is its parent's. */
-    if (process->state == PROCESS_LIVING && !(process->is_forked && process->parent) &&
-        proc_read(&tick->files, path, NULL, HOLD_NEVER, &env) == 0) {
+    int status = process->state != PROCESS_LIVING || (process->is_forked && process->parent)
+                     ? -ESRCH
+                     : reader_read(tick, process->pid, process->living_tid, "environ", &env);
+    if (status == -EAGAIN)
+        return;
+    if (status == 0) {
         if (env.len == 0 && own->empty_environs++ < 2)
             return; /* it may be in the middle of its exec */
         struct placement placement = ranks_find(env);

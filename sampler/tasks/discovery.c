@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <signal.h>
 
+#include "sampler/reader/reader.h"
 #include "sampler/tasks/internal.h"
 
 #define ANCESTORS_EVERY_NS NS_PER_S
@@ -51,8 +52,15 @@ static void adopt_child(struct tick *tick, struct process *parent, int pid)
 
     if (known && !known->parent)
         process_reparent(tick, known, parent->pid);
-    if (known || pid == tick->files.own_pid || intmap_get(&tasks_of(tick)->strangers, pid) ||
-        discovery_adopt(tick, pid, &status))
+    if (known || pid == tick->files.own_pid || intmap_get(&tasks_of(tick)->strangers, pid))
+        return;
+    if (proc_is_in_exec(&tick->files, pid) && reader_is_stuck_in_exec(tick, pid)) {
+        /* Look again at the next tick. */
+        tasks_of(tick)->forked_tick = tick->number;
+        search_of(parent)->scans_all_threads = true;
+        return;
+    }
+    if (discovery_adopt(tick, pid, &status))
         return;
     /* Under hidepid, a child that we may not trace is listed, yet seems not to exist. */
     if (status == -ENOENT && tick->files.is_ours && (kill(pid, 0) == 0 || errno == EPERM))
@@ -112,9 +120,9 @@ static void scan_process(struct tick *tick, struct process *process)
     if (search->scans_all_threads || !tick->files.is_procfs ||
         (process->lost_thread && process->main && process->main->is_zombie)) {
         tasks->lacks_children_files |= !process->main && !tick->files.is_procfs;
+        search->scans_all_threads = false;
         EACH_THREAD (each, process)
             scan_thread(tick, each);
-        search->scans_all_threads = false;
         return;
     }
     if (process->ran_tick < tick->number - 1 && !scans_main)
@@ -154,7 +162,8 @@ static void scan_every_process(struct tick *tick)
             int pid = ((const int *)(void *)tasks->ids.data)[i];
             struct task_stat stat;
             struct process *parent;
-            if (!tree_find(tree, pid) && proc_read_stat(&tick->files, pid, &stat) == 0 &&
+            if (!tree_find(tree, pid) && !proc_is_in_exec(&tick->files, pid) &&
+                proc_read_stat(&tick->files, pid, &stat) == 0 &&
                 (parent = tree_find_parent(tree, stat.ppid)))
                 adopt_child(tick, parent, pid);
         }

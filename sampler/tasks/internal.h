@@ -21,7 +21,9 @@ struct tasks {
 };
 
 struct process_search {
-    struct held stat;
+    struct held stat, statm_file;
+    struct statm statm;            /* of size 0 if it has no address space */
+    bool is_being_read, has_statm; /* the second: already, in this process_read */
     int64_t stack_start, scanned_at_ns;
     bool wants_scan, scans_all_threads, rescans_threads;
     bool counts_as_unreadable, was_handed_out;

@@ -36,7 +36,8 @@ bool newborns_may_be_ours(struct tick *tick, int64_t most)
         if (tree_find(tree, pid) || (tgkill(pid, pid, 0) != 0 && errno == ESRCH))
             continue;
         most -= PROBES_PER_READ;
-        if (most < 0 || proc_read_stat(&tick->files, pid, &stat) || tree_find(tree, (int)stat.ppid))
+        if (most < 0 || proc_is_in_exec(&tick->files, pid) ||
+            proc_read_stat(&tick->files, pid, &stat) || tree_find(tree, (int)stat.ppid))
             return true;
     }
     return false;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "sampler/reader/reader.h"
 #include "sampler/tasks/internal.h"
 
 void process_announce(struct tick *tick, struct process *process, struct news news)
@@ -67,6 +68,7 @@ void process_end(struct tick *tick, struct process *process, enum process_state 
         LIST_EACH (struct process, child, &process->children, sibling_link)
             child->wants_stat = true; /* it has a new parent */
         tick->tree->has_lost_process = true;
+        proc_release(&tick->files, &search_of(process)->statm_file);
         process_announce(tick, process, (struct news){TASK_ENDED});
     }
     if (state == PROCESS_GONE)
@@ -142,10 +144,57 @@ void process_report_unreadable(struct tick *tick, struct process *process, const
               process->pid, process->name, strerror_r(-status, scratch, sizeof scratch));
 }
 
+/* Once the main thread has exited, only another shows the process's memory. */
+static bool read_statm_of_any_thread(struct tick *tick, struct process *process)
+{
+    struct process_search *search = search_of(process);
+    int tries = 2;
+
+    if (proc_read_statm(&tick->files, process->pid, process->living_tid, &search->statm_file,
+                        &search->statm))
+        return true;
+    EACH_THREAD (thread, process) {
+        if (thread->tid == (process->living_tid ? process->living_tid : process->pid))
+            continue;
+        if (proc_read_statm(&tick->files, process->pid, thread->tid, NULL, &search->statm)) {
+            proc_release(&tick->files, &search->statm_file);
+            process->living_tid = thread->tid;
+            return true;
+        }
+        if (--tries == 0)
+            break;
+    }
+    return false;
+}
+
+const struct statm *process_read_statm(struct tick *tick, struct process *process)
+{
+    struct process_search *search = search_of(process);
+
+    if (!search->has_statm &&
+        (process->state != PROCESS_LIVING || !read_statm_of_any_thread(tick, process)))
+        search->statm.size_pages = 0;
+    search->has_statm = search->is_being_read;
+    return search->statm.size_pages ? &search->statm : NULL;
+}
+
+bool process_is_stuck_in_exec(struct tick *tick, struct process *process)
+{
+    const struct statm *statm = process_read_statm(tick, process);
+
+    process->is_stuck_in_exec =
+        statm && statm_shows_exec(statm) && reader_is_stuck_in_exec(tick, process->pid);
+    process->wants_stat |= process->is_stuck_in_exec;
+    return process->is_stuck_in_exec;
+}
+
 /* Ends the process if it is gone. In state X, its parent is taking its totals over. */
 static bool read_stat(struct tick *tick, struct process *process, struct task_stat *stat)
 {
     struct span text;
+
+    if (tick->files.is_procfs && process_is_stuck_in_exec(tick, process))
+        return false;
     int status = proc_read(&tick->files, (struct proc_path){.pid = process->pid, .name = "stat"},
                            &search_of(process)->stat, HOLD_IF_ANY, &text);
 
@@ -173,7 +222,7 @@ bool process_has_memory(struct tick *tick, const struct process *process)
 
 /* PID/stat and its like walk every thread, so they are read only once a glance has shown a reason.
  * Glances rest on CPU clocks, which only this machine's own processes have. */
-void process_read(struct tick *tick, struct process *process, bool in_full)
+static void look_at(struct tick *tick, struct process *process, bool in_full)
 {
     bool wants_stat = !tick->files.is_ours || process->wants_stat ||
                       (in_full && process->state == PROCESS_LIVING);
@@ -194,6 +243,15 @@ void process_read(struct tick *tick, struct process *process, bool in_full)
     process_announce(tick, process, (struct news){TASK_INSPECTED, &stat});
     if (task_stat_is_zombie(&stat))
         process_end(tick, process, PROCESS_ZOMBIE);
+}
+
+void process_read(struct tick *tick, struct process *process, bool in_full)
+{
+    struct process_search *search = search_of(process);
+
+    search->is_being_read = true;
+    look_at(tick, process, in_full);
+    search->is_being_read = search->has_statm = false;
 }
 
 void process_read_first(struct tick *tick, struct process *process, const struct task_stat *stat)

@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "sampler/reader/reader.h"
 #include "sampler/tasks/internal.h"
 
 static int explain_unreadable_target(struct tick *tick, int pid, int status)
@@ -15,6 +17,16 @@ static int explain_unreadable_target(struct tick *tick, int pid, int status)
     return error_set(-ESRCH, "no such process: pid %d", pid);
 }
 
+static bool stays_in_exec(struct tick *tick, int pid)
+{
+    for (int looks = 0; looks < 100; looks++) {
+        if (!proc_is_in_exec(&tick->files, pid) || !reader_is_stuck_in_exec(tick, pid))
+            return false;
+        usleep(10000);
+    }
+    return true;
+}
+
 int sampler_add_target(struct sampler *sampler, int pid)
 {
     struct tick *tick = sampler_tick(sampler);
@@ -22,8 +34,11 @@ int sampler_add_target(struct sampler *sampler, int pid)
     struct task_status details;
     struct task_stat stat;
     struct span text;
-    int status = proc_read_stat(&tick->files, pid, &stat);
 
+    if (tick->files.own_pid && stays_in_exec(tick, pid))
+        return error_set(-EAGAIN,
+                         "process %d is stuck in an exec, as on a mount that doesn't answer", pid);
+    int status = proc_read_stat(&tick->files, pid, &stat);
     if (status)
         return explain_unreadable_target(tick, pid, status);
     if (proc_read(&tick->files, (struct proc_path){.pid = pid, .name = "status"}, NULL, HOLD_NEVER,

@@ -40,7 +40,7 @@ struct process {
     int pid;
     enum process_state state;
     bool has_changed, is_renamed, lost_thread, is_new; /* since the last sample */
-    bool wants_stat;
+    bool wants_stat, is_stuck_in_exec;
     bool is_in_sample; /* it has something to show in the newest one */
     bool is_closed;    /* its entity has ended */
     int64_t ran_tick;
@@ -106,6 +106,10 @@ void process_rename(struct tick *tick, struct process *process, const char *name
 void process_end(struct tick *tick, struct process *process, enum process_state state);
 /* Reads whether its pid is still its own, and ends it if not. */
 bool process_confirm(struct tick *tick, struct process *process);
+/* NULL if it has no address space. The sources' glances share one read. */
+const struct statm *process_read_statm(struct tick *tick, struct process *process);
+/* Reads whether a read of its `stat` or `io` would block. */
+bool process_is_stuck_in_exec(struct tick *tick, struct process *process);
 /* Reads whether it still has an address space, which an exiting process loses first. */
 bool process_has_memory(struct tick *tick, const struct process *process);
 /* Counts it, and warns. Does nothing for 0, or for a status which means that the task is gone. */
@@ -160,11 +164,6 @@ static inline void process_note_run(const struct tick *tick, struct process *pro
 static inline void process_note_lost_thread(struct process *process)
 {
     process->lost_thread = process->has_changed = true;
-}
-
-static inline void process_note_living_thread(struct process *process, const struct thread *thread)
-{
-    process->living_tid = thread->tid;
 }
 
 /* While appending. A task that ends with nothing to show ends in the sample before. */

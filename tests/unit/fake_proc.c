@@ -164,12 +164,6 @@ void fake_run(struct fake_task *task, int64_t run_ns, int64_t wait_ns)
     write_times(task);
 }
 
-void fake_fault(struct fake_task *process, int64_t bytes)
-{
-    process->faults += bytes / sysconf(_SC_PAGESIZE);
-    write_times(process);
-}
-
 void fake_exit(struct fake_task *task)
 {
     struct fake_task *process = task->process;

@@ -26,7 +26,5 @@ void fake_proc_write(const char *path, const char *format, ...) PRINTF_LIKE(2);
 struct fake_task *fake_fork(const struct fake_task *parent, int pid, const char *name);
 struct fake_task *fake_thread(struct fake_task *process, int tid, const char *name);
 void fake_run(struct fake_task *task, int64_t run_ns, int64_t wait_ns);
-/* Faults that leave its RSS as it was. */
-void fake_fault(struct fake_task *process, int64_t bytes);
 /* A process must be down to its main thread. Its parent waits for it at once. */
 void fake_exit(struct fake_task *task);

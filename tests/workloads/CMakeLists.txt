@@ -27,3 +27,4 @@ add_workload(actor
     actor/tasks.c)
 add_workload(deny_perf deny_perf.c)
 add_workload(probe_perf probe_perf.c)
+add_workload(pages pages.c)

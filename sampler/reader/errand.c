@@ -1,0 +1,90 @@
+/* A thread that reads the target's files, and tells being blocked from being slow. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "sampler/reader/reader.h"
+
+#define LOOK_EVERY_NS (4 * NS_PER_MS)
+
+enum { BLOCKED_LOOKS = 5 };
+
+static void work(struct worker *worker, struct request request)
+{
+    struct errand *errand = (struct errand *)worker;
+    int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    (void)request;
+    errand->tid = gettid();
+    errand->work(errand);
+    errand->tid = 0;
+    errand->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+}
+
+static void destroy(struct worker *worker)
+{
+    struct errand *errand = (struct errand *)worker;
+
+    if (errand->release)
+        errand->release(errand);
+    proc_files_close(&errand->files);
+    free(errand);
+}
+
+void *errand_open(const struct tick *tick, size_t bytes, void (*run)(struct errand *),
+                  void (*release)(struct errand *))
+{
+    struct errand *errand = calloc(1, bytes);
+
+    if (!errand)
+        return NULL;
+    worker_init(&errand->worker, work, destroy);
+    errand->work = run;
+    errand->release = release;
+    errand->files = proc_files_share(&tick->files);
+    errand->files.root = fcntl(tick->files.root, F_DUPFD_CLOEXEC, 0); /* it may outlive ours */
+    /* Nothing blocks in a copy of /proc or in a test's kernel, so those are read at once. */
+    if (errand->files.root >= 0 &&
+        (!tick->files.is_procfs || tick->options.kernel || worker_start(&errand->worker) == 0))
+        return errand;
+    worker_close(&errand->worker);
+    return NULL;
+}
+
+void errand_run(struct errand *errand)
+{
+    worker_request(&errand->worker, (struct request){0});
+}
+
+bool errand_is_blocked(struct errand *errand)
+{
+    char path[64], text[128];
+    int tid = errand->tid;
+
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
+    int fd = tid ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return tid != 0;
+    ssize_t len = read(fd, text, sizeof text);
+    close(fd);
+    return len > 0 && !memmem(text, (size_t)len, ") R ", 4);
+}
+
+bool errand_wait(struct errand *errand)
+{
+    for (int looks = 0; looks < BLOCKED_LOOKS; looks = errand_is_blocked(errand) ? looks + 1 : 0)
+        if (worker_wait_until(&errand->worker, clock_now_ns() + LOOK_EVERY_NS))
+            return true;
+    return false;
+}
+
+void errand_close(struct errand *errand)
+{
+    if (!errand)
+        return;
+    if (!atomic_exchange(&errand->is_cancelled, true))
+        errand_wait(errand);
+    worker_close(&errand->worker);
+}
