@@ -44,6 +44,7 @@ struct op *operators_hold(struct operators *operators, struct op *op);
 void operators_release(struct operators *operators, struct op *op);
 /* Changes its count of tasks by `change`. They were members for `member_us` of this sample. */
 void operators_count_task(struct tick *tick, struct op *op, int change, int64_t member_us);
+void operators_count_thread(struct tick *tick, struct op *op, int change);
 
 /* pins.c */
 void pins_apply(struct tick *tick);

@@ -270,6 +270,14 @@ void operators_count_task(struct tick *tick, struct op *op, int change, int64_t 
     mark_changed(operators_of(tick), op);
 }
 
+void operators_count_thread(struct tick *tick, struct op *op, int change)
+{
+    if (!op)
+        return;
+    op->threads += change;
+    mark_changed(operators_of(tick), op);
+}
+
 static void append_tasks(struct store *store, struct op *op)
 {
     int64_t now_us = (store_time(store, store_newest(store)) - store->run.start_ns) / NS_PER_US;
@@ -282,6 +290,7 @@ static void append_tasks(struct store *store, struct op *op)
     store_add(store, op->entity, M_TASKS_SEEN, op->joined);
     store_set(store, op->entity, M_TASKS_TIME_AT, now_us);
     store_set(store, op->entity, M_TASKS, op->tasks);
+    store_set(store, op->entity, M_THREADS, op->threads);
     op->joined = op->time_pending_us = 0;
 }
 

@@ -12,7 +12,7 @@ struct op {
     int id;
     bool is_retired; /* the config now gives its id to another */
     int64_t users;   /* tasks that point to it */
-    int64_t tasks, joined, time_pending_us;
+    int64_t tasks, threads, joined, time_pending_us;
     struct entity *entity;
     char *name;
 };
