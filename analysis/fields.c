@@ -147,6 +147,13 @@ static int64_t most_tasks(const struct row *op)
     return max64(*row_total(op, M_TASKS), *row_total(op, M_TASKS_SEEN) > 0);
 }
 
+/* Every task has a thread, even one that no sample saw alive. */
+static int64_t most_threads(const struct row *op)
+{
+    int64_t threads = *row_total(op, M_THREADS);
+    return threads < 0 ? UNKNOWN : max64(threads, most_tasks(op));
+}
+
 static int64_t task_time(const struct row *op)
 {
     return max64(*row_total(op, M_TASKS_TIME),
@@ -198,6 +205,7 @@ const struct row_field operator_fields[] = {
     [OP_WAIT] = {"wait_s", FIELD_SECONDS, .metric = M_CPU_WAIT},
     [OP_TASKS] = {"tasks", FIELD_NUMBER, .compute = most_tasks},
     [OP_TASKS_SEEN] = {"tasks_seen", FIELD_NUMBER, .metric = M_TASKS_SEEN},
+    [OP_THREADS] = {"threads", FIELD_NUMBER, .compute = most_threads},
     [OP_RUN] = {"run_percent", FIELD_PERCENT, .compute = run_share},
     [OP_QUEUED] = {"queued_percent", FIELD_PERCENT, .compute = queued_share},
     [OP_ASLEEP] = {"asleep_percent", FIELD_PERCENT, .compute = asleep_share},

@@ -28,7 +28,17 @@ enum field_id {
 };
 
 /* Places in operator_fields and gpu_fields. */
-enum { OP_CPU, OP_WAIT, OP_TASKS, OP_TASKS_SEEN, OP_RUN, OP_QUEUED, OP_ASLEEP, OP_PEAK };
+enum {
+    OP_CPU,
+    OP_WAIT,
+    OP_TASKS,
+    OP_TASKS_SEEN,
+    OP_THREADS,
+    OP_RUN,
+    OP_QUEUED,
+    OP_ASLEEP,
+    OP_PEAK
+};
 enum { GPU_BUSY, GPU_PEAK, GPU_MEMORY, GPU_POWER, GPU_ENERGY };
 
 struct field {

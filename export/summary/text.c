@@ -5,6 +5,7 @@
 #include "export/summary/sections.h"
 
 enum { COMMAND_BYTES = 40, OPERATOR_ROWS = 10, PROGRAM_ROWS = 8 };
+enum { OPERATOR_CPU_COLUMN = 3, PROGRAM_CPU_COLUMN = 2 };
 _Static_assert((int)OPERATOR_ROWS <= (int)SUMMARY_TRENDS, "a row would have no trend");
 
 static struct number_text seconds(int64_t us)
@@ -93,15 +94,14 @@ static void add_trend(struct table *table, const int64_t *trend, int64_t wall_us
     table_add(table, "%s", text);
 }
 
-static void add_sum_row(struct table *table, int64_t cpu_us)
+static void add_sum_row(struct table *table, size_t cpu_column, int64_t cpu_us)
 {
-    table_add(table, "%s", "");
-    table_add(table, "%s", seconds(cpu_us).text);
-    for (size_t i = 3; i < table->columns; i++)
-        table_add(table, "%s", "");
+    for (size_t i = 1; i < table->columns; i++)
+        table_add(table, "%s", i == cpu_column ? seconds(cpu_us).text : "");
 }
 
-static void add_rest(struct table *table, const struct page *page, size_t shown_rows)
+static void add_rest(struct table *table, const struct page *page, size_t shown_rows,
+                     size_t cpu_column)
 {
     int64_t cpu_us = page->other ? *row_total(page->other, M_CPU_TOTAL) : 0;
 
@@ -110,13 +110,13 @@ static void add_rest(struct table *table, const struct page *page, size_t shown_
     for (size_t i = shown_rows; i < page->count; i++)
         cpu_us = add_known(cpu_us, *row_total(page->rows[i], M_CPU_TOTAL));
     table_add(table, "(%zu%s more)", page->count - shown_rows, page->other ? "+" : "");
-    add_sum_row(table, cpu_us);
+    add_sum_row(table, cpu_column, cpu_us);
 }
 
 static void add_operators(const struct summary *summary, struct buffer *out)
 {
-    static const char *const titles[] = {"operator", "tasks",  "CPU s",  "run",
-                                         "queued",   "asleep", "memory", "over time"};
+    static const char *const titles[] = {"operator", "tasks",  "threads", "CPU s",    "run",
+                                         "queued",   "asleep", "memory",  "over time"};
     const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
     struct table table = {.columns = COUNT_OF(titles), .last_right = COUNT_OF(titles) - 2};
     int64_t unattributed_us = summary->values[F_CPU_UNATTRIBUTED_S];
@@ -129,15 +129,16 @@ static void add_operators(const struct summary *summary, struct buffer *out)
         const struct row *row = page->rows[i];
         table_add(&table, "%s", row->is.name);
         table_add(&table, "%s", summary_row_text(row, &operator_fields[OP_TASKS]).text);
+        table_add(&table, "%s", summary_row_text(row, &operator_fields[OP_THREADS]).text);
         table_add(&table, "%s", seconds(*row_total(row, M_CPU_TOTAL)).text);
         for (int field = OP_RUN; field <= OP_PEAK; field++)
             table_add(&table, "%s", summary_row_text(row, &operator_fields[field]).text);
         add_trend(&table, summary->trends[i], summary->values[F_WALL_S]);
     }
-    add_rest(&table, page, OPERATOR_ROWS);
+    add_rest(&table, page, OPERATOR_ROWS, OPERATOR_CPU_COLUMN);
     if (unattributed_us >= US_PER_S / 200) {
         table_add(&table, "(unattributed)");
-        add_sum_row(&table, unattributed_us);
+        add_sum_row(&table, OPERATOR_CPU_COLUMN, unattributed_us);
     }
     buffer_add_char(out, '\n');
     table_finish(&table, out);
@@ -158,7 +159,7 @@ static void add_programs(const struct summary *summary, struct buffer *out)
         table_add(&table, "%s", text_fixed(page->rows[i]->count, 0).text);
         table_add(&table, "%s", seconds(*row_total(page->rows[i], M_CPU_TOTAL)).text);
     }
-    add_rest(&table, page, PROGRAM_ROWS);
+    add_rest(&table, page, PROGRAM_ROWS, PROGRAM_CPU_COLUMN);
     buffer_add_char(out, '\n');
     table_finish(&table, out);
 }
@@ -178,6 +179,23 @@ static void say_findings(const struct summary *summary, struct buffer *out)
         text_add_printable(out, finding->advice);
         buffer_add_char(out, '\n');
     }
+}
+
+/* Without this, a whole core of CPU beside "run 40%" looks like a mistake. */
+static void say_threads(const struct summary *summary, struct buffer *out)
+{
+    const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
+    const struct row *top = page->count ? page->rows[0] : NULL;
+    int64_t threads = summary_row_value(top, &operator_fields[OP_THREADS]);
+
+    if (threads <= summary_row_value(top, &operator_fields[OP_TASKS]) ||
+        *row_total(top, M_CPU_TOTAL) < US_PER_S / 2 ||
+        *row_total(top, M_CPU_TOTAL) / 3 * 2 < *row_total(top, M_TASKS_RUN))
+        return;
+    text_add_printable(out, top->is.name);
+    buffer_printf(out,
+                  "'s CPU sums %s threads; run, queued and asleep follow each process's busiest.\n",
+                  text_fixed(threads, 0).text);
 }
 
 static void say_cpu(const struct summary *summary, struct buffer *out)
@@ -256,6 +274,7 @@ void summary_findings_text(const struct summary *summary, struct buffer *out)
     buffer_add_char(out, '\n');
     say_findings(summary, out);
     say_cpu(summary, out);
+    say_threads(summary, out);
     say_memory(summary, out);
     say_io(summary, out);
     say_limits(summary, out);

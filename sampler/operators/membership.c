@@ -44,6 +44,7 @@ static void leave(struct tick *tick, struct thread *thread, int64_t member_us)
         operators_count_task(tick, member->op, -1, member_us);
     else if (member->op)
         part_of(thread->process)->threads_in_op--;
+    operators_count_thread(tick, member->op, -1);
     operators_release(operators_of(tick), member->op);
     member->op = NULL;
     part_of(thread->process)->needs_owner = true;
@@ -83,6 +84,7 @@ static void place_thread(struct tick *tick, struct thread *thread)
     leave(tick, thread, 0);
     member->op = op;
     member->is_task = is_task;
+    operators_count_thread(tick, op, 1);
     if (is_task)
         operators_count_task(tick, op, 1, present_us(tick, thread->start_ticks));
     else if (op)

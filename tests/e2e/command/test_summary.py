@@ -21,7 +21,7 @@ PROMISED_FIELDS = {
     "pressure": "cpu_s memory_s io_s",
     "system": "cpu_percent peak_used_bytes",
     "sampler": "cpu_s peak_rss_bytes pss_reads",
-    "operators": "id name cpu_s wait_s tasks tasks_seen run_percent queued_percent"
+    "operators": "id name cpu_s wait_s tasks tasks_seen threads run_percent queued_percent"
     " asleep_percent peak_bytes",
     "programs": "name count cpu_s",
     "processes": "pid ppid name cpu_s peak_rss_bytes peak_private_bytes peak_swap_bytes"
@@ -56,6 +56,21 @@ def test_summary_has_the_promised_fields_and_sorted_lists(sample):
         assert cpu == sorted(cpu, reverse=True)
         assert summary[section][0]["name"] == "large"
     assert one(summary["programs"], name="small")["count"] == 2
+
+
+def test_operator_counts_the_threads_of_its_processes_apart_from_its_tasks(sample):
+    unnamed = "repeat 4 [ thread [ burn 150 say ready hold ] ]"
+    job = sample("--", *actor(f"name pool {unnamed} thread [ name own say ready hold ] join"))
+    job.sample_at("ready", count=5)
+    operators = job.finish()["operators"]
+
+    for name, tasks, threads in [("pool", 1, 5), ("own", 1, 1)]:
+        row = one(operators, name=name)
+        assert (row["tasks"], row["threads"]) == (tasks, threads)
+        assert [name, str(tasks), str(threads)] in [
+            line.split()[:3] for line in job.stderr.splitlines()
+        ]
+    assert "pool's CPU sums 5 threads" in job.stderr
 
 
 def test_text_goes_to_standard_error_and_no_file_is_written_unasked():
