@@ -64,6 +64,8 @@ static bool cpu_glance(struct tick *tick, struct process *process)
         proc_read_clock(&tick->files, cpu->clock) != clock_before_ns &&
         !process_confirm(tick, process))
         return false;
+    if (cpu->has_unlisted)
+        threads_list(tick, process);
     if (!sweep_process(tick, process, UNKNOWN)) {
         process_end(tick, process, PROCESS_GONE);
         return false;
@@ -112,8 +114,10 @@ static void cpu_on_process(struct tick *tick, struct process *process, const str
             tick->files.is_ours && tick->files.kernel->find_clock(process->pid, &cpu->clock) == 0;
         cpu->clock_ns = UNKNOWN;
     }
-    if (news->kind == TASK_FOUND || news->kind == TASK_UNKNOWN_THREAD)
+    if (news->kind == TASK_FOUND)
         threads_list(tick, process);
+    else if (news->kind == TASK_UNKNOWN_THREAD)
+        threads_list_all(tick, process);
     else if (news->kind == TASK_INSPECTED && stat)
         inspect(tick, process, stat);
     else if (news->kind == TASK_PREDATES_RUN)

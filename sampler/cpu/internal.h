@@ -33,6 +33,7 @@ struct process_cpu {
     clockid_t clock;
     bool has_clock, has_coarse_threads, lost_main;
     bool lacks_threads; /* the last listing ran out of memory or descriptors */
+    bool has_unlisted;  /* threads, of which the CPU so far has been put down to the process */
     bool expects_woken; /* the last sweep found one that had woken before */
     int64_t clock_ns;
     /* The cold threads start with those that never woke. From this one on come the others, the
@@ -43,7 +44,7 @@ struct process_cpu {
         int64_t least, most; /* bounds on the CPU that they have yet to explain */
     } sweep;
     struct link *sweep_next; /* NULL: the first cold thread */
-    int64_t forks_at_listing, forks_at_stat, found_ns;
+    int64_t forks_at_listing, forks_at_stat, found_ns, listed_ns;
     int64_t inspected_cpu_ns, inspected_ns;
     double system_share;
 };
@@ -73,6 +74,8 @@ static inline bool thread_has_woken(const struct thread *thread)
 /* threads.c. Brings its run and wait times up to date, or ends it. */
 void thread_read(struct tick *tick, struct thread *thread);
 /* Adopts every thread that is not known yet. */
+void threads_list_all(struct tick *tick, struct process *process);
+/* Likewise, but in a storm only those that have lasted. */
 void threads_list(struct tick *tick, struct process *process);
 /* Rereads the names and the user/system split of the threads that are due for it. True if the main
  * thread was one, with its stat in *main_stat. */

@@ -165,13 +165,17 @@ void thread_read(struct tick *tick, struct thread *thread)
 }
 
 /* The kernel splits the exact run time by a ratio, and cuts the parts to clock ticks. */
+static double system_share(const struct thread *thread, const struct task_stat *stat)
+{
+    double ticks = (double)stat->user_ticks + (double)stat->system_ticks;
+    return ticks > 0 ? (double)stat->system_ticks / ticks : cpu_of(thread->process)->system_share;
+}
+
 static void apply_stat(struct tick *tick, struct thread *thread, const struct task_stat *stat)
 {
     struct thread_cpu *times = times_of(thread);
-    double ticks = (double)stat->user_ticks + (double)stat->system_ticks;
 
-    times->system_share =
-        ticks > 0 ? (double)stat->system_ticks / ticks : cpu_of(thread->process)->system_share;
+    times->system_share = system_share(thread, stat);
     add_system_time(thread,
                     (int64_t)((double)thread->run_ns * times->system_share) - times->system_ns);
     bool is_steady = !times->wants_stat && strcmp(thread->name, stat->name) == 0;
@@ -193,7 +197,8 @@ static bool is_shortage(int status)
     return status == -ENOMEM || status == -EMFILE || status == -ENFILE;
 }
 
-static void adopt(struct tick *tick, struct process *process, int tid)
+/* One that `is_late` counts from now, since its process has been given what it used so far. */
+static void adopt(struct tick *tick, struct process *process, int tid, bool is_late)
 {
     struct thread *thread = thread_new(process, tid);
     struct schedstat first;
@@ -223,6 +228,11 @@ static void adopt(struct tick *tick, struct process *process, int tid)
         tick_warn(tick,
                   "this kernel has no schedstat: threads' CPU is in clock ticks, and wait is null");
     }
+    if (is_late) {
+        thread->run_ns = first.run_ns;
+        times->wait_ns = first.wait_ns;
+        times->system_ns = (int64_t)((double)first.run_ns * system_share(thread, &stat));
+    }
     update_times(tick, thread, first);
     apply_stat(tick, thread, &stat);
     times->sleep_ticks = 0;
@@ -234,21 +244,45 @@ static void adopt(struct tick *tick, struct process *process, int tid)
         set_warm(tick, thread, !is_at_attach);
 }
 
-void threads_list(struct tick *tick, struct process *process)
+static void list(struct tick *tick, struct process *process, bool is_choosy)
 {
+    struct process_cpu *cpu = cpu_of(process);
     struct buffer *ids = &state_of(tick)->thread_ids;
+    bool is_late = cpu->has_unlisted;
 
     if (process_is_gone(process))
         return;
-    cpu_of(process)->lacks_threads = is_shortage(
+    cpu->lacks_threads = is_shortage(
         proc_list(&tick->files, (struct proc_path){.pid = process->pid, .name = "task"}, ids));
-    cpu_of(process)->forks_at_listing = host_of(tick)->forks;
+    cpu->forks_at_listing = host_of(tick)->forks;
+    cpu->listed_ns = tick->now_ns;
+    cpu->has_unlisted = false;
     for (size_t i = 0; i < ids->len / sizeof(int); i++) {
         int tid = ((const int *)(void *)ids->data)[i];
         const struct thread *known = intmap_get(&tick->tree->threads, tid);
-        if (!known || known->process != process)
-            adopt(tick, process, tid);
+        if (known && known->process == process)
+            continue;
+        if (!is_choosy || tid == process->pid || storm_admits(tick, STORM_OF_THREADS, tid))
+            adopt(tick, process, tid, is_late);
+        else
+            cpu->has_unlisted = true;
     }
+}
+
+void threads_list_all(struct tick *tick, struct process *process)
+{
+    list(tick, process, false);
+}
+
+void threads_list(struct tick *tick, struct process *process)
+{
+    /* Even a listing makes the kernel set up files for each thread, and tear them down at its exit.
+     */
+    if (storm_is_on(tick, STORM_OF_THREADS) && process->main &&
+        tick->now_ns - cpu_of(process)->listed_ns < STORM_LOOK_EVERY_NS)
+        cpu_of(process)->has_unlisted = true;
+    else
+        list(tick, process, true);
 }
 
 /* After a clock tick of CPU, or a second. A light thread whose name stays gets a few times that. */

@@ -171,7 +171,7 @@ static void memory_on_process(struct tick *tick, struct process *process, const 
 
 static void memory_close(struct tick *tick)
 {
-    errand_close((struct errand *)state_of(tick)->round);
+    errand_close(tick, (struct errand *)state_of(tick)->round);
 }
 
 const struct source memory_source = {

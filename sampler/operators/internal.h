@@ -9,6 +9,7 @@ struct operators {
     struct list all, changed, idle;
     struct intmap by_id, by_name;
     int next_generated_id;
+    int64_t names_paid_off_ns; /* when the allowance of new names will be whole again */
     struct config builtin;
     bool watches_cmdline;
     struct buffer cmdline, env, libraries;

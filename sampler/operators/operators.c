@@ -10,7 +10,9 @@
 #include "sampler/operators/internal.h"
 #include "store/task_time.h"
 
-enum { IDLE_GENERATED_MAX = 1000 };
+#define OTHER_NAMES "(other names)"
+
+enum { IDLE_GENERATED_MAX = 1000, NEW_NAMES_AT_ONCE = 2000, NEW_NAMES_PER_SECOND = 10 };
 
 static int operators_open(struct tick *tick)
 {
@@ -166,12 +168,32 @@ static struct op *take(struct tick *tick, struct op *op)
     return operators_hold(operators_of(tick), op);
 }
 
+/* Names that never repeat must not make operators without bound. */
+static bool admits_new_name(struct tick *tick)
+{
+    const int64_t each_ns = NS_PER_S / NEW_NAMES_PER_SECOND;
+    int64_t *paid_off_ns = &operators_of(tick)->names_paid_off_ns;
+
+    if (*paid_off_ns - tick->now_ns < NEW_NAMES_AT_ONCE * each_ns) {
+        *paid_off_ns = max64(*paid_off_ns, tick->now_ns) + each_ns;
+        return true;
+    }
+    tick->counts[M_FOLDED_OPERATORS]++;
+    tick_note(tick, "The job's tasks take too many names for each to be an operator. The later "
+                    "ones are in \"" OTHER_NAMES "\".");
+    return false;
+}
+
 static struct op *take_named(struct tick *tick, const char *name)
 {
     struct operators *operators = operators_of(tick);
     int64_t key = intmap_text_key(name);
     struct op *op = intmap_get(&operators->by_name, key);
 
+    if (!op && !admits_new_name(tick)) {
+        name = OTHER_NAMES;
+        op = intmap_get(&operators->by_name, key = intmap_text_key(name));
+    }
     if (!op && operators->next_generated_id < INT_MAX) {
         op = create(operators, operators->next_generated_id++, name);
         tick->counts[M_FAILED_ALLOCATIONS] += op && !intmap_put(&operators->by_name, key, op);

@@ -78,7 +78,7 @@ struct proc_files proc_files_share(const struct proc_files *files)
 
 void proc_files_close(struct proc_files *files)
 {
-    if (files->root >= 0)
+    if (files->root >= 0 && !files->is_root_lent)
         close(files->root);
     files->root = -1;
     buffer_free(&files->text);
@@ -192,8 +192,7 @@ bool proc_read_statm(struct proc_files *files, int pid, int tid, struct held *he
 bool proc_is_in_exec(struct proc_files *files, int pid)
 {
     struct statm statm;
-    return files->is_procfs && proc_read_statm(files, pid, 0, NULL, &statm) &&
-           statm_shows_exec(&statm);
+    return files->is_procfs && proc_read_statm(files, pid, 0, NULL, &statm) && statm.is_in_exec;
 }
 
 int64_t proc_read_clock(struct proc_files *files, clockid_t clock)

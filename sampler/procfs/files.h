@@ -40,9 +40,10 @@ struct proc_path {
 struct proc_files {
     const struct kernel *kernel;
     int root;
-    int own_pid;    /* 0 unless `is_ours` */
-    bool is_procfs; /* not a copy, so a held descriptor stays current */
-    bool is_ours;   /* and its pids are the ones that system calls take */
+    int own_pid;       /* 0 unless `is_ours` */
+    bool is_procfs;    /* not a copy, so a held descriptor stays current */
+    bool is_ours;      /* and its pids are the ones that system calls take */
+    bool is_root_lent; /* to a thread that was left behind, so it stays open */
     int held, budget;
     int lowest_fd, fd_ceiling;
     struct buffer text;

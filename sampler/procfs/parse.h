@@ -37,15 +37,9 @@ int procfs_parse_schedstat(struct span text, struct schedstat *out);
 
 struct statm {
     int64_t size_pages, resident_pages, mapped_pages; /* mapped: files and shared memory */
-    int64_t code_pages, data_pages;                   /* 0 if absent */
+    int64_t is_in_exec; /* its address space holds only the new stack */
 };
 int procfs_parse_statm(struct span text, struct statm *out);
-
-/* In the middle of an exec, an address space holds only the new stack. */
-static inline bool statm_shows_exec(const struct statm *statm)
-{
-    return statm->code_pages == 0 && statm->data_pages == statm->size_pages;
-}
 
 struct task_status {
     int64_t tgid, high_water_bytes, swap_bytes;

@@ -66,16 +66,18 @@ int procfs_parse_schedstat(struct span text, struct schedstat *out)
 
 int procfs_parse_statm(struct span text, struct statm *out)
 {
-    struct statm parsed = {0};
+    struct statm parsed;
+    int64_t data_pages;
 
     if (!span_to_int(span_next_word(&text), &parsed.size_pages) ||
         !span_to_int(span_next_word(&text), &parsed.resident_pages) ||
         !span_to_int(span_next_word(&text), &parsed.mapped_pages) || text.len == 0 ||
         parsed.size_pages > PAGES_MAX || parsed.resident_pages > PAGES_MAX)
         return -EBADMSG;
-    span_to_int(span_next_word(&text), &parsed.code_pages);
+    bool has_no_code = span_equals(span_next_word(&text), "0");
     span_next_word(&text);
-    span_to_int(span_next_word(&text), &parsed.data_pages);
+    parsed.is_in_exec = has_no_code && span_to_int(span_next_word(&text), &data_pages) &&
+                        text.len && data_pages == parsed.size_pages;
     parsed.mapped_pages = min64(parsed.mapped_pages, parsed.resident_pages);
     *out = parsed;
     return 0;

@@ -29,7 +29,7 @@ static void destroy(struct worker *worker)
 
     if (errand->release)
         errand->release(errand);
-    proc_files_close(&errand->files);
+    buffer_free(&errand->files.text);
     free(errand);
 }
 
@@ -44,10 +44,8 @@ void *errand_open(const struct tick *tick, size_t bytes, void (*run)(struct erra
     errand->work = run;
     errand->release = release;
     errand->files = proc_files_share(&tick->files);
-    errand->files.root = fcntl(tick->files.root, F_DUPFD_CLOEXEC, 0); /* it may outlive ours */
     /* Nothing blocks in a copy of /proc or in a test's kernel, so those are read at once. */
-    if (errand->files.root >= 0 &&
-        (!tick->files.is_procfs || tick->options.kernel || worker_start(&errand->worker) == 0))
+    if (!tick->files.is_procfs || tick->options.kernel || worker_start(&errand->worker) == 0)
         return errand;
     worker_close(&errand->worker);
     return NULL;
@@ -80,11 +78,12 @@ bool errand_wait(struct errand *errand)
     return false;
 }
 
-void errand_close(struct errand *errand)
+void errand_close(struct tick *tick, struct errand *errand)
 {
     if (!errand)
         return;
     if (!atomic_exchange(&errand->is_cancelled, true))
         errand_wait(errand);
+    tick->files.is_root_lent |= !worker_is_idle(&errand->worker);
     worker_close(&errand->worker);
 }

@@ -58,7 +58,7 @@ void reader_adopt(struct tick *tick, struct errand *errand)
 {
     errand->is_cancelled = true;
     if (!add_blocker(tick, errand->pid, errand))
-        errand_close(errand);
+        errand_close(tick, errand);
 }
 
 static void read_file(struct errand *errand)
@@ -136,7 +136,7 @@ static void reader_check_blockers(struct tick *tick)
         struct blocker *blocker = &reader->blockers[i];
         if (blocker->errand ? worker_is_idle(&blocker->errand->worker)
                             : blocker->seen_tick < tick->number) {
-            errand_close(blocker->errand);
+            errand_close(tick, blocker->errand);
             *blocker = reader->blockers[--reader->count];
         } else if (!blocker->is_named && tick->now_ns - blocker->since_ns >= named_after_ns) {
             name_blocker(tick, blocker);
@@ -148,9 +148,9 @@ static void reader_close(struct tick *tick)
 {
     struct reader *reader = reader_of(tick);
 
-    errand_close((struct errand *)reader->free_errand);
+    errand_close(tick, (struct errand *)reader->free_errand);
     for (size_t i = 0; i < reader->count; i++)
-        errand_close(reader->blockers[i].errand);
+        errand_close(tick, reader->blockers[i].errand);
 }
 
 const struct source reader_source = {

@@ -31,7 +31,7 @@ void errand_run(struct errand *errand);
 bool errand_wait(struct errand *errand);
 bool errand_is_blocked(struct errand *errand);
 /* Takes NULL too. One that is blocked frees itself if it ever returns. */
-void errand_close(struct errand *errand);
+void errand_close(struct tick *tick, struct errand *errand);
 
 /* As proc_read. Gives -EAGAIN while the process blocks its readers: ask again at a later tick. */
 int reader_read(struct tick *tick, int pid, int tid, const char *name, struct span *text);

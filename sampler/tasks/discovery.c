@@ -40,6 +40,7 @@ struct process *discovery_adopt(struct tick *tick, int pid, int *status)
         (parent && parent->is_new && parent->predates_run) ||
         tree_predates_run(tick, stat.start_ticks, cpu_ns / max64(1, stat.threads));
     search_of(process)->scans_all_threads = true;
+    search_of(process)->found_ns = tick->now_ns;
     process_read_first(tick, process, &stat);
     return process;
 }
@@ -54,7 +55,8 @@ static void adopt_child(struct tick *tick, struct process *parent, int pid)
         process_reparent(tick, known, parent->pid);
     if (known || pid == tick->files.own_pid || intmap_get(&tasks_of(tick)->strangers, pid))
         return;
-    if (proc_is_in_exec(&tick->files, pid) && reader_is_stuck_in_exec(tick, pid)) {
+    if (!storm_admits(tick, STORM_OF_PROCESSES, pid) ||
+        (proc_is_in_exec(&tick->files, pid) && reader_is_stuck_in_exec(tick, pid))) {
         /* Look again at the next tick. */
         tasks_of(tick)->forked_tick = tick->number;
         search_of(parent)->scans_all_threads = true;

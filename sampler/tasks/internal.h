@@ -18,20 +18,27 @@ struct tasks {
     bool scans_side_threads; /* those other than a main one, in this tick */
     int64_t side_scan_ns;
     struct buffer ids;
+
+    struct storm {
+        int64_t paid_off_ns; /* when the allowance will be whole again */
+        struct intmap older,
+            newer; /* the ids that were turned away, before and since `turned_ns` */
+        int64_t turned_ns;
+    } storms[STORM_KINDS];
 };
 
 struct process_search {
     struct held stat, statm_file;
     struct statm statm;            /* of size 0 if it has no address space */
     bool is_being_read, has_statm; /* the second: already, in this process_read */
-    int64_t stack_start, scanned_at_ns;
+    int64_t stack_start, found_ns, scanned_at_ns;
     bool wants_scan, scans_all_threads, rescans_threads;
     bool counts_as_unreadable, was_handed_out;
 };
 
 struct thread_search {
     struct held children;
-    int64_t forks_at_scan;
+    int64_t forks_at_scan, found_ns;
 };
 
 DEFINE_STATE(tasks_of, struct tasks, SOURCE_TASKS)
@@ -59,6 +66,10 @@ void discovery_scan(struct tick *tick);
 /* newborns.c. Looks at no more than `most` pids. True if it can't tell. Call it on every tick that
  * follows a fork, and on the next, since a pid is taken before its task shows. */
 bool newborns_may_be_ours(struct tick *tick, int64_t most);
+
+/* storm.c */
+void storm_note_end(struct tick *tick, enum storm_kind kind, int64_t found_ns);
+void storm_close(struct tick *tick);
 
 /* targets.c */
 void targets_adopt(struct tick *tick);

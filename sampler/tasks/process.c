@@ -68,6 +68,8 @@ void process_end(struct tick *tick, struct process *process, enum process_state 
         LIST_EACH (struct process, child, &process->children, sibling_link)
             child->wants_stat = true; /* it has a new parent */
         tick->tree->has_lost_process = true;
+        if (search_of(process)->found_ns)
+            storm_note_end(tick, STORM_OF_PROCESSES, search_of(process)->found_ns);
         proc_release(&tick->files, &search_of(process)->statm_file);
         process_announce(tick, process, (struct news){TASK_ENDED});
     }
@@ -183,7 +185,7 @@ bool process_is_stuck_in_exec(struct tick *tick, struct process *process)
     const struct statm *statm = process_read_statm(tick, process);
 
     process->is_stuck_in_exec =
-        statm && statm_shows_exec(statm) && reader_is_stuck_in_exec(tick, process->pid);
+        statm && statm->is_in_exec && reader_is_stuck_in_exec(tick, process->pid);
     process->wants_stat |= process->is_stuck_in_exec;
     return process->is_stuck_in_exec;
 }

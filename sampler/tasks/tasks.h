@@ -96,6 +96,16 @@ struct thread *tree_find_thread(struct tick *tick, struct process *process, int 
 const struct process *tree_first_target(const struct tree *tree);
 bool tree_predates_run(const struct tick *tick, int64_t start_ticks, int64_t cpu_ns);
 
+/* ---- Storms of brief tasks (storm.c) ---- */
+
+enum storm_kind { STORM_OF_THREADS, STORM_OF_PROCESSES, STORM_KINDS };
+
+#define STORM_LOOK_EVERY_NS (500 * NS_PER_MS)
+
+bool storm_is_on(const struct tick *tick, enum storm_kind kind);
+/* Whether to follow a new task now. If not, ask again at a later tick. */
+bool storm_admits(struct tick *tick, enum storm_kind kind, int id);
+
 /* ---- Telling the tree what a source has seen ---- */
 
 /* With nothing read into it. NULL if memory ran out. */

@@ -29,6 +29,7 @@ bool thread_add(struct tick *tick, struct thread *thread, struct link *next)
         thread->process->main = thread;
     thread->ran_tick = tick->number - 1;
     thread_search_of(thread)->forks_at_scan = UNKNOWN;
+    thread_search_of(thread)->found_ns = tick->now_ns;
     thread_mark_changed(thread);
     announce(tick, thread, (struct news){TASK_BORN});
     return true;
@@ -76,6 +77,8 @@ void thread_end(struct tick *tick, struct thread *thread)
     proc_release(&tick->files, &thread_search_of(thread)->children);
     if (process->main == thread)
         process->main = NULL;
+    else
+        storm_note_end(tick, STORM_OF_THREADS, thread_search_of(thread)->found_ns);
     thread->has_ended = process->lost_thread = true;
     tick->tree->thread_count--;
     thread_mark_changed(thread);

@@ -139,6 +139,7 @@ static void tasks_close(struct tick *tick)
 
     proc_release(&tick->files, &tasks->own_children);
     proc_release(&tick->files, &tasks->loadavg);
+    storm_close(tick);
     intmap_free(&tasks->tree.by_pid);
     intmap_free(&tasks->tree.threads);
     intmap_free(&tasks->strangers);
