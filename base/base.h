@@ -35,6 +35,12 @@ static inline int64_t clamp64(int64_t value, int64_t low, int64_t high)
     return max64(low, min64(value, high));
 }
 
+/* -1, 0 or 1, as qsort wants. */
+static inline int compare64(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
 /* For figures that come from a file, which may hold anything. */
 static inline int64_t add_saturating(int64_t a, int64_t b)
 {

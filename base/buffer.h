@@ -57,3 +57,7 @@ void buffer_free(struct buffer *buffer);
 
 /* Makes a malloc'd array hold at least `needed` items. `array` is the address of its pointer. */
 bool array_reserve(void *array, size_t *capacity, size_t needed, size_t item_size);
+/* Adds a copy of `item` at its end. False if memory ran out. */
+#define ARRAY_APPEND(items, count, capacity, item)                         \
+    (array_reserve(&(items), &(capacity), (count) + 1, sizeof *(items)) && \
+     ((items)[(count)++] = (item), true))

@@ -7,7 +7,7 @@ int heap_compare(const void *a, const void *b)
 
     for (size_t i = 0; i < COUNT_OF(first->keys); i++)
         if (first->keys[i] != second->keys[i])
-            return first->keys[i] < second->keys[i] ? -1 : 1;
+            return compare64(first->keys[i], second->keys[i]);
     return 0;
 }
 

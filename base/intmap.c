@@ -26,6 +26,16 @@ bool intmap_put(struct intmap *map, int64_t key, void *value)
     return true;
 }
 
+void *intmap_add_new(struct intmap *map, int64_t key, size_t size)
+{
+    void *value = calloc(1, size);
+
+    if (value && intmap_put(map, key, value))
+        return value;
+    free(value);
+    return NULL;
+}
+
 void intmap_remove(struct intmap *map, int64_t key)
 {
     if (!intmap_get(map, key))

@@ -32,6 +32,8 @@ static inline void *intmap_get(const struct intmap *map, int64_t key)
 
 /* Adds or replaces. False if memory ran out. */
 bool intmap_put(struct intmap *map, int64_t key, void *value);
+/* Adds a zeroed value of that size, for a key that has none. NULL if memory ran out. */
+void *intmap_add_new(struct intmap *map, int64_t key, size_t size);
 void intmap_remove(struct intmap *map, int64_t key);
 void intmap_free(struct intmap *map);
 /* As intmap_free, and frees every value. */

@@ -5,12 +5,6 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t' || c == '\n';
 }
 
-static void advance(struct span *text, size_t count)
-{
-    text->at += count;
-    text->len -= count;
-}
-
 struct span span_next_word(struct span *text)
 {
     size_t start = 0;
@@ -22,7 +16,7 @@ struct span span_next_word(struct span *text)
     if (end == 0)
         return *text;
     struct span word = span_of(text->at + start, end - start);
-    advance(text, end);
+    span_take(text, end);
     return word;
 }
 
@@ -32,7 +26,7 @@ bool span_next_field(struct span *text, char separator, struct span *field)
         return false;
     const char *end = memchr(text->at, separator, text->len);
     *field = span_of(text->at, end ? (size_t)(end - text->at) : text->len);
-    advance(text, field->len + (end != NULL));
+    span_take(text, field->len + (end != NULL));
     return true;
 }
 
@@ -42,7 +36,7 @@ bool span_next_line(struct span *text, struct span *line)
     if (!end)
         return false;
     *line = span_of(text->at, (size_t)(end - text->at));
-    advance(text, line->len + 1);
+    span_take(text, line->len + 1);
     return true;
 }
 
@@ -51,8 +45,13 @@ bool span_skip_prefix(struct span *text, const char *prefix)
     size_t len = strlen(prefix);
     if (text->len == 0 || text->len < len || memcmp(text->at, prefix, len) != 0)
         return false;
-    advance(text, len);
+    span_take(text, len);
     return true;
+}
+
+bool span_starts_with(struct span text, const char *prefix)
+{
+    return span_skip_prefix(&text, prefix);
 }
 
 bool span_to_int(struct span text, int64_t *out)

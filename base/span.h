@@ -25,6 +25,14 @@ static inline bool span_equals(struct span text, const char *other)
     return text.len == strlen(other) && (text.len == 0 || memcmp(text.at, other, text.len) == 0);
 }
 
+/* Takes the first `len` bytes, which it must have. */
+static inline struct span span_take(struct span *text, size_t len)
+{
+    *text = span_of(text->at + len, text->len - len);
+    return span_of(text->at - len, len);
+}
+
+bool span_starts_with(struct span text, const char *prefix);
 /* Words are parted by spaces, tabs and newlines. The separator after the word is not consumed. */
 struct span span_next_word(struct span *text);
 /* Takes the text up to `separator`, or all of it. False once nothing is left. */

@@ -143,8 +143,7 @@ static uint32_t next_character(struct span *text, struct span *bytes)
 
     for (; len < wanted && len < text->len && (at[len] & 0xC0) == 0x80; len++)
         code = code << 6 | (at[len] & 0x3FU);
-    *bytes = span_of(text->at, len);
-    *text = span_of(text->at + len, text->len - len);
+    *bytes = span_take(text, len);
     if (len == wanted && (at[0] & 0xC0) != 0x80 && at[0] < 0xF8 && code != 0 &&
         code >= smallest[len] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF))
         return code;

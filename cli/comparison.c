@@ -37,7 +37,7 @@ static int by_change(const void *a, const void *b)
     const struct pair *first = a, *second = b;
     int64_t one = llabs(cpu_of(first->rows[1]) - cpu_of(first->rows[0]));
     int64_t other = llabs(cpu_of(second->rows[1]) - cpu_of(second->rows[0]));
-    return one != other ? (one < other) - (one > other) : strcmp(first->name, second->name);
+    return one != other ? compare64(other, one) : strcmp(first->name, second->name);
 }
 
 /* The largest change in CPU comes first. */
@@ -135,9 +135,7 @@ void comparison_write_text(const struct compared runs[2], struct buffer *out)
 static void write_both(struct encoder *json, const char *key, enum field_kind kind, int64_t before,
                        int64_t after)
 {
-    encode_begin(json, key, false, 2);
-    json->as->numbers(json, (int64_t[]){before, after}, 2, 1, field_decimals[kind]);
-    json->as->end(json, false);
+    encode_numbers(json, key, (int64_t[]){before, after}, 2, field_decimals[kind]);
 }
 
 void comparison_write_json(const struct compared runs[2], struct stream *stream)

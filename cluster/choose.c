@@ -8,11 +8,6 @@
 /* Briefer ranks of one launch may miss each other. */
 #define OVERLAP_CERTAIN_NS (100 * NS_PER_MS)
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static bool is_of(const struct candidate *candidate, struct launch launch)
 {
     return candidate->world_size == launch.world_size && candidate->job == launch.job;
@@ -22,20 +17,20 @@ static bool is_of(const struct candidate *candidate, struct launch launch)
 static int by_merit(const void *a, const void *b)
 {
     const struct candidate *first = a, *second = b;
-    int order = compare(second->start_unix_ns, first->start_unix_ns);
+    int order = compare64(second->start_unix_ns, first->start_unix_ns);
 
-    order = order ? order : compare(second->size_bytes, first->size_bytes);
-    order = order ? order : compare((int64_t)strlen(first->path), (int64_t)strlen(second->path));
+    order = order ? order : compare64(second->size_bytes, first->size_bytes);
+    order = order ? order : compare64((int64_t)strlen(first->path), (int64_t)strlen(second->path));
     return order ? order : strverscmp(first->path, second->path);
 }
 
 static int by_launch(const void *a, const void *b)
 {
     const struct candidate *first = a, *second = b;
-    int order = compare(first->kind != NULL, second->kind != NULL);
+    int order = compare64(first->kind != NULL, second->kind != NULL);
 
-    order = order ? order : compare(first->world_size, second->world_size);
-    order = order ? order : compare(first->job, second->job);
+    order = order ? order : compare64(first->world_size, second->world_size);
+    order = order ? order : compare64(first->job, second->job);
     order = order || first->kind ? order : strcmp(first->host, second->host);
     return order ? order : by_merit(a, b);
 }

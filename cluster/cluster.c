@@ -16,16 +16,13 @@ static void list_ranks(struct cluster *cluster)
                        NULL);
 
     while (database_next(database, row)) {
-        char *path = strdup(cell_text(row, 1));
-        if (!path || !array_reserve(&cluster->ranks, &cluster->rank_capacity,
-                                    cluster->rank_count + 1, sizeof *cluster->ranks)) {
-            free(path);
+        struct cluster_rank rank = {cell_number(row, 0), strdup(cell_text(row, 1)),
+                                    cell_number(row, 2), cell_number(row, 3), cell_number(row, 4)};
+        if (!rank.path ||
+            !ARRAY_APPEND(cluster->ranks, cluster->rank_count, cluster->rank_capacity, rank)) {
+            free(rank.path);
             database_fail(database, error_no_memory());
-            return;
         }
-        cluster->ranks[cluster->rank_count++] =
-            (struct cluster_rank){cell_number(row, 0), path, cell_number(row, 2),
-                                  cell_number(row, 3), cell_number(row, 4)};
     }
 }
 

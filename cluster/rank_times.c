@@ -110,14 +110,11 @@ static struct region *region_for(struct timing *timing, const char *name)
 
     if (region || timing->regions.count == REGIONS_MAX)
         return region;
-    if ((region = calloc(1, sizeof *region + size)) &&
-        intmap_put(&timing->regions, intmap_text_key(name), region)) {
+    if ((region = intmap_add_new(&timing->regions, intmap_text_key(name), sizeof *region + size)))
         memcpy(region->name, name, size);
-        return region;
-    }
-    free(region);
-    database_fail(timing->database, error_no_memory());
-    return NULL;
+    else
+        database_fail(timing->database, error_no_memory());
+    return region;
 }
 
 static void take_region(struct timing *timing, const struct staged *event)
@@ -145,11 +142,8 @@ static int64_t next_sequence(struct timing *timing, const struct staged *event)
     int64_t *count = intmap_get(&timing->sequences, key);
 
     if (!count && timing->sequences.count < SEQUENCES_MAX &&
-        !((count = calloc(1, sizeof *count)) && intmap_put(&timing->sequences, key, count))) {
-        free(count);
+        !(count = intmap_add_new(&timing->sequences, key, sizeof *count)))
         database_fail(timing->database, error_no_memory());
-        return UNKNOWN;
-    }
     return count ? (*count)++ : UNKNOWN;
 }
 

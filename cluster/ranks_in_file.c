@@ -15,13 +15,8 @@ static struct process *process_for(struct intmap *processes, int64_t pid)
 {
     struct process *process = intmap_get(processes, pid);
 
-    if (process)
-        return process;
-    if (!(process = malloc(sizeof *process)) || !intmap_put(processes, pid, process)) {
-        free(process);
-        return NULL;
-    }
-    *process = (struct process){.pid = pid, .parent = UNKNOWN, .rank = UNKNOWN};
+    if (!process && (process = intmap_add_new(processes, pid, sizeof *process)))
+        *process = (struct process){.pid = pid, .parent = UNKNOWN, .rank = UNKNOWN};
     return process;
 }
 
@@ -97,7 +92,7 @@ static int by_rank(const void *a, const void *b)
         return first->rank < second->rank ? -1 : 1;
     if (first->is_in_mpi != second->is_in_mpi)
         return first->is_in_mpi ? -1 : 1;
-    return (first->cpu_us < second->cpu_us) - (first->cpu_us > second->cpu_us);
+    return compare64(second->cpu_us, first->cpu_us);
 }
 
 /* Whether a process that has only inherited the recording's rank is too idle to be that rank. */

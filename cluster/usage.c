@@ -1,5 +1,5 @@
 #include "cluster/intake.h"
-#include "store/series.h"
+#include "store/view.h"
 
 static const enum metric_id used_metrics[USED_COUNT] = {M_CPU_TOTAL, M_CPU_WAIT, M_CGROUP_THROTTLED,
                                                         M_FAULTS_MAJOR, M_MEMORY_SWAP};
@@ -63,21 +63,14 @@ static void take_entity(struct intake *intake, const struct store *store,
 }
 
 /* A recording of one rank is all that rank's. In a launcher's, each has its own processes. */
-static void take_list(const struct candidate *candidate, struct intake *intakes,
-                      const struct store *store, const struct list *entities, struct range range)
+void usage_take(const struct candidate *candidate, struct intake *intakes,
+                const struct store *store, struct range range)
 {
-    LIST_EACH (struct entity, entity, entities, link) {
+    for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));) {
         struct intake *intake = intake_of(candidate, intakes, entity->is.id);
         if (intake && entity->is.scope == (candidate->of_launcher ? SCOPE_PROCESS : SCOPE_TREE))
             take_entity(intake, store, entity, range, slice_ns(candidate));
     }
-}
-
-void usage_take(const struct candidate *candidate, struct intake *intakes,
-                const struct store *store, struct range range)
-{
-    take_list(candidate, intakes, store, &store->living, range);
-    take_list(candidate, intakes, store, &store->ended, range);
 }
 
 void usage_store(struct database *database, const struct candidate *candidate,

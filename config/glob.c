@@ -14,7 +14,7 @@ static uint32_t take_character(struct span *text)
 
     for (; len < wanted && len < text->len && (at[len] & 0xC0) == 0x80; len++)
         packed = packed << 8 | at[len];
-    *text = span_of(text->at + len, text->len - len);
+    span_take(text, len);
     return packed;
 }
 
@@ -85,9 +85,7 @@ static bool take_item(struct span *pattern, struct span *text)
         }
     }
     skip_escape(pattern);
-    pattern->len--;
-    text->len--;
-    return *pattern->at++ == *text->at++;
+    return *span_take(pattern, 1).at == *span_take(text, 1).at;
 }
 
 static bool skip_stars(struct span *pattern)

@@ -115,7 +115,7 @@ bool rule_expand_name(const struct operator_rule *rule, struct span env,
     for (struct span rest = span_from(rule->name); rest.len;) {
         struct span piece = span_of(rest.at, 1), variable;
         if (!span_skip_prefix(&rest, "{env:"))
-            rest = span_of(rest.at + 1, rest.len - 1);
+            span_take(&rest, 1);
         else if (!span_next_field(&rest, '}', &variable) || !env_find(env, variable, &piece))
             return false;
         size_t fits = piece.len < sizeof raw - len ? piece.len : sizeof raw - len;

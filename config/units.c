@@ -36,9 +36,11 @@ static const struct unit size_units[] = {
 };
 
 struct quantity {
-    const struct unit *units;
-    bool has_terms; /* as in 1h30m */
     const char *examples;
+    const struct unit *units; /* NULL for a plain number */
+    bool has_terms;           /* as in 1h30m */
+    bool is_whole;
+    int decimals;
 };
 
 /* Kept as digits until the unit is known, so that the result is exact. */
@@ -51,13 +53,6 @@ static const char too_large[] = "is too large";
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
-}
-
-static struct span take(struct span *text, size_t len)
-{
-    struct span taken = span_of(text->at, len);
-    *text = span_of(text->at + len, text->len - len);
-    return taken;
 }
 
 /* No-break spaces come with text that was pasted from a document. */
@@ -76,15 +71,15 @@ static struct span take_digits(struct span *text)
     size_t len = 0;
     while (len < text->len && (is_digit(text->at[len]) || (len && text->at[len] == '_')))
         len++;
-    return take(text, len);
+    return span_take(text, len);
 }
 
 static struct span take_unit(struct span *text)
 {
     size_t len = 0;
     for (struct span rest = *text; rest.len && !is_digit(*rest.at) && !skip_blanks(&rest); len++)
-        take(&rest, 1);
-    return take(text, len);
+        span_take(&rest, 1);
+    return span_take(text, len);
 }
 
 /* This and the parsers below return what is wrong, or NULL. */
@@ -160,7 +155,7 @@ static const char *parse_terms(struct span text, const struct quantity *quantity
     return text.len ? "is not understood" : NULL;
 }
 
-static const char *parse_plain(struct span text, int64_t scale, bool is_whole, int64_t *value)
+static const char *parse_plain(struct span text, const struct quantity *quantity, int64_t *value)
 {
     struct decimal number;
     const char *problem = take_decimal(&text, &number);
@@ -168,60 +163,43 @@ static const char *parse_plain(struct span text, int64_t scale, bool is_whole, i
     if (problem)
         return problem;
     /* 36000.0 is how programs print a whole number, but 36.000 may be meant as thousands. */
-    if (is_whole && (text.len || (number.fraction.len && !span_equals(number.fraction, "0"))))
+    if (quantity->is_whole &&
+        (text.len || (number.fraction.len && !span_equals(number.fraction, "0"))))
         return "is not a whole number";
     if (text.len)
         return "is not a plain number";
-    return add_scaled(number, scale, value) ? NULL : too_large;
+    return add_scaled(number, text_powers_of_ten[quantity->decimals], value) ? NULL : too_large;
 }
 
-static int refuse(const char *text, const char *problem, const char *examples)
-{
-    return error_set(-EINVAL, "%s %s; write it like %s", word_quote(span_from(text)).text, problem,
-                     examples);
-}
-
-static int parse_quantity(const char *text, const struct quantity *quantity, int64_t *out)
+static int parse(const char *text, struct quantity quantity, int64_t *out)
 {
     int64_t value = 0;
-    const char *problem = parse_terms(span_from(text), quantity, &value);
+    const char *problem =
+        (quantity.units ? parse_terms : parse_plain)(span_from(text), &quantity, &value);
 
     if (problem)
-        return refuse(text, problem, quantity->examples);
+        return error_set(-EINVAL, "%s %s; write it like %s", word_quote(span_from(text)).text,
+                         problem, quantity.examples);
     *out = value;
     return 0;
 }
 
 int units_parse_time(const char *text, int64_t *ns)
 {
-    static const struct quantity time = {time_units, true, "100ms, 1.5s or 2h"};
-    return parse_quantity(text, &time, ns);
+    return parse(text, (struct quantity){"100ms, 1.5s or 2h", time_units, .has_terms = true}, ns);
 }
 
 int units_parse_size(const char *text, int64_t *bytes)
 {
-    static const struct quantity size = {size_units, false, "64MiB, 1.5GiB or 100kB"};
-    return parse_quantity(text, &size, bytes);
+    return parse(text, (struct quantity){"64MiB, 1.5GiB or 100kB", size_units}, bytes);
 }
 
 int units_parse_count(const char *text, int64_t *count)
 {
-    int64_t value = 0;
-    const char *problem = parse_plain(span_from(text), 1, true, &value);
-
-    if (problem)
-        return refuse(text, problem, "5 or 36000");
-    *count = value;
-    return 0;
+    return parse(text, (struct quantity){"5 or 36000", .is_whole = true}, count);
 }
 
 int units_parse_fixed(const char *text, int decimals, int64_t *scaled)
 {
-    int64_t value = 0;
-    const char *problem = parse_plain(span_from(text), text_powers_of_ten[decimals], false, &value);
-
-    if (problem)
-        return refuse(text, problem, "2 or 1.5");
-    *scaled = value;
-    return 0;
+    return parse(text, (struct quantity){"2 or 1.5", .decimals = decimals}, scaled);
 }

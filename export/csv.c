@@ -82,9 +82,7 @@ static int take_slab(void *context, const struct store *store, struct range slab
     struct csv *csv = context;
 
     for (int64_t sample = slab.first; sample <= slab.last && !csv->stream->status; sample++) {
-        LIST_EACH (struct entity, entity, &store->living, link)
-            write_rows(csv, store, entity, sample);
-        LIST_EACH (struct entity, entity, &store->ended, link)
+        for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));)
             write_rows(csv, store, entity, sample);
     }
     return csv->stream->status;

@@ -51,6 +51,14 @@ static inline void encode_begin(struct encoder *encoder, const char *key, bool i
     encoder->as->begin(encoder, is_map, count);
 }
 
+static inline void encode_numbers(struct encoder *encoder, const char *key, const int64_t *values,
+                                  size_t count, int decimals)
+{
+    encode_begin(encoder, key, false, count);
+    encoder->as->numbers(encoder, values, count, 1, decimals);
+    encoder->as->end(encoder, false);
+}
+
 static inline void encode_flag(struct encoder *encoder, const char *key, bool value)
 {
     encoder->as->key(encoder, key);

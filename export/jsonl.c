@@ -94,7 +94,7 @@ static int compare_uses(const void *left, const void *right)
 {
     const struct jsonl_use *a = left, *b = right;
 
-    return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank) : a->device - b->device;
+    return a->rank != b->rank ? compare64(a->rank, b->rank) : a->device - b->device;
 }
 
 static bool remember_device(struct jsonl *jsonl, const struct store *store,
@@ -109,9 +109,8 @@ static bool remember_device(struct jsonl *jsonl, const struct store *store,
     struct jsonl_use use = {rank != UNKNOWN ? rank : store->run.rank, event->device};
     if (!jsonl->use_count ||
         !bsearch(&use, jsonl->uses, jsonl->use_count, sizeof use, compare_uses)) {
-        if (!array_reserve(&jsonl->uses, &jsonl->use_capacity, jsonl->use_count + 1, sizeof use))
+        if (!ARRAY_APPEND(jsonl->uses, jsonl->use_count, jsonl->use_capacity, use))
             return false;
-        jsonl->uses[jsonl->use_count++] = use;
         qsort(jsonl->uses, jsonl->use_count, sizeof use, compare_uses);
     }
     return intmap_put(&jsonl->seen_uses, key, jsonl);

@@ -64,12 +64,8 @@ static void keep(struct mindspore *file, struct array *array, struct range range
         count--;
     if (count == 0)
         return;
-    if (!array_reserve(&array->pieces, &array->capacity, array->count + 1, sizeof(struct piece))) {
-        file->lacks_memory = true;
-        return;
-    }
-    array->pieces[array->count++] =
-        (struct piece){range.first - file->first, count, spool_size(&file->spool)};
+    struct piece piece = {range.first - file->first, count, spool_size(&file->spool)};
+    file->lacks_memory |= !ARRAY_APPEND(array->pieces, array->count, array->capacity, piece);
     spool_add(&file->spool, values, (size_t)count * sizeof *values);
 }
 
@@ -106,8 +102,7 @@ static struct op *op_for(struct mindspore *file, const struct identity *is)
 {
     struct op *op = intmap_get(&file->ops, is->id);
 
-    if (!op && (!(op = calloc(1, sizeof *op)) || !intmap_put(&file->ops, is->id, op))) {
-        free(op);
+    if (!op && !(op = intmap_add_new(&file->ops, is->id, sizeof *op))) {
         file->lacks_memory = true;
         return NULL;
     }
@@ -193,10 +188,7 @@ static void write_fields(struct mindspore *file)
 
 static int compare_ops(const void *a, const void *b)
 {
-    int left = (*(struct op *const *)a)->id;
-    int right = (*(struct op *const *)b)->id;
-
-    return (left > right) - (left < right);
+    return compare64((*(struct op *const *)a)->id, (*(struct op *const *)b)->id);
 }
 
 /* Readers need ids from 0 to n - 1, and nothing else under "metrics". */

@@ -113,11 +113,8 @@ static int take_entity(struct window *window, const struct store *store,
     if (window->metric_counts[scope] == 0 || (!track && range.last < range.first))
         return 0;
     if (!track) {
-        track = calloc(1, track_size(window, scope));
-        if (!track || !intmap_put(&window->tracks, entity->is.uid, track)) {
-            free(track);
+        if (!(track = intmap_add_new(&window->tracks, entity->is.uid, track_size(window, scope))))
             return error_no_memory();
-        }
         track->is = entity->is;
         track->first = window->samples + range.first - slab.first;
     }
@@ -149,9 +146,7 @@ static int take_slab(void *context, const struct store *store, struct range slab
     for (int64_t sample = slab.first; sample <= slab.last; sample++)
         times[sample - slab.first] = store_time(store, sample) - store->run.start_ns;
     chain_add(&window->pieces, &window->times, times, slab.last - slab.first + 1);
-    LIST_EACH (struct entity, entity, &store->living, link)
-        status = status ? status : take_entity(window, store, entity, slab);
-    LIST_EACH (struct entity, entity, &store->ended, link)
+    for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));)
         status = status ? status : take_entity(window, store, entity, slab);
     window->samples += slab.last - slab.first + 1;
     return status                  ? status

@@ -41,10 +41,8 @@ bool clues_add_span(struct clues *clues, struct span name, int64_t start_ns, int
     clues->latest_ns = max64(clues->latest_ns, end_ns);
     if (!seen && (name.len == 0 || clues->names.count >= NAMES_MAX))
         return true;
-    if (!seen && (!(seen = calloc(1, sizeof *seen)) || !intmap_put(&clues->names, key, seen))) {
-        free(seen);
+    if (!seen && !(seen = intmap_add_new(&clues->names, key, sizeof *seen)))
         return false;
-    }
     memcpy(seen->name, cut, strlen(cut) + 1);
     sight(seen, THEIRS, start_ns);
     return true;

@@ -17,30 +17,25 @@ struct reader {
 
 static const char taskflow[] = "a Taskflow profile";
 
-static bool starts_with(struct span head, const char *prefix)
-{
-    return span_skip_prefix(&head, prefix);
-}
-
 static const char *describe_other(struct span head)
 {
     if (head.len == 0)
         return "is empty";
-    if (starts_with(head, RECORDING_MAGIC))
+    if (span_starts_with(head, RECORDING_MAGIC))
         return "is a recording already";
-    if (starts_with(head, "\xFF\xFE") || starts_with(head, "\xFE\xFF") ||
+    if (span_starts_with(head, "\xFF\xFE") || span_starts_with(head, "\xFE\xFF") ||
         (head.len >= 4 && (head.at[0] == '\0') != (head.at[1] == '\0') &&
          memchr(head.at + 2, '\0', 2)))
         return "looks like UTF-16 or UTF-32; convert it to UTF-8, as iconv does";
-    if (starts_with(head, "PK\3\4") || starts_with(head, "\x28\xB5\x2F\xFD") ||
-        starts_with(head, "\xFD\x37zXZ") || starts_with(head, "BZh"))
+    if (span_starts_with(head, "PK\3\4") || span_starts_with(head, "\x28\xB5\x2F\xFD") ||
+        span_starts_with(head, "\xFD\x37zXZ") || span_starts_with(head, "BZh"))
         return "is compressed, but not with gzip; unpack it first";
     return NULL;
 }
 
 int import_begin_text(struct input *input)
 {
-    if (starts_with(input_peek(input, 3), "\xEF\xBB\xBF"))
+    if (span_starts_with(input_peek(input, 3), "\xEF\xBB\xBF"))
         input_skip(input, 3);
     const char *other = describe_other(input_peek(input, PREAMBLE_BYTES));
     if (!other && walk_peek(input) == WALK_END)
@@ -80,7 +75,7 @@ static struct reader choose(struct input *input)
     struct span head = input_peek(input, 8);
 
     input->is_binary = true;
-    if (starts_with(head, "TFPX"))
+    if (span_starts_with(head, "TFPX"))
         return (struct reader){taskflow, taskflow_read_tfpx};
     /* It has no mark, and starts with its count of executors. */
     if (head.len >= 8 && (head.at[0] || head.at[1]) && memcmp(head.at + 2, "\0\0\0\0\0\0", 6) == 0)

@@ -31,11 +31,7 @@ static struct lane *lane_for(struct nesting *nesting, const struct event *event)
     int64_t key = (int64_t)((uint64_t)owner << 32 | (uint32_t)event->tid);
     struct lane *lane = intmap_get(&nesting->lanes, key);
 
-    if (!lane && (lane = calloc(1, sizeof *lane)) && !intmap_put(&nesting->lanes, key, lane)) {
-        free(lane);
-        return NULL;
-    }
-    return lane;
+    return lane ? lane : intmap_add_new(&nesting->lanes, key, sizeof *lane);
 }
 
 static void free_pending(struct pending *pending)
@@ -103,10 +99,8 @@ static bool nest(struct lane *lane, struct pending *pending)
         lane->depth--;
     event->depth = (uint8_t)min64((int64_t)lane->depth, UINT8_MAX);
     add_part(lane, event);
-    if (!array_reserve(&lane->around, &lane->capacity, lane->depth + 1, sizeof *lane->around))
-        return false;
-    lane->around[lane->depth++] = (struct extent){event->start_ns, event->end_ns};
-    return true;
+    struct extent extent = {event->start_ns, event->end_ns};
+    return ARRAY_APPEND(lane->around, lane->depth, lane->capacity, extent);
 }
 
 int nesting_add(struct nesting *nesting, const struct event *event)

@@ -33,12 +33,10 @@ static void *add_task_record(struct intmap *map, struct input *input, int64_t ke
                      PROFILE_TASKS_MAX);
     if (input->status)
         return NULL;
-    void *record = calloc(1, size);
-    if (record && intmap_put(map, key, record))
-        return record;
-    free(record);
-    input_note(input, error_no_memory());
-    return NULL;
+    void *record = intmap_add_new(map, key, size);
+    if (!record)
+        input_note(input, error_no_memory());
+    return record;
 }
 
 struct foreign_task *profile_task(struct profile *profile, struct input *input, int pid, int tid)

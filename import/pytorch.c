@@ -3,12 +3,6 @@
 #include "config/words.h"
 #include "import/fields.h"
 
-static bool is_named(const struct foreign_span *span, const char *prefix)
-{
-    struct span name = span->name;
-    return span_skip_prefix(&name, prefix);
-}
-
 /* Without its arguments, the device is the event's pid and the stream its tid. */
 static void place_on_device(const json_t *event, const json_t *args, struct foreign_span *span)
 {
@@ -85,10 +79,10 @@ void pytorch_classify(const json_t *event, struct foreign_span *span)
         word_is_one_of(category, "gpu_user_annotation|cuda_sync")) {
         place_on_device(event, args, span);
         if (span->kind == EVENT_KERNEL &&
-            (is_named(span, "nccl") || field_get(args, "Collective name")))
+            (span_starts_with(span->name, "nccl") || field_get(args, "Collective name")))
             make_communication(args, span, "nccl");
-    } else if (is_named(span, "gloo:") || is_named(span, "nccl:")) {
-        span->is_launch = is_named(span, "nccl:");
+    } else if (span_starts_with(span->name, "gloo:") || span_starts_with(span->name, "nccl:")) {
+        span->is_launch = span_starts_with(span->name, "nccl:");
         make_communication(args, span, span->is_launch ? "nccl" : "gloo");
     } else {
         foreign_span_as_step(span, "ProfilerStep#");

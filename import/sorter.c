@@ -64,11 +64,10 @@ int sorter_add(struct sorter *sorter, const struct foreign_span *span)
 {
     enum { TEXT_MAX = LABEL_TEXT_MAX + 4 }; /* so that a label cuts it at a whole character */
     struct foreign_span cut = *span;
+    struct heap_entry entry = {{span->start_ns, -span->end_ns, (int64_t)sorter->batch.len}};
 
-    if (!array_reserve(&sorter->order, &sorter->capacity, sorter->count + 1, sizeof *sorter->order))
+    if (!ARRAY_APPEND(sorter->order, sorter->count, sorter->capacity, entry))
         return error_no_memory();
-    sorter->order[sorter->count++] =
-        (struct heap_entry){{span->start_ns, -span->end_ns, (int64_t)sorter->batch.len}};
     cut.domain.len = (size_t)min64((int64_t)cut.domain.len, TEXT_MAX);
     cut.name.len = (size_t)min64((int64_t)cut.name.len, TEXT_MAX);
     buffer_add(&sorter->batch, &cut, sizeof cut);

@@ -75,12 +75,10 @@ static void read_block(struct profile *profile, struct input *input, int pid)
     bool has_tasks = false;
     int tid = -1;
 
-    if (!array_reserve(&profile->late_tids, &profile->late_capacity, profile->late_count + 1,
-                       sizeof(int))) {
+    if (!ARRAY_APPEND(profile->late_tids, profile->late_count, profile->late_capacity, tid)) {
         input_note(input, error_no_memory());
         return;
     }
-    profile->late_count++;
     while (walk_next(&block)) {
         has_tasks |= walk_key_is(&block, "data");
         if (walk_key_is(&block, "worker"))

@@ -135,9 +135,7 @@ int view_take(struct view *view, const struct store *from, struct range range)
         return error_no_memory();
     view->takes++;
     view->samples += range.last - range.first + 1;
-    LIST_EACH (struct entity, entity, &from->living, link)
-        take_entity(view, &slab, entity);
-    LIST_EACH (struct entity, entity, &from->ended, link)
+    for (const struct entity *entity = NULL; (entity = store_next_entity(from, entity));)
         take_entity(view, &slab, entity);
     LIST_EACH_SAFE (struct entity, entity, &store->living, link)
         if (entity->changed_at != -view->takes)

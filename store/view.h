@@ -37,6 +37,17 @@ struct view_source {
     void *self;
 };
 
+/* The living entities, then the ended ones, then NULL. Start with NULL. */
+static inline const struct entity *store_next_entity(const struct store *store,
+                                                     const struct entity *entity)
+{
+    const struct link *link = entity ? &entity->link : NULL;
+    const struct link *next = link == store->living.last ? store->ended.first
+                              : link                     ? link->next
+                                                         : store->living.first;
+    return LIST_ITEM(next, struct entity, link);
+}
+
 void view_init(struct view *view, const struct query *query, view_consumer *consume, void *context);
 void view_free(struct view *view);
 /* Scans the source, and delivers what is left. */

@@ -185,9 +185,7 @@ static bool holds_name(const struct selection *selection, const struct store *st
     struct event_range events = event_log_find(&store->events, slab.first, slab.last);
     bool holds = false;
 
-    LIST_EACH (struct entity, entity, &store->living, link)
-        holds |= selection_has_name(selection, entity->is.name);
-    LIST_EACH (struct entity, entity, &store->ended, link)
+    for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));)
         holds |= selection_has_name(selection, entity->is.name);
     for (int64_t at = events.first; at < events.end && !holds; at++)
         holds = selection_has_name(selection, event_log_at(&store->events, at)->label->name);

@@ -97,12 +97,8 @@ static struct item *item_for(struct moment *moment, const struct entity *entity)
 {
     struct item *item = intmap_get(&moment->items, entity->is.uid);
 
-    if (item)
+    if (item || !(item = intmap_add_new(&moment->items, entity->is.uid, sizeof *item)))
         return item;
-    if (!(item = calloc(1, sizeof *item)) || !intmap_put(&moment->items, entity->is.uid, item)) {
-        free(item);
-        return NULL;
-    }
     item->is = entity->is;
     item->is.name = item->name;
     for (int i = 0; i < FIGURE_COUNT; i++)
@@ -183,9 +179,7 @@ int moment_take(void *context, const struct store *store, struct range range)
         steps[step] = (struct range){max64(held.first, range.first), min64(held.last, range.last)};
         moment->covered_ns[step] += series_covered_ns(store, steps[step]);
     }
-    LIST_EACH (struct entity, entity, &store->living, link)
-        is_whole &= take_entity(moment, store, entity, steps);
-    LIST_EACH (struct entity, entity, &store->ended, link)
+    for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));)
         is_whole &= take_entity(moment, store, entity, steps);
     return is_whole ? 0 : error_no_memory();
 }

@@ -2,7 +2,7 @@
  * its history over the steps before. */
 #pragma once
 
-#include "store/store.h"
+#include "store/view.h"
 
 enum { HISTORY_STEPS = 60 };
 

@@ -30,11 +30,6 @@ static bool has_matching_thread(const struct outline *outline, const struct item
     return false;
 }
 
-static int compare_numbers(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_lines(const void *left, const void *right, void *context)
 {
     const struct outline *outline = context;
@@ -42,19 +37,16 @@ static int compare_lines(const void *left, const void *right, void *context)
                       *b = ((const struct line *)right)->item;
     int order = outline->order == ORDER_NAME ? strverscmp(a->name, b->name)
                 : outline->order == ORDER_ID
-                    ? compare_numbers(a->is.id, b->is.id)
-                    : compare_numbers(b->figures[outline->order], a->figures[outline->order]);
+                    ? compare64(a->is.id, b->is.id)
+                    : compare64(b->figures[outline->order], a->figures[outline->order]);
 
-    order = order ? order : compare_numbers(a->is.uid, b->is.uid);
+    order = order ? order : compare64(a->is.uid, b->is.uid);
     return outline->is_reversed ? -order : order;
 }
 
 static bool add_line(struct outline *outline, struct line line)
 {
-    if (!array_reserve(&outline->lines, &outline->capacity, outline->count + 1, sizeof line))
-        return false;
-    outline->lines[outline->count++] = line;
-    return true;
+    return ARRAY_APPEND(outline->lines, outline->count, outline->capacity, line);
 }
 
 static void sort_from(struct outline *lines, size_t first, struct outline *outline)

@@ -21,12 +21,8 @@ static struct tracks *tracks_for(struct trace *trace, const struct identity *is)
 {
     struct tracks *tracks = intmap_get(&trace->tracks, is->uid);
 
-    if (tracks)
+    if (tracks || !(tracks = intmap_add_new(&trace->tracks, is->uid, sizeof *tracks)))
         return tracks;
-    if (!(tracks = calloc(1, sizeof *tracks)) || !intmap_put(&trace->tracks, is->uid, tracks)) {
-        free(tracks);
-        return NULL;
-    }
     buffer_reset(&trace->name);
     if (is->scope == SCOPE_THREAD)
         buffer_printf(&trace->name, "%s %d ", is->name, is->id);

@@ -44,12 +44,9 @@ static struct lane *lane_for(struct trace *trace, const struct event *event)
     int64_t key = lane_key(event);
     struct lane *lane = intmap_get(&trace->lanes, key);
 
-    if (lane || trace->lanes.count >= LANES_MAX)
+    if (lane || trace->lanes.count >= LANES_MAX ||
+        !(lane = intmap_add_new(&trace->lanes, key, sizeof *lane)))
         return lane;
-    if (!(lane = calloc(1, sizeof *lane)) || !intmap_put(&trace->lanes, key, lane)) {
-        free(lane);
-        return NULL;
-    }
     lane->pid = pid;
     lane->tid = event->tid;
     if (is_on_host && !is_step && !trace->options->is_guest)
@@ -145,18 +142,13 @@ static void write_span(struct trace *trace, struct placed span)
     trace->async_spans++;
 }
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int by_end(const void *left, const void *right)
 {
     const struct event *a = ((const struct placed *)left)->event;
     const struct event *b = ((const struct placed *)right)->event;
 
-    return a->end_ns != b->end_ns ? compare(a->end_ns, b->end_ns)
-                                  : compare(b->start_ns, a->start_ns);
+    return a->end_ns != b->end_ns ? compare64(a->end_ns, b->end_ns)
+                                  : compare64(b->start_ns, a->start_ns);
 }
 
 /* Of spans that start together, Perfetto takes the first for the parent. */
@@ -166,8 +158,8 @@ static int by_start(const void *left, const void *right)
     const struct event *b = ((const struct placed *)right)->event;
 
     if (a->start_ns != b->start_ns)
-        return compare(a->start_ns, b->start_ns);
-    return a->end_ns != b->end_ns ? compare(b->end_ns, a->end_ns) : a->depth - b->depth;
+        return compare64(a->start_ns, b->start_ns);
+    return a->end_ns != b->end_ns ? compare64(b->end_ns, a->end_ns) : a->depth - b->depth;
 }
 
 int trace_write_spans(struct trace *trace, struct range slab)

@@ -37,10 +37,7 @@ static struct entry take_cheapest(struct offers *heap)
 
 bool groups_add(struct groups *groups, struct group group)
 {
-    if (!array_reserve(&groups->items, &groups->capacity, groups->count + 1, sizeof group))
-        return false;
-    groups->items[groups->count++] = group;
-    return true;
+    return ARRAY_APPEND(groups->items, groups->count, groups->capacity, group);
 }
 
 /* Cells lie on a fixed grid, so that panning doesn't regroup the bars. */

@@ -17,10 +17,7 @@ static struct lane *add_lane(struct lanes *lanes, struct lane lane)
 
 static bool add_bar(struct lane *lane, struct bar bar)
 {
-    if (!lane || !array_reserve(&lane->bars, &lane->capacity, lane->count + 1, sizeof bar))
-        return false;
-    lane->bars[lane->count++] = bar;
-    return true;
+    return lane && ARRAY_APPEND(lane->bars, lane->count, lane->capacity, bar);
 }
 
 static struct lane *lane_for(struct lanes *lanes, const struct event *event)
@@ -54,10 +51,8 @@ static const uint32_t *place_of(struct lanes *lanes, struct label *label)
         return place;
     if (!array_reserve(&lanes->names, &lanes->name_capacity, lanes->name_count + 1,
                        sizeof(struct label *)) ||
-        !(place = malloc(sizeof *place)) || !intmap_put(&lanes->by_label, label->key, place)) {
-        free(place);
+        !(place = intmap_add_new(&lanes->by_label, label->key, sizeof *place)))
         return NULL;
-    }
     *place = (uint32_t)lanes->name_count;
     lanes->names[lanes->name_count++] = label_hold(label);
     return place;
@@ -78,29 +73,24 @@ bool lanes_add(struct lanes *lanes, const struct event *event, int64_t origin_ns
                                 *place, is_numbered ? (int32_t)event->id : -1});
 }
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* The longer first, so that what encloses lies above. */
 static int by_start(const void *a, const void *b)
 {
     const struct bar *first = a, *second = b;
-    int order = compare(first->start_ns, second->start_ns);
-    return order ? order : compare(second->end_ns, first->end_ns);
+    int order = compare64(first->start_ns, second->start_ns);
+    return order ? order : compare64(second->end_ns, first->end_ns);
 }
 
 static int by_place(const void *a, const void *b)
 {
     const struct lane *x = *(struct lane *const *)a, *y = *(struct lane *const *)b;
-    const int orders[] = {compare(x->key.device, y->key.device),
-                          compare(x->key.pid, y->key.pid),
-                          compare(x->key.kind != LANE_STEPS, y->key.kind != LANE_STEPS),
-                          compare(x->key.tid, y->key.tid),
-                          compare(x->key.kind, y->key.kind),
-                          compare(x->key.depth, y->key.depth),
-                          compare(x->spill, y->spill)};
+    const int orders[] = {compare64(x->key.device, y->key.device),
+                          compare64(x->key.pid, y->key.pid),
+                          compare64(x->key.kind != LANE_STEPS, y->key.kind != LANE_STEPS),
+                          compare64(x->key.tid, y->key.tid),
+                          compare64(x->key.kind, y->key.kind),
+                          compare64(x->key.depth, y->key.depth),
+                          compare64(x->spill, y->spill)};
 
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])

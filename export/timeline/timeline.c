@@ -113,9 +113,7 @@ static int take_slab(void *context, const struct store *store, struct range slab
             max64(0, store_time(store, slab.first + (int64_t)i) - origin_ns);
 
     bool is_whole = true;
-    LIST_EACH (struct entity, entity, &store->living, link)
-        is_whole = is_whole && take_entity(timeline, store, entity, slab);
-    LIST_EACH (struct entity, entity, &store->ended, link)
+    for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));)
         is_whole = is_whole && take_entity(timeline, store, entity, slab);
     for (struct event_range events = event_log_find(&store->events, slab.first, slab.last);
          is_whole && events.first < events.end; events.first++)

@@ -80,14 +80,6 @@ static void cut_columns(struct columns *columns, const struct timeline *timeline
     }
 }
 
-static void write_numbers(struct encoder *json, const char *key, const int64_t *values,
-                          size_t count, int decimals)
-{
-    encode_begin(json, key, false, count);
-    json->as->numbers(json, values, count, 1, decimals);
-    json->as->end(json, false);
-}
-
 /* A row of the heat map has no use for the minimum. */
 static void write_track(struct columns *columns, const struct subject *subject,
                         const struct track *track, bool wants_min)
@@ -120,11 +112,11 @@ static void write_track(struct columns *columns, const struct subject *subject,
     encode_text(json, "metric", metric->name);
     encode_text(json, "unit", unit->shown);
     encode_number(json, "first", (int64_t)first, 0);
-    write_numbers(json, "mean", columns->mean, count, unit->decimals);
+    encode_numbers(json, "mean", columns->mean, count, unit->decimals);
     if (has_spread)
-        write_numbers(json, "max", columns->max, count, unit->decimals);
+        encode_numbers(json, "max", columns->max, count, unit->decimals);
     if (has_spread && wants_min)
-        write_numbers(json, "min", columns->min, count, unit->decimals);
+        encode_numbers(json, "min", columns->min, count, unit->decimals);
     json->as->end(json, true);
 }
 
@@ -152,7 +144,7 @@ static int by_amount(const void *a, const void *b)
     const struct ranked *x = a, *y = b;
     if (x->amount != y->amount)
         return x->amount > y->amount ? -1 : 1;
-    return (x->subject->is.uid > y->subject->is.uid) - (x->subject->is.uid < y->subject->is.uid);
+    return compare64(x->subject->is.uid, y->subject->is.uid);
 }
 
 /* A filter is a part of a name, or a whole pid or tid. A process brings its threads. */

@@ -20,14 +20,10 @@ struct tally_row *tally_row_for(struct tally *tally, enum event_kind kind, struc
     if (label && tally->row_count >= (is_cuda ? TALLY_ROWS - TALLY_ROWS / 5 : TALLY_ROWS) &&
         (kind != EVENT_STEP || tally_find(tally, kind, NULL)))
         return tally_row_for(tally, EVENT_REGION, NULL);
-    row = calloc(1, sizeof *row);
-    if (!row ||
-        !array_reserve(&tally->rows, &tally->row_capacity, tally->row_count + 1,
+    if (!array_reserve(&tally->rows, &tally->row_capacity, tally->row_count + 1,
                        sizeof(struct tally_row *)) ||
-        !intmap_put(&tally->by_key, key_of(kind, label), row)) {
-        free(row);
+        !(row = intmap_add_new(&tally->by_key, key_of(kind, label), sizeof *row)))
         return NULL;
-    }
     row->label = label ? label_hold(label) : NULL;
     row->kind = kind;
     row->cpu_ns = row->peak_bytes = row->bytes = UNKNOWN;

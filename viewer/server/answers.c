@@ -102,8 +102,7 @@ int runs_write_timeline(struct runs *runs, size_t place, struct zoom zoom, int64
         if (tail_ns)
             zoom.from_ns = shown->timeline.last_ns - tail_ns;
         encode_begin(&json, NULL, true, 0);
-        json.as->key(&json, "live");
-        json.as->flag(&json, shown->is_growing);
+        encode_flag(&json, "live", shown->is_growing);
         encode_text(&json, "losses", shown->losses.len ? buffer_text(&shown->losses) : NULL);
         status = timeline_write(&shown->timeline, zoom, &json);
         encode_number(&json, "cost_s", clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns, 9);

@@ -61,10 +61,9 @@ static void take_metric(const struct rank_map *map, const struct store *store,
     }
 }
 
-static void take_entities(const struct rank_map *map, const struct store *store,
-                          const struct list *entities, struct range slab)
+static void take_entities(const struct rank_map *map, const struct store *store, struct range slab)
 {
-    LIST_EACH (struct entity, entity, entities, link) {
+    for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));) {
         struct range range = series_range(entity, slab);
         if (range.last < range.first || !row_of(map, entity->is.id))
             continue;
@@ -82,8 +81,7 @@ static int take_slab(void *context, const struct store *store, struct range slab
     const struct rank_map *map = context;
     int64_t origin_ns = store->run.start_ns;
 
-    take_entities(map, store, &store->living, slab);
-    take_entities(map, store, &store->ended, slab);
+    take_entities(map, store, slab);
     if (map->sole)
         add_time(map, map->sole, COVERED, store_time(store, max64(0, slab.first - 1)) - origin_ns,
                  store_time(store, slab.last) - origin_ns, 1);
