@@ -39,6 +39,19 @@ static inline void pack_pair(msgpack_packer *packer, const char *key, int64_t va
     pack_known(packer, value);
 }
 
+static inline void pack_text_pair(msgpack_packer *packer, const char *key, const char *text)
+{
+    pack_text(packer, key);
+    pack_text(packer, text);
+}
+
+/* The items follow. */
+static inline void pack_array_pair(msgpack_packer *packer, const char *key, size_t count)
+{
+    pack_text(packer, key);
+    msgpack_pack_array(packer, count);
+}
+
 /* An array whose length is known only once its items are packed. */
 struct open_array {
     size_t at;

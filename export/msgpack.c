@@ -36,10 +36,8 @@ static void numbers(struct encoder *encoder, const int64_t *values, size_t count
 
     for (size_t i = 0; i < count; i++) {
         for (int64_t left = repeat; left > 0 && !encoder->stream->status; left--) {
-            if (values[i] < 0)
-                msgpack_pack_nil(&packer);
-            else if (decimals == 0)
-                msgpack_pack_int64(&packer, values[i]);
+            if (values[i] < 0 || decimals == 0)
+                pack_known(&packer, values[i]);
             else /* one rounding, so it is the double that the JSON's digits parse to */
                 msgpack_pack_double(&packer,
                                     (double)values[i] / (double)text_powers_of_ten[decimals]);

@@ -26,11 +26,6 @@ void counters_encode(const struct counters *counters, int64_t first, msgpack_pac
     pack_close_array(packer, array);
 }
 
-static int64_t amount_at(const msgpack_object *item, size_t at)
-{
-    return max64(0, object_int(object_at(item, at)));
-}
-
 bool counters_decode(struct counters *counters, struct labels *labels, const msgpack_object *map)
 {
     const msgpack_object *items = object_get(map, "counters");
@@ -42,11 +37,11 @@ bool counters_decode(struct counters *counters, struct labels *labels, const msg
             continue;
         struct counter counter = {.label = labels_get(labels, object_text(object_at(item, DOMAIN)),
                                                       object_text(object_at(item, NAME))),
-                                  .id = max64(UNKNOWN, object_int(object_at(item, ID))),
-                                  .count = amount_at(item, COUNT),
-                                  .ns = amount_at(item, NS),
-                                  .bytes = amount_at(item, BYTES),
-                                  .pid = (int)min64(amount_at(item, PID), INT_MAX)};
+                                  .id = number_at(item, ID, UNKNOWN),
+                                  .count = number_at(item, COUNT, 0),
+                                  .ns = number_at(item, NS, 0),
+                                  .bytes = number_at(item, BYTES, 0),
+                                  .pid = (int)min64(number_at(item, PID, 0), INT_MAX)};
         if (!counter.label || !counters_put(counters, (size_t)place, &counter))
             return false;
     }

@@ -46,7 +46,7 @@ int decode_run(const msgpack_object *state, struct run *run)
         struct neighbour *neighbour = &run->neighbours[run->neighbour_count++];
         neighbour->pid = (int)clamp64(object_int(object_at(item, 0)), 0, INT_MAX);
         text_clean(object_text(object_at(item, 1)), neighbour->name, sizeof neighbour->name);
-        neighbour->millicores = max64(0, object_int(object_at(item, 2)));
+        neighbour->millicores = number_at(item, 2, 0);
     }
     run->ended = object_is_true(object_get(map, "ended"));
     for (size_t i = 0; whole && i < object_len(command); i++)
@@ -192,7 +192,7 @@ static void decode_living(struct replay *replay, const msgpack_object *item)
         enum metric_id metric = decode_metric(replay, entity, object_at(marks, 0));
         int64_t *out = metric ? entity_trend(entity, metric) : NULL;
         for (size_t mark = 0; out && mark < TREND_MARKS; mark++)
-            out[mark] = max64(0, object_int(object_at(marks, 1 + mark)));
+            out[mark] = number_at(marks, 1 + mark, 0);
     }
 }
 
@@ -208,7 +208,7 @@ static bool decode_row(struct replay *replay, enum book book, const msgpack_obje
     if (!row)
         return false;
     replay->store.pool.failures += !take_facts(&row->facts, object_at(item, AT_ROW_FACTS));
-    row->count = max64(1, object_int(object_at(item, AT_ROW_COUNT)));
+    row->count = number_at(item, AT_ROW_COUNT, 1);
     for (size_t i = 0; i + 2 <= object_len(totals); i += 2) {
         enum metric_id metric = metric_in(replay, is.scope, object_at(totals, i));
         if (metric)
@@ -284,7 +284,7 @@ int decode_samples(struct replay *replay, const msgpack_object *chunk)
     if (object_len(times) == 0)
         return 0;
     for (size_t i = 0; i < object_len(times); i++) {
-        time_ns = min64(time_ns + max64(0, object_int(object_at(times, i))), RECORDED_TIME_MAX);
+        time_ns = min64(time_ns + number_at(times, i, 0), RECORDED_TIME_MAX);
         if (!store_add_sample(store, store->run.start_ns + time_ns))
             return error_no_memory();
     }

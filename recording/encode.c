@@ -145,14 +145,12 @@ void encode_samples(struct store *store, struct range range, bool takes_revision
     *packer = pack_into(out);
     msgpack_pack_map(packer, 5 + (store->counters.count > 0));
     pack_pair(packer, "first", range.first);
-    pack_text(packer, "times");
-    msgpack_pack_array(packer, (size_t)(range.last - range.first + 1));
+    pack_array_pair(packer, "times", (size_t)(range.last - range.first + 1));
     for (int64_t sample = range.first; sample <= range.last; sample++)
         msgpack_pack_int64(packer, store_time(store, sample) - (sample > range.first
                                                                     ? store_time(store, sample - 1)
                                                                     : store->run.start_ns));
-    pack_text(packer, "clock");
-    msgpack_pack_array(packer, 2);
+    pack_array_pair(packer, "clock", 2);
     msgpack_pack_int64(packer, clock_now_ns());
     msgpack_pack_int64(packer, clock_read_ns(CLOCK_REALTIME));
     pack_changed(&chunk, "entities", pack_news);
@@ -165,10 +163,8 @@ static void pack_run(msgpack_packer *packer, const struct run *run)
 {
     pack_text(packer, "run");
     msgpack_pack_map(packer, 17);
-    pack_text(packer, "mode");
-    pack_text(packer, run_mode_names[run->mode]);
-    pack_text(packer, "host");
-    pack_text(packer, run->host);
+    pack_text_pair(packer, "mode", run_mode_names[run->mode]);
+    pack_text_pair(packer, "host", run->host);
     pack_pair(packer, "rank", run->rank);
     pack_pair(packer, "world_size", run->world_size);
     pack_pair(packer, "job", run->job);
@@ -182,8 +178,7 @@ static void pack_run(msgpack_packer *packer, const struct run *run)
     pack_flag(packer, run->names_programs);
     pack_text(packer, "events");
     pack_flag(packer, run->takes_events);
-    pack_text(packer, "neighbours");
-    msgpack_pack_array(packer, run->neighbour_count);
+    pack_array_pair(packer, "neighbours", run->neighbour_count);
     for (size_t i = 0; i < run->neighbour_count; i++) {
         msgpack_pack_array(packer, 3);
         msgpack_pack_int(packer, run->neighbours[i].pid);
@@ -192,12 +187,10 @@ static void pack_run(msgpack_packer *packer, const struct run *run)
     }
     pack_text(packer, "ended");
     pack_flag(packer, run->ended);
-    pack_text(packer, "command");
-    msgpack_pack_array(packer, run->command_count);
+    pack_array_pair(packer, "command", run->command_count);
     for (size_t i = 0; i < run->command_count; i++)
         pack_text(packer, run->command[i]);
-    pack_text(packer, "notes");
-    msgpack_pack_array(packer, run->note_count);
+    pack_array_pair(packer, "notes", run->note_count);
     for (size_t i = 0; i < run->note_count; i++) {
         msgpack_pack_array(packer, 2);
         pack_text(packer, run->notes[i].text);
@@ -207,19 +200,14 @@ static void pack_run(msgpack_packer *packer, const struct run *run)
 
 static void pack_metrics(msgpack_packer *packer)
 {
-    pack_text(packer, "metrics");
-    msgpack_pack_array(packer, METRIC_COUNT - 1);
+    pack_array_pair(packer, "metrics", METRIC_COUNT - 1);
     for (enum metric_id id = 1; id < METRIC_COUNT; id++) {
         const struct metric *metric = &metrics[id];
         msgpack_pack_map(packer, 8);
-        pack_text(packer, "name");
-        pack_text(packer, metric->name);
-        pack_text(packer, "kind");
-        pack_text(packer, metric_is_counter(id) ? "counter" : "gauge");
-        pack_text(packer, "unit");
-        pack_text(packer, units[metric->unit].stored);
-        pack_text(packer, "scopes");
-        msgpack_pack_array(packer, (size_t)__builtin_popcount(metric->scopes));
+        pack_text_pair(packer, "name", metric->name);
+        pack_text_pair(packer, "kind", metric_is_counter(id) ? "counter" : "gauge");
+        pack_text_pair(packer, "unit", units[metric->unit].stored);
+        pack_array_pair(packer, "scopes", (size_t)__builtin_popcount(metric->scopes));
         for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
             if (metric_applies(id, scope))
                 pack_text(packer, scope_names[scope]);
@@ -227,7 +215,7 @@ static void pack_metrics(msgpack_packer *packer)
         pack_pair(packer, "minus", metric_number(metric->minus));
         pack_pair(packer, "per", metric_number(metric->per));
         pack_text(packer, "optional");
-        (metric->is_optional ? msgpack_pack_true : msgpack_pack_false)(packer);
+        pack_flag(packer, metric->is_optional);
     }
 }
 
@@ -279,8 +267,7 @@ static void pack_ledger(msgpack_packer *packer, const struct ledger *ledger)
     msgpack_pack_map(packer, BOOK_COUNT);
     for (enum book book = 0; book < BOOK_COUNT; book++) {
         const struct page *page = &ledger->pages[book];
-        pack_text(packer, book_names[book]);
-        msgpack_pack_array(packer, page->count + (page->other != NULL));
+        pack_array_pair(packer, book_names[book], page->count + (page->other != NULL));
         for (size_t i = 0; i < page->count; i++)
             pack_row(packer, page->rows[i], false);
         if (page->other)
@@ -301,8 +288,7 @@ void encode_state(const struct store *store, bool is_opening, struct buffer *out
         return;
     pack_pair(packer, "trend_step_ns", store->trend_step_ns);
     pack_pair(packer, "trend_count", store->trend_count);
-    pack_text(packer, "entities");
-    msgpack_pack_array(packer, store->living.count);
+    pack_array_pair(packer, "entities", store->living.count);
     LIST_EACH (struct entity, entity, &store->living, link)
         pack_living(packer, store, entity);
     pack_ledger(packer, &store->ledger);

@@ -126,10 +126,8 @@ int mend_gap(struct replay *replay, const struct parts *parts, int64_t at, int64
     struct mending mending = {.replay = replay, .number = number};
     int status = decode_add_bare_sample(replay, number, time_ns);
 
-    if (status == 0)
-        status = look_ahead(&mending, parts, at, take_entities);
-    if (status == 0)
-        status = look_ahead(&mending, parts, at, take_values);
+    status = status ? status : look_ahead(&mending, parts, at, take_entities);
+    status = status ? status : look_ahead(&mending, parts, at, take_values);
     if (status == 0)
         settle_the_rest(&mending);
     intmap_free(&mending.known);

@@ -47,6 +47,12 @@ static inline struct span object_text(const msgpack_object *object)
                : span_from("");
 }
 
+/* An array's item, as an integer that is at least `least`. */
+static inline int64_t number_at(const msgpack_object *array, size_t index, int64_t least)
+{
+    return max64(least, object_int(object_at(array, index)));
+}
+
 static inline bool object_is_true(const msgpack_object *object)
 {
     return object && object->type == MSGPACK_OBJECT_BOOLEAN && object->via.boolean;

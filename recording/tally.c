@@ -50,19 +50,12 @@ void events_encode_tally(const struct tally *tally, struct buffer *out)
     msgpack_pack_map(&packer, 4);
     pack_pair(&packer, "steady_steps", tally->steady_steps);
     pack_pair(&packer, "steady_ns", tally->steady_ns);
-    pack_text(&packer, "rows");
-    msgpack_pack_array(&packer, tally->row_count);
+    pack_array_pair(&packer, "rows", tally->row_count);
     for (size_t i = 0; i < tally->row_count; i++)
         pack_row(&packer, tally->rows[i]);
-    pack_text(&packer, "steps");
-    msgpack_pack_array(&packer, tally->step_count);
+    pack_array_pair(&packer, "steps", tally->step_count);
     for (size_t i = 0; i < tally->step_count; i++)
         pack_step(&packer, &tally->steps[i]);
-}
-
-static int64_t number_at(const msgpack_object *item, size_t at, int64_t least)
-{
-    return max64(least, object_int(object_at(item, at)));
 }
 
 static bool decode_row(struct tally *tally, struct labels *labels, const msgpack_object *item)
@@ -113,8 +106,7 @@ static bool decode_step(struct tally *tally, struct labels *labels, const msgpac
                 (struct step_part){label_hold(label), number_at(parts, i + 1, 0)};
     }
     whole = whole && tally_keep_step(tally, &step);
-    while (step.part_count)
-        label_release(step.parts[--step.part_count].label);
+    step_release_parts(&step);
     return whole;
 }
 

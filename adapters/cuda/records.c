@@ -125,21 +125,6 @@ static const char *copy_name(uint8_t kind)
     return names[kind < sizeof names / sizeof *names ? kind : 0];
 }
 
-static void take_copy(const copy_record *record)
-{
-    SEND_WORK(record, MSS_SPAN_COPY, "cuda", copy_name(record->copyKind), record->bytes);
-}
-
-static void take_peer_copy(const peer_copy_record *record)
-{
-    SEND_WORK(record, MSS_SPAN_COPY, "cuda", copy_name(record->copyKind), record->bytes);
-}
-
-static void take_fill(const fill_record *record)
-{
-    SEND_WORK(record, MSS_SPAN_COPY, "cuda", "Memset", record->bytes);
-}
-
 static void take_call(const CUpti_ActivityAPI *record)
 {
     for (size_t i = 0; i < TRIVIAL_CALLS; i++)
@@ -154,30 +139,25 @@ static void take_call(const CUpti_ActivityAPI *record)
          record->start, record->end);
 }
 
+/* A record of any other kind is one that the program itself asked for. */
 static void take_record(CUpti_ActivityKind kind, const void *record)
 {
-    switch (kind) {
-    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    const copy_record *copy = record;
+    const peer_copy_record *peer = record;
+    const fill_record *fill = record;
+
+    if (kind == CUPTI_ACTIVITY_KIND_RUNTIME)
         take_call(record);
-        break;
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+    else if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         take_kernel(record);
-        break;
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-        take_copy(record);
-        break;
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        take_peer_copy(record);
-        break;
-    case CUPTI_ACTIVITY_KIND_MEMSET:
-        take_fill(record);
-        break;
-    case CUPTI_ACTIVITY_KIND_DEVICE:
+    else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+        SEND_WORK(copy, MSS_SPAN_COPY, "cuda", copy_name(copy->copyKind), copy->bytes);
+    else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
+        SEND_WORK(peer, MSS_SPAN_COPY, "cuda", copy_name(peer->copyKind), peer->bytes);
+    else if (kind == CUPTI_ACTIVITY_KIND_MEMSET)
+        SEND_WORK(fill, MSS_SPAN_COPY, "cuda", "Memset", fill->bytes);
+    else if (kind == CUPTI_ACTIVITY_KIND_DEVICE)
         take_device(record);
-        break;
-    default: /* the program itself asked for it */
-        break;
-    }
 }
 
 void records_mute_trivial_calls(void)

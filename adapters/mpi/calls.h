@@ -130,7 +130,7 @@ COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, SUM(out_counts, NEIGHBOURS, 
 /* ---- Communicators ---- */
 
 #define DERIVED note_collective(call, comm); name_derived(call, *made)
-#define COPIED note_collective(call, comm); name_copy(call, *made)
+#define COPIED note_collective(call, comm); name_like_parent(call, GROUP_OF_COMM, KEY_OF(*made))
 #define INTS(name) (const int *, name)
 #define LABELLED (const char *, label), INFO, (MPI_Errhandler, handler), NEW_COMM
 #define PORT (const char *, port), INFO, ROOT, COMM, NEW_COMM
@@ -163,7 +163,7 @@ CALL(Comm_disconnect, release_comm(call, comm), , (MPI_Comm *, comm))
 
 /* ---- One-sided ---- */
 
-#define NEW_WIN note_collective(call, comm); name_window(call, *made)
+#define NEW_WIN note_collective(call, comm); name_like_parent(call, GROUP_OF_WINDOW, KEY_OF(*made))
 #define ALLOCATED (MPI_Aint, size), (DISPLACEMENT, unit), INFO, COMM, (void *, base), (MPI_Win *, made)
 #define TARGET (int, target), (MPI_Aint, at), (COUNT, target_count), (MPI_Datatype, target_type)
 #define PUT(bytes) note_access(call, win, MSS_MPI_SENT, target, bytes)
@@ -229,7 +229,7 @@ SYNC(Win_sync, WIN)
 
 FILE_ACCESS(read, void *, IN_BYTES, IN)
 FILE_ACCESS(write, const void *, OUT_BYTES, OUT)
-CALL(File_open, , note_collective(call, comm); name_file(call, *made), COMM, (const char *, path), (int, mode), INFO, (MPI_File *, made))
+CALL(File_open, , note_collective(call, comm); name_like_parent(call, GROUP_OF_FILE, KEY_OF(*made)), COMM, (const char *, path), (int, mode), INFO, (MPI_File *, made))
 CALL(File_close, release_file(call, file), count_collective(call), (MPI_File *, file))
 CALL(File_delete, , , (const char *, path), INFO)
 CALL(File_sync, , TOGETHER, FILE_)

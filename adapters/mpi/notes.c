@@ -132,25 +132,10 @@ void name_by_members(struct call *call, MPI_Comm made, int tag)
     count_collective(call);
 }
 
-static void name_like_parent(const struct call *call, enum group_kind kind, uint64_t key)
+void name_like_parent(const struct call *call, enum group_kind kind, uint64_t key)
 {
     if (call->group)
         group_copy(kind, key, call->group, call->sequence);
-}
-
-void name_copy(struct call *call, MPI_Comm made)
-{
-    name_like_parent(call, GROUP_OF_COMM, KEY_OF(made));
-}
-
-void name_window(struct call *call, MPI_Win made)
-{
-    name_like_parent(call, GROUP_OF_WINDOW, KEY_OF(made));
-}
-
-void name_file(struct call *call, MPI_File made)
-{
-    name_like_parent(call, GROUP_OF_FILE, KEY_OF(made));
 }
 
 static void release(struct call *call, enum group_kind kind, uint64_t key)

@@ -55,10 +55,8 @@ int64_t bytes_of_parts(const void *counts, size_t width, int parts, const MPI_Da
 int count_neighbours(MPI_Comm comm);
 
 void name_derived(struct call *call, MPI_Comm made);
-void name_copy(struct call *call, MPI_Comm made);
+void name_like_parent(const struct call *call, enum group_kind kind, uint64_t key);
 void name_by_members(struct call *call, MPI_Comm made, int tag);
-void name_window(struct call *call, MPI_Win made);
-void name_file(struct call *call, MPI_File made);
 void release_comm(struct call *call, const MPI_Comm *comm);
 void release_window(struct call *call, const MPI_Win *win);
 void release_file(struct call *call, const MPI_File *file);

@@ -1,11 +1,8 @@
 /* `mssample check`: validates configs. */
 #include <errno.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "config/config.h"
 
 static int check_file(const char *path)
@@ -21,7 +18,7 @@ static int check_file(const char *path)
                       text_duration(config.interval_ns).text, config.operator_count,
                       config.operator_count == 1 ? "" : "s", config.dump_count,
                       config.dump_count == 1 ? "" : "s");
-        code = console_print(STDOUT_FILENO, &text) ? console_fail(EXIT_FAILED) : 0;
+        code = command_print(&text);
     }
     config_free(&config);
     return code;
@@ -31,10 +28,8 @@ static int run(const struct arguments *arguments)
 {
     int code = 0;
 
-    if (arguments->operand_count == 0) {
-        error_set(-EINVAL, "check needs a config: mssample check FILE.yaml");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count == 0)
+        return command_refuse("check needs a config: mssample check FILE.yaml");
     for (size_t i = 0; i < arguments->operand_count; i++)
         code = (int)max64(code, check_file(arguments->operands[i]));
     return code;

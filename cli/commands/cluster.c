@@ -2,11 +2,8 @@
 #include "cluster/cluster.h"
 
 #include <errno.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 
 #ifdef MSSAMPLE_HAS_CLUSTER
 static int print(struct cluster *cluster, bool is_json)
@@ -28,10 +25,8 @@ static int run(const struct arguments *arguments)
     struct cluster *cluster;
     int code = 0;
 
-    if (arguments->operand_count == 0 && !database) {
-        error_set(-EINVAL, "cluster needs recordings or their folder: mssample cluster run/");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count == 0 && !database)
+        return command_refuse("cluster needs recordings or their folder: mssample cluster run/");
     if (layout_text && layout_parse(&layout, layout_text))
         return console_fail(EXIT_USAGE);
     if (cluster_open(&cluster, arguments->operands, arguments->operand_count, database))

@@ -1,10 +1,7 @@
 /* Scripts that complete the command's words in a shell, from the tables that --help prints. */
 #include <errno.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "config/words.h"
 #include "export/formats.h"
 
@@ -167,11 +164,10 @@ static int run(const struct arguments *arguments)
     for (size_t i = 0; arguments->operand_count == 1 && i < COUNT_OF(shells); i++) {
         if (strcmp(arguments->operands[0], shells[i]) == 0) {
             writers[i](&script);
-            return console_print(STDOUT_FILENO, &script) ? console_fail(EXIT_FAILED) : 0;
+            return command_print(&script);
         }
     }
-    error_set(-EINVAL, "completion takes one of bash, zsh and fish");
-    return console_fail(EXIT_USAGE);
+    return command_refuse("completion takes one of bash, zsh and fish");
 }
 
 const struct command completion_command = {

@@ -3,12 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "cli/period.h"
 #include "config/match.h"
 #include "config/words.h"
@@ -287,10 +284,8 @@ static int run(const struct arguments *arguments)
     struct job job = {0};
     int code = 0;
 
-    if (arguments->operand_count == 0) {
-        error_set(-EINVAL, "export needs a recording: mssample export run.mss --format csv");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count == 0)
+        return command_refuse("export needs a recording: mssample export run.mss --format csv");
     if (parse(arguments, &job))
         code = console_fail(EXIT_USAGE);
     else if (recording_open(&recording, arguments->operands, arguments->operand_count) ||

@@ -5,11 +5,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "config/path_template.h"
 #include "config/words.h"
 

@@ -1,10 +1,7 @@
 /* The man page, from the tables that --help prints. */
 #include <errno.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 
 static void add_escaped(struct buffer *out, const char *text)
 {
@@ -59,10 +56,8 @@ static int run(const struct arguments *arguments)
 {
     struct buffer page = {0};
 
-    if (arguments->operand_count) {
-        error_set(-EINVAL, "manual takes no argument");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count)
+        return command_refuse("manual takes no argument");
     buffer_add_text(&page, ".TH MSSAMPLE 1 \"\" \"mssample " MSSAMPLE_VERSION "\"\n.SH NAME\n"
                            "mssample \\- sample a process tree's CPU, memory, I/O and GPUs\n"
                            ".SH SYNOPSIS\n");
@@ -77,7 +72,7 @@ static int run(const struct arguments *arguments)
         add_command(&page, *each);
     }
     buffer_add_text(&page, ending);
-    return console_print(STDOUT_FILENO, &page) ? console_fail(EXIT_FAILED) : 0;
+    return command_print(&page);
 }
 
 const struct command manual_command = {

@@ -1,10 +1,7 @@
 /* `mssample metrics`: prints the table of metrics, which is also docs/metrics.md. */
 #include <errno.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "store/metric.h"
 
 static void add_table(struct buffer *text, bool is_hidden)
@@ -25,10 +22,8 @@ static int run(const struct arguments *arguments)
 {
     struct buffer text = {0};
 
-    if (arguments->operand_count) {
-        error_set(-EINVAL, "metrics takes no argument");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count)
+        return command_refuse("metrics takes no argument");
     buffer_add_text(&text, "# Metrics\n\nThis is the output of `mssample metrics`. In the scopes "
                            "`system` and `cpu`, 100 percent is the "
                            "whole machine, or that CPU. Elsewhere it is one core, or for `gpu.` "
@@ -38,7 +33,7 @@ static int run(const struct arguments *arguments)
         &text,
         "\nThese are exported only when `--metric` names them, or `--scope` names `sampler`.\n\n");
     add_table(&text, true);
-    return console_print(STDOUT_FILENO, &text) ? console_fail(EXIT_FAILED) : 0;
+    return command_print(&text);
 }
 
 const struct command metrics_command = {

@@ -1,12 +1,9 @@
 /* `mssample report`: a recording's summary, or two compared. */
 #include <errno.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "cli/budgets.h"
 #include "cli/commands/commands.h"
 #include "cli/comparison.h"
-#include "cli/console.h"
 #include "cli/period.h"
 
 static int summarize(char *const *paths, size_t count, struct period period,
@@ -55,10 +52,8 @@ static int run(const struct arguments *arguments)
     struct period period;
     int code;
 
-    if (arguments->operand_count == 0) {
-        error_set(-EINVAL, "report needs a recording: mssample report run.mss");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count == 0)
+        return command_refuse("report needs a recording: mssample report run.mss");
     if (period_parse(arguments, &period) || budgets_validate(arguments))
         return console_fail(EXIT_USAGE);
     if (summarize(arguments->operands, arguments->operand_count, period, &summaries[0]) ||

@@ -1,22 +1,17 @@
 /* `mssample rules`: prints the built-in operator rules. */
 #include <errno.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "config/builtin.h"
 
 static int run(const struct arguments *arguments)
 {
     struct buffer text = {0};
 
-    if (arguments->operand_count) {
-        error_set(-EINVAL, "rules takes no argument");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count)
+        return command_refuse("rules takes no argument");
     buffer_add_text(&text, builtin_operators_yaml);
-    return console_print(STDOUT_FILENO, &text) ? console_fail(EXIT_FAILED) : 0;
+    return command_print(&text);
 }
 
 const struct command rules_command = {

@@ -1,9 +1,7 @@
 /* `mssample top`: checks its flags, and hands over to cli/top/. */
 #include <errno.h>
 
-#include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "cli/settings.h"
 #include "cli/targets.h"
 #include "cli/top/loop.h"

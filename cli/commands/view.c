@@ -1,11 +1,8 @@
 /* `mssample view`: serves recordings to a browser. */
 #include <errno.h>
 #include <signal.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "cli/settings.h"
 #include "viewer/server/server.h"
 
@@ -37,10 +34,8 @@ static int run(const struct arguments *arguments)
     struct config config;
     struct runs runs;
 
-    if (arguments->operand_count == 0) {
-        error_set(-EINVAL, "view needs a recording: mssample view run.mss");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count == 0)
+        return command_refuse("view needs a recording: mssample view run.mss");
     if (settings_load(arguments, &config))
         return console_fail(EXIT_USAGE);
     if (!config.listen.host[0])

@@ -17,12 +17,8 @@ int feed_open(struct feed *feed, const struct arguments *arguments, struct confi
         return recording_open(&feed->recording, arguments->operands, arguments->operand_count);
     int status = live_open(&feed->live, config, &options);
     status = status ? status : targets_add(feed->live, arguments);
-    return status ? status : live_prepare(feed->live, NULL);
-}
-
-int feed_start(struct feed *feed)
-{
-    return feed->live ? live_attach(feed->live) : 0;
+    status = status ? status : live_prepare(feed->live, NULL);
+    return status ? status : live_attach(feed->live);
 }
 
 int feed_close(struct feed *feed)

@@ -14,10 +14,8 @@ struct feed {
     struct buffer notice;      /* the latest warning, or the damage that the last reading met */
 };
 
-/* Call feed_close even if it fails. */
+/* A live one takes its first sample. Call feed_close even if it fails. */
 int feed_open(struct feed *feed, const struct arguments *arguments, struct config *config);
-/* Takes the first sample. */
-int feed_start(struct feed *feed);
 /* Prints the run's warnings. Fails if an output could not be finished. */
 int feed_close(struct feed *feed);
 

@@ -36,43 +36,32 @@ static void scrub(struct top *top, int64_t steps)
     top->follows = steps > 0 && top->cursor_ns == feed->last_ns;
 }
 
+static void rewind_cursor(struct top *top)
+{
+    top->cursor_ns = top->feed.first_ns;
+    scrub(top, 1);
+}
+
 static bool press_for_time(struct top *top, int key)
 {
-    switch (key) {
-    case PRESS_LEFT:
-    case 'h':
+    if (key == PRESS_LEFT || key == 'h')
         scrub(top, -1);
-        break;
-    case PRESS_RIGHT:
-    case 'l':
+    else if (key == PRESS_RIGHT || key == 'l')
         scrub(top, 1);
-        break;
-    case '[':
-    case ']':
+    else if (key == '[' || key == ']')
         scrub(top, key == '[' ? -LEAP_STEPS : LEAP_STEPS);
-        break;
-    case PRESS_HOME:
-    case 'g':
-        top->cursor_ns = top->feed.first_ns;
-        scrub(top, 1);
-        break;
-    case PRESS_END:
-    case 'G':
+    else if (key == PRESS_HOME || key == 'g')
+        rewind_cursor(top);
+    else if (key == PRESS_END || key == 'G')
         top->follows = true;
-        break;
-    case ' ':
+    else if (key == ' ')
         top->follows = !top->follows;
-        break;
-    case '+':
-    case '=':
+    else if (key == '+' || key == '=')
         zoom_in(top);
-        break;
-    case '-':
+    else if (key == '-')
         top->step_ns = top_round_step(top->step_ns + 1);
-        break;
-    default:
+    else
         return false;
-    }
     return true;
 }
 

@@ -147,7 +147,7 @@ int top_run(const struct arguments *arguments, struct config *config)
 
     if (signals < 0)
         return signals;
-    if (!(status = feed_open(&top.feed, arguments, config)) && !(status = feed_start(&top.feed)) &&
+    if (!(status = feed_open(&top.feed, arguments, config)) &&
         !(status = choose_first_view(&top)) && !(status = terminal_open()))
         status = run_loop(&top, signals);
     terminal_close();

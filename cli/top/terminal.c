@@ -55,13 +55,6 @@ int terminal_check(void)
                      isatty(STDOUT_FILENO) ? "input" : "output");
 }
 
-static int load_curses(void)
-{
-    int status = lazy_load(LIBRARY(NCURSES_VERSION_MAJOR), LAZY_NAMES(CALLS), &curses);
-
-    return status ? error_set(status, "top needs ncurses: %s", error_message()) : 0;
-}
-
 /* endwin is not safe in a handler. */
 static void restore_and_die(int signal)
 {
@@ -112,10 +105,10 @@ static int refuse_type(const char *why)
 
 int terminal_open(void)
 {
-    int status = load_curses();
+    int status = lazy_load(LIBRARY(NCURSES_VERSION_MAJOR), LAZY_NAMES(CALLS), &curses);
 
     if (status)
-        return status;
+        return error_set(status, "top needs ncurses: %s", error_message());
     setlocale(LC_CTYPE, "");
     terminal.is_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
     tcgetattr(STDIN_FILENO, &terminal.modes);
@@ -228,7 +221,7 @@ static wchar_t take_character(const char **text)
     return wcwidth(character) < 0 ? L'?' : character;
 }
 
-int terminal_put(int row, int column, int width, enum style style, const char *text)
+void terminal_put(int row, int column, int width, enum style style, const char *text)
 {
     wchar_t line[LINE_MAX_CHARACTERS];
     struct buffer printable = {0};
@@ -248,13 +241,11 @@ int terminal_put(int row, int column, int width, enum style style, const char *t
         while (count > 0 && used >= width)
             used -= wcwidth(line[--count]);
         line[count++] = terminal.is_unicode ? L'…' : L'~';
-        used++;
     }
     if (width <= 0 || count == 0)
-        return 0;
+        return;
     set_style(style);
     curses.mvwaddnwstr(terminal.window, row, column, line, count);
-    return used;
 }
 
 void terminal_fill(int row, enum style style)

@@ -38,7 +38,7 @@ bool terminal_is_unicode(void);
 int terminal_key(void);
 
 void terminal_erase(void);
-/* Any text is safe. It is cut to `width` columns; returns how many it took. */
-int terminal_put(int row, int column, int width, enum style style, const char *text);
+/* Any text is safe. It is cut to `width` columns. */
+void terminal_put(int row, int column, int width, enum style style, const char *text);
 void terminal_fill(int row, enum style style);
 void terminal_show(void);

@@ -41,7 +41,7 @@ const struct tally_row *tally_find(const struct tally *tally, enum event_kind ki
     return NULL;
 }
 
-static void release_parts(struct step *step)
+void step_release_parts(struct step *step)
 {
     while (step->part_count)
         label_release(step->parts[--step->part_count].label);
@@ -63,7 +63,7 @@ bool tally_keep_step(struct tally *tally, const struct step *step)
     } else if (is_shorter(step, &tally->steps[0])) {
         return true;
     } else {
-        release_parts(&tally->steps[0]);
+        step_release_parts(&tally->steps[0]);
         heap_replace_top(tally->steps, TALLY_STEPS, step, sizeof *step, is_shorter);
     }
     for (size_t i = 0; i < step->part_count; i++)
@@ -93,7 +93,7 @@ static bool add_step(struct tally *tally, const struct event *event)
             row->steady_step_ns = add_saturating(row->steady_step_ns, step->parts[i].ns);
     }
     bool is_kept = tally_keep_step(tally, step);
-    release_parts(step);
+    step_release_parts(step);
     return is_kept;
 }
 
@@ -143,8 +143,8 @@ void tally_free(struct tally *tally)
     for (size_t i = 0; i < tally->row_count; i++)
         label_release(tally->rows[i]->label);
     for (size_t i = 0; i < tally->step_count; i++)
-        release_parts(&tally->steps[i]);
-    release_parts(&tally->next_step);
+        step_release_parts(&tally->steps[i]);
+    step_release_parts(&tally->next_step);
     intmap_free_all(&tally->by_key);
     free(tally->rows);
     free(tally->steps);

@@ -46,6 +46,7 @@ struct tally_row *tally_row_for(struct tally *tally, enum event_kind kind, struc
 bool tally_keep_step(struct tally *tally, const struct step *step);
 bool tally_copy(struct tally *tally, const struct tally *from);
 void tally_free(struct tally *tally);
+void step_release_parts(struct step *step);
 
 /* The first row of that kind and name, in any domain, or NULL. A NULL name is any. */
 const struct tally_row *tally_find(const struct tally *tally, enum event_kind kind,
