@@ -1,6 +1,8 @@
 /* Failures are a negative errno, plus a message that belongs to the calling thread. */
 #pragma once
 
+#include <errno.h>
+
 #include "base/base.h"
 
 enum { ERROR_MAX = 1024 };

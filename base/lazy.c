@@ -1,7 +1,6 @@
 #include "base/lazy.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <string.h>
 
 #include "base/error.h"

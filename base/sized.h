@@ -1,7 +1,6 @@
 /* A caller's struct that starts with its own size, so that a later release can add fields. */
 #pragma once
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/error.h"

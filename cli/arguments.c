@@ -1,6 +1,5 @@
 #include "cli/arguments.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 

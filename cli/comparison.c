@@ -1,7 +1,6 @@
 /* Operators are paired by name, since generated ids differ between runs. */
 #include "cli/comparison.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/table.h"

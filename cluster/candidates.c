@@ -1,7 +1,6 @@
 #include "cluster/candidates.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fts.h>
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -1,6 +1,4 @@
 /* Why a rank is slow: whatever it has more of than the fastest, enough to explain its delay. */
-#include "base/error.h"
-#include "base/text.h"
 #include "cluster/report.h"
 
 #define MAJOR_FAULT_NS (200 * NS_PER_US) /* a guess, at a quick disk */

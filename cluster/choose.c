@@ -1,5 +1,4 @@
 /* Tells the job's recordings from those of other jobs. Only times from one host are compared. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/text.h"

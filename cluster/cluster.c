@@ -1,10 +1,6 @@
-#include <errno.h>
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "cluster/merge.h"
 #include "cluster/report.h"
-#include "cluster/sql.h"
 
 static void list_ranks(struct cluster *cluster)
 {

@@ -1,14 +1,11 @@
 #include "cluster/database.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/files.h"
-#include "cluster/sql.h"
 
 enum { APPLICATION_ID = 0x4D535343 /* "MSSC" */, BUSY_WAIT_MS = 30000 };
 

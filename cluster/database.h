@@ -4,6 +4,7 @@
 
 #include <sqlite3.h>
 
+#include "base/error.h"
 #include "base/intmap.h"
 
 enum { SCHEMA_VERSION = 1 };
@@ -45,3 +46,7 @@ void database_fail(struct database *database, int status);
 int64_t cell_number(sqlite3_stmt *row, int column);
 /* "" for NULL. It lasts until the next row. */
 const char *cell_text(sqlite3_stmt *row, int column);
+
+/* The scripts in cluster/sql, which the build turns into strings. */
+extern const char sql_schema[], sql_staging[], sql_job[], sql_slow[], sql_problems[];
+extern const char sql_align_begin[], sql_align_next[], sql_align_end[];

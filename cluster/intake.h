@@ -62,5 +62,8 @@ void totals_store(struct database *database, const struct candidate *candidate,
                   struct intake *intakes, const struct counters *counters);
 void totals_add_size(struct database *database, int64_t rank, int64_t up_to_bytes, int64_t count,
                      int64_t bytes);
-/* timing.c: from the rank's staged events to its steps, spans and regions. */
+/* rank_times.c: from the rank's staged events to its steps, spans and regions. */
 void time_rank(struct database *database, const struct intake *intake);
+
+/* load.c: returns its id. One that proves unreadable is left out, and the database is as it was. */
+int64_t load_recording(struct database *database, struct candidate *candidate);

@@ -2,8 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "cluster/report.h"
 #include "export/encoder.h"
 

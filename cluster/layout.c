@@ -1,8 +1,6 @@
-#include "cluster/layout.h"
-
-#include <errno.h>
-
+/* How ranks are spread over data, tensor and pipeline parallelism. */
 #include "base/error.h"
+#include "cluster/cluster.h"
 #include "config/words.h"
 
 static struct dimension *find(struct parallel_layout *layout, size_t from, struct span name)

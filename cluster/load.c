@@ -1,6 +1,4 @@
-#include "cluster/load.h"
-
-#include <errno.h>
+/* Reads one recording into the database. */
 #include <stdlib.h>
 
 #include "cluster/intake.h"

@@ -1,10 +1,6 @@
-#include "cluster/merge.h"
-
-#include <errno.h>
-
-#include "base/text.h"
-#include "cluster/load.h"
-#include "cluster/sql.h"
+/* Adds recordings to the database, all in one transaction. */
+#include "cluster/intake.h"
+#include "cluster/report.h"
 
 enum { ALIGNMENT_HOPS_MAX = 64 };
 

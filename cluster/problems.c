@@ -1,6 +1,4 @@
-#include "base/error.h"
 #include "cluster/report.h"
-#include "cluster/sql.h"
 
 enum { RUNS_LISTED = 12 };
 

@@ -1,6 +1,4 @@
 /* Goes through one rank's events in order of time, and totals its steps, regions and messages. */
-#include <stdlib.h>
-
 #include "cluster/intake.h"
 #include "cluster/occupancy.h"
 

@@ -1,9 +1,7 @@
 /* Which ranks a recording holds: one, or those of a whole launcher. */
-#include <errno.h>
 #include <stdlib.h>
 
-#include "cluster/candidates.h"
-#include "cluster/layout.h"
+#include "cluster/cluster.h"
 #include "cluster/pass.h"
 
 struct process {

@@ -1,6 +1,7 @@
-/* What the analysis leaves for both reports, beside its temporary tables. */
+/* The steps of the analysis, and what they leave for both reports beside the temporary tables. */
 #pragma once
 
+#include "base/text.h"
 #include "cluster/cluster.h"
 #include "cluster/database.h"
 
@@ -17,3 +18,6 @@ struct cluster {
 void causes_explain(struct cluster *cluster);
 /* problems.c: what is missing from the figures. */
 void problems_list(struct cluster *cluster);
+
+/* merge.c: opens `database` at `path`, and commits. Call database_close even if it fails. */
+int merge_recordings(struct database *database, const char *path, char *const *paths, size_t count);

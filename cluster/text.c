@@ -1,7 +1,4 @@
 /* The text report: the answer, what is missing from it, and then a table for each question. */
-#include "base/text.h"
-
-#include "base/error.h"
 #include "base/table.h"
 #include "cluster/report.h"
 

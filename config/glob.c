@@ -1,5 +1,5 @@
 /* fnmatch follows the host program's locale, and can't match the start of a pattern. */
-#include "config/glob.h"
+#include "config/match.h"
 
 enum { KEPT_NAME_LEN = 15 };
 

@@ -1,7 +1,6 @@
 #include "config/match.h"
 
 #include "base/text.h"
-#include "config/glob.h"
 
 /* Takes one NAME=value. An entry with no NUL after it was cut, and is left. */
 static bool next_env_entry(struct span *env, struct span *entry, struct span *name)

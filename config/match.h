@@ -35,3 +35,6 @@ bool glob_matches(const char *pattern, const char *text);
 bool glob_matches_task_name(const char *pattern, const char *name);
 /* Finds NAME among NAME=value entries that are each ended by NUL. */
 bool env_find(struct span env, struct span name, struct span *value);
+
+/* As glob_matches, for text that need not end in NUL. */
+bool glob_matches_span(const char *glob, struct span text);

@@ -1,7 +1,5 @@
 #include "config/units.h"
 
-#include <errno.h>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "config/words.h"

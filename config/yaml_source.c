@@ -1,7 +1,6 @@
 /* libyaml does the decoding. Only ASCII matters here, so the text is read as code units. */
 #include "config/yaml_source.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/error.h"

@@ -1,7 +1,6 @@
 /* Built from libyaml's events, because its own loader has no caps and allows cycles. */
 #include "config/yaml_tree.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

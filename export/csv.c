@@ -1,5 +1,4 @@
 /* One tidy table: a row for each sample, entity and metric, in time order. */
-#include "base/error.h"
 #include "base/text.h"
 #include "export/formats.h"
 

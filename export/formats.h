@@ -2,6 +2,7 @@
  * config/format_table.h. */
 #pragma once
 
+#include "base/error.h"
 #include "base/files.h"
 #include "config/config.h"
 #include "store/view.h"

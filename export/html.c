@@ -2,10 +2,8 @@
  */
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "export/formats.h"
 #include "export/summary/summary.h"
-#include "export/timeline/page.h"
 #include "export/timeline/timeline.h"
 
 enum {

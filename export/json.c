@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "export/encoder.h"
 #include "export/json_text.h"
 

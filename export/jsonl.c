@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "export/json_text.h"
 
 enum { GROUPS_MAX = 1000 };

@@ -2,7 +2,6 @@
  * know a value this has 0, as MindSpore's own files do. */
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "export/formats.h"
 #include "export/json_text.h"
 #include "export/spool.h"

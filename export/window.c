@@ -2,7 +2,6 @@
  * time order, so each series is chained through a spool until the last has come. */
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "export/encoder.h"
 #include "export/formats.h"

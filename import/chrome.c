@@ -1,11 +1,8 @@
 /* Chrome's trace events, which PyTorch's profiler writes too. */
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "import/chrome_file.h"
 #include "import/fields.h"
 #include "import/import.h"
-#include "import/pytorch.h"
 
 enum { BEGUN_MAX = 200000 };
 

@@ -1,5 +1,4 @@
-#include "import/chrome_file.h"
-
+/* The outside of a Chrome trace: a list of events, or an object with one under "traceEvents". */
 #include "import/fields.h"
 
 static void walk_events(struct input *input, struct chrome_visitor *visitor, bool may_stay_open)

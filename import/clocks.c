@@ -1,12 +1,9 @@
-#include "import/clocks.h"
-
-#include <errno.h>
+/* Which clock a trace has, and so where a recording lies on it. */
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "config/words.h"
+#include "import/merge.h"
 
 #define WALL_CLOCK_LEAST_NS                                              \
     (30LL * 365 * 86400 * NS_PER_S) /* no machine has been up for longer \

@@ -1,7 +1,4 @@
 /* Which format a file has, from its first bytes. */
-#include <errno.h>
-
-#include "base/error.h"
 #include "import/import.h"
 #include "import/json_walk.h"
 #include "recording/frame.h"

@@ -1,8 +1,9 @@
-/* The members of a decoded record. One that is needed and wrong fails the record's input. */
+/* What the JSON formats share. A record's member that is needed and wrong fails its input. */
 #pragma once
 
 #include "base/text.h"
 #include "import/json_walk.h"
+#include "import/profile.h"
 
 /* NULL if it is absent or null. */
 json_t *field_get(const json_t *object, const char *key);
@@ -24,3 +25,16 @@ int64_t record_count(const struct item *record, const char *key, int64_t most);
 
 /* The size of `count` items of a type such as "FP16" or "BFloat16", or UNKNOWN. */
 int64_t bytes_of_items(int64_t count, struct span type);
+
+struct chrome_visitor {
+    void (*take_event)(struct chrome_visitor *self, const struct item *event);
+    /* Takes or skips the value of another member of the object. */
+    void (*take_member)(struct chrome_visitor *self, const struct walk *object);
+    bool was_left_open; /* afterwards: the list had no end, as the format allows */
+};
+
+/* Returns the input's status. */
+int chrome_walk(struct input *input, struct chrome_visitor *visitor);
+
+/* Gives a region the kind, device, id and bytes that its category and arguments call for. */
+void pytorch_classify(const json_t *event, struct foreign_span *span);

@@ -17,3 +17,7 @@ void msmonitor_read(struct profile *profile, struct input *input);
 void taskflow_read_json(struct profile *profile, struct input *input);
 void taskflow_read_tfpx(struct profile *profile, struct input *input);
 void taskflow_read_serialized(struct profile *profile, struct input *input);
+
+/* Names a Taskflow executor, whose tid is UNKNOWN, or a worker. A bare number gets its noun. */
+void taskflow_name(struct profile *profile, struct input *input, int pid, int tid,
+                   struct span name);

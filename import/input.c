@@ -1,6 +1,5 @@
 #include "import/input.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -8,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
-
-#include "base/error.h"
 
 enum { READ_BYTES = 1 << 16 };
 

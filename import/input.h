@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 /* Hears how far some work has come, from 0 to 1. */
 typedef void progress_sink(double done);

@@ -1,12 +1,7 @@
 #include "import/merge.h"
 
-#include <errno.h>
-
-#include "base/error.h"
 #include "export/json_text.h"
-#include "export/perfetto/perfetto.h"
-#include "import/chrome_file.h"
-#include "import/clocks.h"
+#include "export/perfetto/trace.h"
 #include "import/fields.h"
 #include "import/import.h"
 

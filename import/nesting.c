@@ -1,9 +1,7 @@
 #include "import/nesting.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
-#include "base/buffer.h"
 #include "base/error.h"
 
 enum { OPEN_MAX = 500000, LANES_MAX = 200000 };

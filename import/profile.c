@@ -1,10 +1,8 @@
 #include "import/profile.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/text.h"
 
 enum { MADE_UP_FIRST = 1 << 29 };

@@ -1,5 +1,4 @@
-#include "import/pytorch.h"
-
+/* What PyTorch's profiler means by its Chrome trace events. */
 #include "config/words.h"
 #include "import/fields.h"
 

@@ -1,8 +1,6 @@
 /* A profile as a recording. Its samples measure nothing: they are what windows select events by. */
-#include <errno.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "import/import.h"
 #include "import/nesting.h"
 #include "recording/writer.h"

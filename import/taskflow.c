@@ -1,10 +1,7 @@
 /* Taskflow's JSON profile. An executor becomes a process, a worker a thread, and a task's type its
  * domain. */
-#include "import/taskflow.h"
-
 #include <stdio.h>
 
-#include "base/error.h"
 #include "import/fields.h"
 #include "import/import.h"
 

@@ -2,10 +2,8 @@
  * structs that releases up to 4.0 write. */
 #include <stdio.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "import/import.h"
-#include "import/taskflow.h"
 #include "recording/frame.h"
 
 enum { TFPX_VERSION = 1, STRINGS_MAX = 256 << 20, NAME_BYTES_MAX = 1 << 20 };

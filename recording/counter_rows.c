@@ -1,6 +1,7 @@
-#include "recording/counter_rows.h"
-
+/* The `counters` of a frame of samples, or of a state. */
 #include <limits.h>
+
+#include "recording/events.h"
 
 enum { PLACE, PID, DOMAIN, NAME, ID, COUNT, NS, BYTES, ITEMS };
 

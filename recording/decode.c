@@ -1,9 +1,7 @@
 #include "recording/decode.h"
 
-#include <errno.h>
 #include <limits.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "recording/events.h"
 

@@ -1,8 +1,6 @@
 #include "recording/encode.h"
 
 #include "base/clock.h"
-#include "base/pack.h"
-#include "recording/counter_rows.h"
 #include "recording/events.h"
 
 /* Starts an array that has `more` items after these. */

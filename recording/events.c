@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "recording/decode.h"
-#include "recording/labels.h"
 
 enum {
     BACK,

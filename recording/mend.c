@@ -1,6 +1,5 @@
-#include "recording/mend.h"
-
-#include "base/error.h"
+/* Bridges a gap in a recording. */
+#include "recording/decode.h"
 
 enum { FRAMES_AHEAD_MAX = 256 };
 

@@ -1,9 +1,6 @@
 #include "recording/payload.h"
 
-#include <errno.h>
 #include <zstd.h>
-
-#include "base/error.h"
 
 enum { OBJECTS_MAX = 4 << 20, ZONE_BYTES = 1 << 16 };
 

@@ -1,13 +1,11 @@
 #include "recording/reader.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/files.h"
-#include "recording/counter_rows.h"
+#include "recording/decode.h"
+#include "recording/events.h"
 #include "recording/kinds.h"
-#include "recording/mend.h"
 
 #define WAITING_EVENT_BYTES_MAX (32 * MIB)
 

@@ -1,10 +1,8 @@
 #include "recording/scan.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/text.h"
 
 enum { SEARCH_BYTES = 16384 };

@@ -1,7 +1,9 @@
-#include "buffers.h"
-
+/* The buffers that CUPTI fills. It asks for them and hands them back in any thread, the program's
+ * too, so that takes no lock and leaves all work to the courier. */
 #include <stdatomic.h>
 #include <stdlib.h>
+
+#include "internal.h"
 
 /* CUPTI keeps a buffer until all its work has finished, so small ones come back sooner. Past
  * 64 MiB, it is refused more, and counts the records that it drops. */

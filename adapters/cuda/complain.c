@@ -1,11 +1,11 @@
-#include "complain.h"
-
 #include <errno.h>
 #include <mssample.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#include "internal.h"
 
 #define PREFIX "records are lost: "
 

@@ -1,5 +1,4 @@
-#include "courier.h"
-
+/* The thread that carries CUPTI's records to the samplers, so that the program's threads don't. */
 #include <errno.h>
 #include <mssample.h>
 #include <pthread.h>
@@ -9,9 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "buffers.h"
-#include "complain.h"
-#include "records.h"
+#include "internal.h"
 
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S (1000 * NS_PER_MS)

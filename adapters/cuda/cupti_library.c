@@ -1,5 +1,4 @@
-#include "cupti_library.h"
-
+/* CUPTI is found at run time, since the program may bring its own, of another CUDA version. */
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -7,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "complain.h"
+#include "internal.h"
 
 /* In these, every field that records.c reads is where it expects it. */
 enum { VERSION_11_8 = 18, VERSION_14 = 140000 };

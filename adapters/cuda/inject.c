@@ -4,10 +4,7 @@
 #include <mssample.h>
 #include <stdatomic.h>
 
-#include "buffers.h"
-#include "complain.h"
-#include "courier.h"
-#include "records.h"
+#include "internal.h"
 
 /* A device's record is made as the driver starts, so that kind comes first. */
 static const CUpti_ActivityKind kinds[] = {

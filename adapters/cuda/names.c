@@ -1,11 +1,10 @@
-#include "names.h"
-
+/* Readable names for kernels and calls. For one thread; a name lasts until the next call. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cupti_library.h"
+#include "internal.h"
 
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status);
 

@@ -1,12 +1,10 @@
-#include "records.h"
-
+/* Turns CUPTI's activity records into events. For one thread. */
 #include <cupti_runtime_cbid.h>
 #include <mssample.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cupti_library.h"
-#include "names.h"
+#include "internal.h"
 
 /* Later versions of these keep the fields that are read here in place. */
 typedef CUpti_ActivityKernel8 kernel_record;

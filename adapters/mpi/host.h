@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "adapter.h"
+
 /* Those after the first three are local, so the adapter adds no communication. */
 /* clang-format off */
 #define HOST_CALLS(X) \
@@ -44,3 +46,6 @@ static inline void host_unlock(void)
 {
     atomic_store_explicit(&host.is_locked, false, memory_order_release);
 }
+
+/* `replacement_for` gives what to call instead of a symbol, or NULL. */
+void redirect_imports(any_function (*replacement_for)(const char *name));

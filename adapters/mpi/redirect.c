@@ -1,9 +1,13 @@
-#include "redirect.h"
-
+/* Sends the calls that came with MPI 4.0 to their wrappers.
+ *
+ * The preloaded library can't export those names: a program may test for one, as mpi4py does, and
+ * would then call it on an MPI that has none. So once the MPI is known, their entries are rewritten
+ * in the import tables of what is loaded. */
 #include <link.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "host.h"
 
 #if defined(__x86_64__)
 #define IS_IMPORT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)

@@ -5,7 +5,6 @@
 
 #include "notes.h"
 #include "parameters.h"
-#include "redirect.h"
 
 static inline void begin(struct call *call, const char *name)
 {

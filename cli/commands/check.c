@@ -1,6 +1,4 @@
 /* `mssample check`: validates configs. */
-#include <errno.h>
-
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "config/config.h"

@@ -1,8 +1,6 @@
 /* `mssample cluster`: compares the ranks of a job, from their recordings. */
 #include "cluster/cluster.h"
 
-#include <errno.h>
-
 #include "cli/commands/commands.h"
 
 #ifdef MSSAMPLE_HAS_CLUSTER

@@ -1,6 +1,4 @@
 /* Scripts that complete the command's words in a shell, from the tables that --help prints. */
-#include <errno.h>
-
 #include "cli/commands/commands.h"
 #include "config/words.h"
 #include "export/formats.h"

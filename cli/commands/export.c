@@ -1,5 +1,4 @@
 /* `mssample export`: writes a window of a recording in another format. */
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -7,7 +6,6 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/period.h"
-#include "config/match.h"
 #include "config/words.h"
 #include "export/formats.h"
 #include "import/merge.h"

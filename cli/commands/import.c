@@ -1,7 +1,6 @@
 /* `mssample import`: turns another profiler's file into a recording. */
 #include "import/import.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 

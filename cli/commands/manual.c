@@ -1,6 +1,4 @@
 /* The man page, from the tables that --help prints. */
-#include <errno.h>
-
 #include "cli/commands/commands.h"
 
 static void add_escaped(struct buffer *out, const char *text)

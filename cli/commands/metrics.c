@@ -1,6 +1,4 @@
 /* `mssample metrics`: prints the table of metrics, which is also docs/metrics.md. */
-#include <errno.h>
-
 #include "cli/commands/commands.h"
 #include "store/metric.h"
 

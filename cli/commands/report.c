@@ -1,6 +1,4 @@
 /* `mssample report`: a recording's summary, or two compared. */
-#include <errno.h>
-
 #include "cli/budgets.h"
 #include "cli/commands/commands.h"
 #include "cli/comparison.h"

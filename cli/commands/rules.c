@@ -1,6 +1,4 @@
 /* `mssample rules`: prints the built-in operator rules. */
-#include <errno.h>
-
 #include "cli/commands/commands.h"
 #include "config/builtin.h"
 

@@ -1,10 +1,9 @@
 /* `mssample top`: checks its flags, and hands over to cli/top/. */
-#include <errno.h>
+#include "cli/top/top.h"
 
 #include "cli/commands/commands.h"
 #include "cli/settings.h"
 #include "cli/targets.h"
-#include "cli/top/loop.h"
 
 static int check_target(const struct arguments *arguments)
 {

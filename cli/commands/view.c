@@ -1,5 +1,4 @@
 /* `mssample view`: serves recordings to a browser. */
-#include <errno.h>
 #include <signal.h>
 
 #include "cli/commands/commands.h"

@@ -1,9 +1,6 @@
 #include "cli/top/feed.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
-#include "base/error.h"
 #include "cli/console.h"
 #include "cli/settings.h"
 #include "cli/targets.h"

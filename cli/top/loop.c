@@ -1,13 +1,9 @@
 /* One thread ticks, reads keys and draws. */
-#include "cli/top/loop.h"
-
-#include <errno.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "cli/inheritance.h"
 #include "cli/top/terminal.h"
 #include "cli/top/top.h"

@@ -1,10 +1,5 @@
 #include "cli/top/moment.h"
 
-#include <stdlib.h>
-
-#include "base/error.h"
-#include "store/series.h"
-
 enum { LAST = HISTORY_STEPS - 1 };
 
 static const enum metric_id figure_metrics[FIGURE_COUNT] = {

@@ -2,6 +2,7 @@
  * its history over the steps before. */
 #pragma once
 
+#include "base/error.h"
 #include "store/view.h"
 
 enum { HISTORY_STEPS = 60 };

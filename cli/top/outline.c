@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "config/match.h"

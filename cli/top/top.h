@@ -3,6 +3,7 @@
 
 #include "cli/top/feed.h"
 #include "cli/top/outline.h"
+#include "config/config.h"
 
 struct top {
     struct feed feed;
@@ -20,3 +21,6 @@ struct top {
 int64_t top_round_step(int64_t least_ns);
 void top_press(struct top *top, int key);
 void top_draw(struct top *top);
+
+/* Returns once the user has left. It may take the contents of `config`. */
+int top_run(const struct arguments *arguments, struct config *config);

@@ -1,7 +1,6 @@
 /* Events as slices, on a track for each thread and stream. */
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "export/perfetto/trace.h"
 
 enum { OUTERMOST_MAX = 4096, LANES_MAX = 1 << 16 };

@@ -1,8 +1,8 @@
-#include "export/timeline/groups.h"
-
+/* Reduces the bars of some lanes to a bounded number, in the two ways of Taskflow's profiler. */
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "export/timeline/lanes.h"
 
 enum { EXACT_FACTOR = 4 }; /* up to this many times the limit, every bar takes part in merging */
 

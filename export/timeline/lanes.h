@@ -68,3 +68,19 @@ const struct bar *lane_span(const struct lane *lane, size_t at);
 /* How many bars end before, or start before, a time. */
 size_t lane_ended_before(const struct lane *lane, int64_t time_ns);
 size_t lane_started_before(const struct lane *lane, int64_t time_ns);
+
+struct groups {
+    struct group *items;
+    size_t count, capacity;
+};
+
+/* Each takes one group for each lane, and adds the result to `out`, with a lane's groups together
+ * and in time order. False if memory ran out. */
+
+/* Merges the neighbours of smallest combined length until `limit` are left, or one a lane. In a
+ * crowded lane, the bars that start within `cell_ns` are merged first, which bounds the work. */
+bool groups_cluster(const struct groups *lanes, size_t limit, int64_t cell_ns, struct groups *out);
+/* Keeps the `limit` longest bars. */
+bool groups_criticality(const struct groups *lanes, size_t limit, struct groups *out);
+
+bool groups_add(struct groups *groups, struct group group);

@@ -1,8 +1,7 @@
-#include "export/timeline/thin.h"
-
+/* Keeps an index small while it is built, if it is for one look at the whole run. */
 #include <stdlib.h>
 
-#include "export/timeline/groups.h"
+#include "export/timeline/timeline.h"
 
 enum {
     SAMPLES_A_PASS = 1 << 13,

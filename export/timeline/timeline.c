@@ -1,10 +1,6 @@
 #include "export/timeline/timeline.h"
 
-#include <errno.h>
 #include <stdlib.h>
-
-#include "base/error.h"
-#include "export/timeline/thin.h"
 
 /* Each scope's name, and then its metrics. */
 static const char *const drawn[] = {

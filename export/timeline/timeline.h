@@ -64,3 +64,11 @@ int timeline_write(struct timeline *timeline, struct zoom zoom, struct encoder *
 int timeline_write_series(const struct timeline *timeline, const struct zoom *zoom,
                           struct encoder *json);
 int timeline_write_lanes(struct timeline *timeline, const struct zoom *zoom, struct encoder *json);
+
+/* Between slabs. Now and then it drops the detail that `timeline->only` can't show. False if memory
+ * ran out. */
+bool timeline_thin(struct timeline *timeline);
+
+/* The viewer's page, which the build makes from viewer/page/. A file's data goes between the two.
+ */
+extern const unsigned char page_head[], page_tail[];

@@ -1,9 +1,7 @@
 /* A window's events, as lanes of at most a given number of spans. */
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "export/timeline/groups.h"
 #include "export/timeline/timeline.h"
 
 enum { CELL_PIXELS = 2, NAME_BYTES_MAX = 160 };

@@ -1,7 +1,6 @@
 /* A window's series, as columns: each holds the samples of about one pixel. */
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "export/timeline/timeline.h"
 
 enum { OPERATORS_MAX = 10, DEVICES_MAX = 16 };

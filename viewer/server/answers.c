@@ -1,10 +1,6 @@
 /* Answers questions about one run. Each answer is made in memory before any of it is sent, so no
  * client can keep a lock held. */
-#include <errno.h>
-
 #include "base/clock.h"
-#include "base/error.h"
-#include "export/formats.h"
 #include "export/summary/summary.h"
 #include "viewer/server/runs.h"
 

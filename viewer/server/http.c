@@ -1,9 +1,5 @@
 /* libmicrohttpd is loaded on demand: it brings GnuTLS, which would slow every start. */
-#include "viewer/server/http.h"
-
-#include <errno.h>
-
-#include "base/error.h"
+#include "viewer/server/routes.h"
 
 #ifdef MSSAMPLE_HAS_SERVER
 #include <microhttpd.h>

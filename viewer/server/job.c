@@ -1,12 +1,9 @@
-#include "viewer/server/job.h"
-
-#include <errno.h>
-
-#include "base/error.h"
+/* What the page shows of a job's ranks together. */
 #include "export/json_text.h"
+#include "viewer/server/runs.h"
 
 #ifdef MSSAMPLE_HAS_CLUSTER
-#include "viewer/server/rank_map.h"
+#include "cluster/cluster.h"
 
 static int analyse(const struct runs *runs, struct stream *out)
 {

@@ -1,14 +1,12 @@
-#include "viewer/server/listener.h"
-
+/* The socket that the server listens on, and the names that it answers to. */
 #include <arpa/inet.h>
-#include <errno.h>
 #include <netdb.h>
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "config/serving.h"
+#include "viewer/server/routes.h"
 
 enum { BACKLOG = 64 };
 

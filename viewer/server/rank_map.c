@@ -1,9 +1,9 @@
+/* A job's ranks by time: how each spent each column of the job's timeline. */
 #ifdef MSSAMPLE_HAS_CLUSTER
-#include "viewer/server/rank_map.h"
-
 #include <stdlib.h>
 
-#include "base/error.h"
+#include "cluster/cluster.h"
+#include "viewer/server/runs.h"
 
 enum { COLUMNS_MIN = 50, COLUMNS_MAX = 800, CELLS_WANTED = 100000 };
 enum figure { COVERED, CPU, WAIT, COMMUNICATION, FIGURE_COUNT };

@@ -1,12 +1,7 @@
 #include "viewer/server/routes.h"
 
-#include <errno.h>
-
-#include "base/error.h"
 #include "config/units.h"
 #include "config/words.h"
-#include "export/timeline/page.h"
-#include "viewer/server/job.h"
 
 #define JSON "application/json"
 #define TEXT "text/plain; charset=utf-8"

@@ -2,10 +2,7 @@
 #include "viewer/server/runs.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
-
-#include "base/error.h"
 
 static void init(struct runs *runs)
 {

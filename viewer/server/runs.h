@@ -1,6 +1,7 @@
 /* What a server shows: some recordings, or the rings of a live sampler. Any thread may ask. */
 #pragma once
 
+#include "base/error.h"
 #include "config/config.h"
 #include "export/timeline/timeline.h"
 #include "recording/reader.h"
@@ -49,3 +50,10 @@ int runs_write_timeline(struct runs *runs, size_t place, struct zoom zoom, int64
 int runs_write_summary(struct runs *runs, size_t place, int64_t from_ns, int64_t to_ns,
                        struct stream *out);
 int runs_write_metrics(struct runs *runs, size_t place, struct stream *out);
+
+/* The cluster report and the ranks' heat map; null if the runs are not a job's. */
+int job_write(struct runs *runs, struct stream *out);
+
+struct cluster;
+/* Reads each recording once. docs/viewer.md describes the JSON. */
+int rank_map_write(const struct cluster *cluster, const struct runs *runs, struct stream *out);

@@ -1,14 +1,10 @@
 #include "viewer/server/server.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
-
-#include "base/error.h"
-#include "viewer/server/http.h"
 
 static int make_token(char *token)
 {
