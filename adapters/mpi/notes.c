@@ -138,26 +138,8 @@ void name_like_parent(const struct call *call, enum group_kind kind, uint64_t ke
         group_copy(kind, key, call->group, call->sequence);
 }
 
-static void release(struct call *call, enum group_kind kind, uint64_t key)
+void release_group(struct call *call, enum group_kind kind, uint64_t key)
 {
     call->released = group_take(kind, key);
     note_group(call, call->released);
-}
-
-void release_comm(struct call *call, const MPI_Comm *comm)
-{
-    if (comm)
-        release(call, GROUP_OF_COMM, KEY_OF(*comm));
-}
-
-void release_window(struct call *call, const MPI_Win *win)
-{
-    if (win)
-        release(call, GROUP_OF_WINDOW, KEY_OF(*win));
-}
-
-void release_file(struct call *call, const MPI_File *file)
-{
-    if (file)
-        release(call, GROUP_OF_FILE, KEY_OF(*file));
 }

@@ -57,9 +57,7 @@ int count_neighbours(MPI_Comm comm);
 void name_derived(struct call *call, MPI_Comm made);
 void name_like_parent(const struct call *call, enum group_kind kind, uint64_t key);
 void name_by_members(struct call *call, MPI_Comm made, int tag);
-void release_comm(struct call *call, const MPI_Comm *comm);
-void release_window(struct call *call, const MPI_Win *win);
-void release_file(struct call *call, const MPI_File *file);
+void release_group(struct call *call, enum group_kind kind, uint64_t key);
 
 static inline int count_peers(const struct call *call)
 {

@@ -1,11 +1,7 @@
 # `mssample cluster`.
-option(MSSAMPLE_CLUSTER "Build `mssample cluster`, if SQLite is found" ON)
-if(NOT MSSAMPLE_CLUSTER)
-    return()
-endif()
-pkg_check_modules(sqlite QUIET IMPORTED_TARGET sqlite3>=3.35)
+find_part(sqlite MSSAMPLE_CLUSTER "Build `mssample cluster`, if SQLite is found"
+    "mssample cluster is off: SQLite 3.35 was not found (Debian: libsqlite3-dev)" sqlite3>=3.35)
 if(NOT sqlite_FOUND)
-    message(NOTICE "mssample cluster is off: SQLite 3.35 was not found (Debian: libsqlite3-dev)")
     return()
 endif()
 

@@ -12,15 +12,12 @@ file(GLOB server_sources CONFIGURE_DEPENDS viewer/server/*.c)
 target_sources(command PRIVATE ${server_sources})
 
 # libmicrohttpd is loaded when it is needed, so the build takes only its header.
-option(MSSAMPLE_SERVER "Build `mssample view` and --listen, if libmicrohttpd is found" ON)
-if(MSSAMPLE_SERVER)
-    pkg_check_modules(microhttpd QUIET libmicrohttpd>=0.9.71)
-endif()
-if(MSSAMPLE_SERVER AND microhttpd_FOUND)
+find_part(microhttpd MSSAMPLE_SERVER "Build `mssample view` and --listen, if libmicrohttpd is found"
+    "mssample view and --listen are off: libmicrohttpd was not found (Debian: libmicrohttpd-dev)"
+    libmicrohttpd>=0.9.71)
+if(microhttpd_FOUND)
     set_property(SOURCE viewer/server/http.c APPEND PROPERTY COMPILE_DEFINITIONS MSSAMPLE_HAS_SERVER)
     set_property(SOURCE viewer/server/http.c APPEND PROPERTY INCLUDE_DIRECTORIES ${microhttpd_INCLUDE_DIRS})
-elseif(MSSAMPLE_SERVER)
-    message(NOTICE "mssample view and --listen are off: libmicrohttpd was not found (Debian: libmicrohttpd-dev)")
 endif()
 
 if(MSSAMPLE_TESTS)
