@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "recording/decode.h"
+#include "recording/labels.h"
 
 enum {
     BACK,

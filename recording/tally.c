@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "recording/events.h"
+#include "recording/labels.h"
 
 static void pack_numbers(msgpack_packer *packer, const int64_t *numbers, size_t count)
 {
