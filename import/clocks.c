@@ -1,12 +1,9 @@
-#include "import/clocks.h"
-
-#include <errno.h>
+/* Which clock a trace has, and so where a recording lies on it. */
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "config/words.h"
+#include "import/merge.h"
 
 #define WALL_CLOCK_LEAST_NS                                              \
     (30LL * 365 * 86400 * NS_PER_S) /* no machine has been up for longer \
@@ -41,10 +38,8 @@ bool clues_add_span(struct clues *clues, struct span name, int64_t start_ns, int
     clues->latest_ns = max64(clues->latest_ns, end_ns);
     if (!seen && (name.len == 0 || clues->names.count >= NAMES_MAX))
         return true;
-    if (!seen && (!(seen = calloc(1, sizeof *seen)) || !intmap_put(&clues->names, key, seen))) {
-        free(seen);
+    if (!seen && !(seen = intmap_add_new(&clues->names, key, sizeof *seen)))
         return false;
-    }
     memcpy(seen->name, cut, strlen(cut) + 1);
     sight(seen, THEIRS, start_ns);
     return true;

@@ -1,7 +1,10 @@
-/* Events in a recording: the payload of their frames, and their totals in a state. */
+/* A job's events and counters in a recording: in frames, and as totals in a state. */
 #pragma once
 
+#include "base/pack.h"
 #include "recording/payload.h"
+#include "store/counters.h"
+#include "store/events/event.h"
 #include "store/store.h"
 
 enum { FRAME_EVENTS_MAX = 300000 }; /* as many as a payload's limit on objects allows */
@@ -14,3 +17,8 @@ void events_encode_tally(const struct tally *tally, struct buffer *out);
 /* These return false if memory ran out. */
 bool events_decode(struct store *store, struct labels *labels, const msgpack_object *chunk);
 bool events_decode_tally(struct tally *tally, struct labels *labels, const msgpack_object *map);
+
+/* The key and its list: those that have changed since sample `first` began. */
+void counters_encode(const struct counters *counters, int64_t first, msgpack_packer *packer);
+/* False if memory ran out. */
+bool counters_decode(struct counters *counters, struct labels *labels, const msgpack_object *map);

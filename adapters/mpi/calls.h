@@ -130,7 +130,7 @@ COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, SUM(out_counts, NEIGHBOURS, 
 /* ---- Communicators ---- */
 
 #define DERIVED note_collective(call, comm); name_derived(call, *made)
-#define COPIED note_collective(call, comm); name_copy(call, *made)
+#define COPIED note_collective(call, comm); name_like_parent(call, GROUP_OF_COMM, KEY_OF(*made))
 #define INTS(name) (const int *, name)
 #define LABELLED (const char *, label), INFO, (MPI_Errhandler, handler), NEW_COMM
 #define PORT (const char *, port), INFO, ROOT, COMM, NEW_COMM
@@ -158,12 +158,13 @@ CALL(Comm_spawn_multiple, , name_by_members(call, *made, 0), (int, count), (char
 CALL(Comm_join, , name_by_members(call, *made, 0), (int, socket), NEW_COMM)
 CALL4(Comm_create_from_group, , name_by_members(call, *made, 0), (MPI_Group, group), LABELLED)
 CALL4(Intercomm_create_from_groups, , name_by_members(call, *made, 0), (MPI_Group, group), (int, leader), (MPI_Group, others), (int, other_leader), LABELLED)
-CALL(Comm_free, release_comm(call, comm), , (MPI_Comm *, comm))
-CALL(Comm_disconnect, release_comm(call, comm), , (MPI_Comm *, comm))
+#define RELEASE(kind, handle) if (handle) release_group(call, kind, KEY_OF(*(handle)))
+CALL(Comm_free, RELEASE(GROUP_OF_COMM, comm), , (MPI_Comm *, comm))
+CALL(Comm_disconnect, RELEASE(GROUP_OF_COMM, comm), , (MPI_Comm *, comm))
 
 /* ---- One-sided ---- */
 
-#define NEW_WIN note_collective(call, comm); name_window(call, *made)
+#define NEW_WIN note_collective(call, comm); name_like_parent(call, GROUP_OF_WINDOW, KEY_OF(*made))
 #define ALLOCATED (MPI_Aint, size), (DISPLACEMENT, unit), INFO, COMM, (void *, base), (MPI_Win *, made)
 #define TARGET (int, target), (MPI_Aint, at), (COUNT, target_count), (MPI_Datatype, target_type)
 #define PUT(bytes) note_access(call, win, MSS_MPI_SENT, target, bytes)
@@ -178,7 +179,7 @@ COUNTED(Win_create, , NEW_WIN, (void *, base), (MPI_Aint, size), (DISPLACEMENT, 
 COUNTED(Win_allocate, , NEW_WIN, ALLOCATED)
 COUNTED(Win_allocate_shared, , NEW_WIN, ALLOCATED)
 CALL(Win_create_dynamic, , NEW_WIN, INFO, COMM, (MPI_Win *, made))
-CALL(Win_free, release_window(call, win), count_collective(call), (MPI_Win *, win))
+CALL(Win_free, RELEASE(GROUP_OF_WINDOW, win), count_collective(call), (MPI_Win *, win))
 ACCESS(Put, Rput, PUT(OUT_BYTES), OUT, TARGET, WIN)
 ACCESS(Get, Rget, GOT(IN_BYTES), IN, TARGET, WIN)
 ACCESS(Accumulate, Raccumulate, PUT(OUT_BYTES), OUT, TARGET, OP, WIN)
@@ -229,8 +230,8 @@ SYNC(Win_sync, WIN)
 
 FILE_ACCESS(read, void *, IN_BYTES, IN)
 FILE_ACCESS(write, const void *, OUT_BYTES, OUT)
-CALL(File_open, , note_collective(call, comm); name_file(call, *made), COMM, (const char *, path), (int, mode), INFO, (MPI_File *, made))
-CALL(File_close, release_file(call, file), count_collective(call), (MPI_File *, file))
+CALL(File_open, , note_collective(call, comm); name_like_parent(call, GROUP_OF_FILE, KEY_OF(*made)), COMM, (const char *, path), (int, mode), INFO, (MPI_File *, made))
+CALL(File_close, RELEASE(GROUP_OF_FILE, file), count_collective(call), (MPI_File *, file))
 CALL(File_delete, , , (const char *, path), INFO)
 CALL(File_sync, , TOGETHER, FILE_)
 CALL(File_set_size, , TOGETHER, FILE_, AT)

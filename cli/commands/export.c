@@ -1,16 +1,11 @@
 /* `mssample export`: writes a window of a recording in another format. */
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "cli/period.h"
-#include "config/match.h"
 #include "config/words.h"
 #include "export/formats.h"
 #include "import/merge.h"
@@ -185,9 +180,7 @@ static bool holds_name(const struct selection *selection, const struct store *st
     struct event_range events = event_log_find(&store->events, slab.first, slab.last);
     bool holds = false;
 
-    LIST_EACH (struct entity, entity, &store->living, link)
-        holds |= selection_has_name(selection, entity->is.name);
-    LIST_EACH (struct entity, entity, &store->ended, link)
+    for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));)
         holds |= selection_has_name(selection, entity->is.name);
     for (int64_t at = events.first; at < events.end && !holds; at++)
         holds = selection_has_name(selection, event_log_at(&store->events, at)->label->name);
@@ -289,10 +282,8 @@ static int run(const struct arguments *arguments)
     struct job job = {0};
     int code = 0;
 
-    if (arguments->operand_count == 0) {
-        error_set(-EINVAL, "export needs a recording: mssample export run.mss --format csv");
-        return console_fail(EXIT_USAGE);
-    }
+    if (arguments->operand_count == 0)
+        return command_refuse("export needs a recording: mssample export run.mss --format csv");
     if (parse(arguments, &job))
         code = console_fail(EXIT_USAGE);
     else if (recording_open(&recording, arguments->operands, arguments->operand_count) ||

@@ -1,15 +1,12 @@
 /* `mssample import`: turns another profiler's file into a recording. */
 #include "import/import.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/console.h"
 #include "config/path_template.h"
 #include "config/words.h"
 

@@ -1,13 +1,9 @@
 /* One thread ticks, reads keys and draws. */
-#include "cli/top/loop.h"
-
-#include <errno.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "cli/inheritance.h"
 #include "cli/top/terminal.h"
 #include "cli/top/top.h"
@@ -147,7 +143,7 @@ int top_run(const struct arguments *arguments, struct config *config)
 
     if (signals < 0)
         return signals;
-    if (!(status = feed_open(&top.feed, arguments, config)) && !(status = feed_start(&top.feed)) &&
+    if (!(status = feed_open(&top.feed, arguments, config)) &&
         !(status = choose_first_view(&top)) && !(status = terminal_open()))
         status = run_loop(&top, signals);
     terminal_close();
