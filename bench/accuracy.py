@@ -3,14 +3,14 @@
 import importlib.util
 from dataclasses import dataclass
 
-from harness import c_project, observers, report, truth
+from harness import c_project, observers, report, shared_pages, truth
 from harness.observers import Reading
 from harness.settings import INTERVAL_MS, Settings, python_job
 
 CPU_ERROR_MAX = 0.02
 CPU_ERROR_FLOOR_S = 0.020
 NAMED_MIN = 0.90
-MEMORY_ERROR_MAX = 0.10
+MEMORY_ERROR_MAX = 0.05
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,23 @@ def print_memory(results: Results) -> None:
     )
 
 
+def print_shapes(settings: Settings) -> None:
+    sizes_mib = [100] if settings.quick else [100, 1024, 4096]
+    rows = []
+    for shape, description in shared_pages.SHAPES.items():
+        report.progress(f"accuracy: {shape}")
+        pairs = [shared_pages.measure(settings, shape, mib) for mib in sizes_mib]
+        cells = [f"{peak / true:.1%} of {report.mebibytes(true)}" for peak, true in pairs]
+        is_met = all(abs(peak / true - 1) <= MEMORY_ERROR_MAX for peak, true in pairs)
+        rows.append([description, *cells, report.verdict(is_met)])
+    sizes = [f"{mib} MiB region" for mib in sizes_mib]
+    report.table(["Peak of shared pages", *sizes, f"Within {MEMORY_ERROR_MAX:.0%}"], rows)
+    report.note(
+        "The truth is the kernel's PSS, from smaps_rollup, summed over the tree while it is held "
+        "at its largest in the same run. mssample doesn't read that file here."
+    )
+
+
 def run(settings: Settings) -> None:
     results: Results = []
     for job in [build_job(settings), *python_jobs(settings)]:
@@ -124,3 +141,4 @@ def run(settings: Settings) -> None:
         f"that it waited for. The psutil loop polls the tree every {INTERVAL_MS} ms and sums each "
         "process's own CPU and RSS; the careful one adds waited-for children's CPU, and sums PSS."
     )
+    print_shapes(settings)

@@ -138,7 +138,7 @@ static void memory(void)
 {
     mss_mark("before");
     mss_region_begin("small");
-    nap(60);
+    nap(300);
     mss_region_end();
     nap(60);
     mss_region_begin("large");
@@ -148,6 +148,15 @@ static void memory(void)
     nap(300);
     mss_region_end();
     free((void *)block);
+    nap(60);
+    /* The spike is over, but the next sample is the first to show how high it was. */
+    block = malloc(2 * (size_t)BLOCK_BYTES);
+    for (int at = 0; block && at < 2 * BLOCK_BYTES; at += 4096)
+        block[at] = 1;
+    free((void *)block);
+    mss_region_begin("after");
+    nap(300);
+    mss_region_end();
 }
 
 int main(int argc, char **argv)

@@ -20,7 +20,7 @@ struct process_memory {
     struct statm from_stat; /* for a copy of /proc that has no statm */
     int64_t faults, children_faults, faults_at_status;
     int64_t high_water, spike;  /* spike: a high-water mark that rose since the last sample */
-    int64_t highest;            /* of all its programs' marks, and of children that have ended */
+    int64_t highest;            /* of the marks seen in any of its programs, or in a descendant */
     int64_t undated_peak;       /* to be appended */
     int64_t family, generation; /* each changes at exec */
     int place;                  /* among the members of the round being started, plus 1 */

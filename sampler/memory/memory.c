@@ -74,7 +74,10 @@ static void read_status(struct tick *tick, struct process *process)
     state_of(tick)->has_moved |=
         memory->spike || memory->swap != status.swap_bytes || memory->huge != huge;
     memory->high_water = max64(0, status.high_water_bytes);
-    memory->highest = max64(memory->highest, memory->high_water);
+    for (struct process *above = process;
+         above && above != tick->tree->reaper && memory_of(above)->highest < memory->high_water;
+         above = above->parent)
+        memory_of(above)->highest = memory->high_water;
     memory->swap = status.swap_bytes;
     memory->resident[memory->shares_huge ? MAPPED : ANONYMOUS] += huge - memory->huge;
     memory->huge = huge;
@@ -104,7 +107,8 @@ static void start_over(struct tick *tick, struct process *process)
 static void take_stat(struct tick *tick, struct process_memory *memory,
                       const struct task_stat *stat)
 {
-    state_of(tick)->has_moved |= stat->minor_faults != memory->faults;
+    state_of(tick)->has_moved |= stat->minor_faults != memory->faults ||
+                                 stat->children_minor_faults != memory->children_faults;
     memory->faults = stat->minor_faults;
     memory->children_faults = stat->children_minor_faults;
     if (stat->stack_start)
@@ -128,8 +132,9 @@ static void take_final_mark(struct tick *tick, struct process *process, const st
 
     if (mark <= memory->highest)
         return;
-    bool is_recent =
-        memory->previous_rss > 0 && mark - memory->previous_rss <= faults * tick->files.page_bytes;
+    /* The two marks come from counters that the kernel sums lazily, so they can differ a little. */
+    bool is_recent = mark > memory->highest + max64(MIB, mark / 50) && memory->previous_rss > 0 &&
+                     mark - memory->previous_rss <= faults * tick->files.page_bytes;
     int64_t *of_tree = is_recent ? &state->spike : &state->undated_peak;
     *of_tree = max64(*of_tree, mark - measured_repeats(memory));
     if (!memory->children_faults)
@@ -162,9 +167,6 @@ static void memory_on_process(struct tick *tick, struct process *process, const 
     } else if (news->kind == TASK_ENDED) {
         proc_release(&tick->files, &memory->status);
         shares_forget(tick, process);
-        for (struct process *above = process->parent; above && above != tick->tree->reaper;
-             above = above->parent)
-            memory_of(above)->highest = max64(memory_of(above)->highest, memory->highest);
         state_of(tick)->has_moved = true;
     }
 }

@@ -185,6 +185,33 @@ TEST(shared_pages_count_once_and_without_a_rollup_pss_is_null)
     }
 }
 
+TEST(names_that_never_repeat_make_a_bounded_number_of_operators)
+{
+    struct fake_task *job = fake_proc_create(0);
+    struct fake_task *threads[20];
+    struct summary summary;
+    struct rig rig;
+
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = fake_thread(job, 200 + (int)i, "job");
+    rig_start(&rig, "");
+    for (size_t names = 0; names < 2400; rig_tick(&rig)) {
+        for (size_t i = 0; i < COUNT_OF(threads); i++) {
+            snprintf(threads[i]->name, sizeof threads[i]->name, "n%zuz", names++);
+            fake_run(threads[i], MS, 0);
+        }
+    }
+    rig_finish(&rig);
+    REQUIRE(summary_make(&summary, &rig.live->rings->store) == 0);
+    const struct row *row = summary_find_row(&summary, BOOK_OPERATORS, "(other names)");
+    REQUIRE(row);
+    CHECK(summary.values[F_LOSSES_FOLDED_OPERATORS] >= 250);
+    CHECK_INT(*row_total(row, M_CPU_TOTAL), summary.values[F_LOSSES_FOLDED_OPERATORS] * 1000);
+    CHECK_INT(summary.values[F_CPU_TOTAL_S], 2400 * 1000);
+    summary_free(&summary);
+    rig_close(&rig);
+}
+
 TEST(without_statm_memory_comes_from_stat_and_failing_that_is_null)
 {
     static const char *const sizes[] = {"0 0", "81920000 300"};

@@ -28,3 +28,4 @@ add_workload(actor
 add_workload(deny_perf deny_perf.c)
 add_workload(probe_perf probe_perf.c)
 add_workload(pages pages.c)
+add_workload(stuck stuck.c)

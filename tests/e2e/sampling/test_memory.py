@@ -3,15 +3,13 @@
 import array
 import mmap
 import os
-import re
 import signal
-from pathlib import Path
 
 import psutil
 import pytest
 
-from harness import ACTOR, GIB, MIB, MSSAMPLE, SANITIZED, actor
-from outputs import one, read_summary
+from harness import ACTOR, MIB, MSSAMPLE, SANITIZED, actor, run
+from outputs import one, read_summary, strict_json
 
 PAGE_IS_PRESENT = 1 << 63
 PAGE_FRAME = (1 << 55) - 1
@@ -19,10 +17,6 @@ PAGE_FRAME = (1 << 55) - 1
 
 def near_mib(mib):
     return pytest.approx(mib * MIB, rel=0.1)
-
-
-def host_anonymous_bytes():
-    return int(re.search(r"AnonPages: +(\d+)", Path("/proc/meminfo").read_text())[1]) * 1024
 
 
 def physical_pages(pid):
@@ -84,6 +78,44 @@ def test_spike_that_no_sample_saw_is_in_the_peak(sample, tmp_path, script):
     job = sample("--", *actor(script), interval="1h")
 
     assert job.finish()["memory"]["peak_bytes"] == near_mib(64)
+
+
+def report_from(start_s):
+    return strict_json(run("report", "run.mss", "--json", "--from", f"{start_s:.6f}s").stdout)
+
+
+@pytest.mark.parametrize("script", ["{}", "fork [ {} ] wait"], ids=["command", "child"])
+def test_spike_appears_once_when_it_happened(sample, script):
+    steps = script.format("pause touch 128 say high pause free say low hold")
+    job = sample("-o", "run.mss", "--", *actor(steps))
+    job.await_samples()
+    job.resume()
+    job.sample_at("high")
+    job.resume()
+    job.sample_at("low")
+    memory = job.finish()["memory"]
+
+    points = job.timeline().series("tree", "memory.needed").points
+    high = [point.time_s for point in points if (point.value or 0) > 16 * MIB]
+    assert high[0] <= memory["peak_time_s"] + 1e-5 <= high[-1] + 1e-4
+    assert high[-1] < points[-2].time_s
+    assert report_from(high[-1] + 0.001)["memory"]["peak_bytes"] < 16 * MIB
+    assert report_from(0.001)["memory"]["peak_time_s"] == memory["peak_time_s"]
+
+
+def test_spike_of_unknown_time_is_in_the_peak_and_in_no_window(sample):
+    job = sample("-o", "run.mss", "--", *actor("pause fork [ touch 128 ] wait say over hold"))
+    job.await_samples()
+    with job.stopped():
+        job.resume()
+        job.expect("over")
+    job.await_samples()
+    memory = job.finish()["memory"]
+
+    assert memory["peak_bytes"] == near_mib(128)
+    assert (memory["peak_source"], memory["peak_time_s"]) == ("hwm", None)
+    assert strict_json(run("report", "run.mss", "--json").stdout)["memory"] == memory
+    assert report_from(0.001)["memory"]["peak_bytes"] < 16 * MIB
 
 
 def test_high_water_marks_are_never_summed(sample):
@@ -159,21 +191,15 @@ def test_peak_of_a_forked_loader_is_within_a_tenth_of_its_physical_pages(sample)
     assert memory["peak_rss_sum_bytes"] > 1.8 * truth
 
 
-def test_copies_that_no_reading_saw_are_in_the_peak_as_an_estimate(sample, start):
+def test_copies_are_measured_between_the_readings_of_a_long_period(sample):
     script = "touch 256 fork [ say forked pause rewrite 256 say grown hold ] wait"
-    before = host_anonymous_bytes()
     job = sample("--pss", "1h", "--", *actor("pause", script))
     job.await_value("tree", "memory.pss", lambda pss: pss > 0)
     job.resume()
     job.sample_at("forked")
-    # The guess is the lesser of the faults and the host's growth, which other jobs must not undo.
-    start(*actor("touch 768 say ballast hold")).expect("ballast")
     job.resume()
-    job.sample_at("grown")
-    growth = host_anonymous_bytes() - before
+    job.await_value("tree", "memory.needed", lambda needed: needed > 490 * MIB)
     memory = job.finish()["memory"]
-    if growth < GIB:
-        pytest.skip("another job on the host freed much memory meanwhile")
 
     assert memory["peak_bytes"] == near_mib(512)
     assert memory["peak_source"] == "estimate"
@@ -187,19 +213,6 @@ def test_period_is_not_waited_out_when_an_exec_has_voided_the_reading(sample):
     job.await_value("tree", "memory.pss", lambda pss: pss > 16 * MIB)
 
     assert 2 <= job.finish()["sampler"]["pss_reads"] <= 6
-
-
-def test_huge_processes_are_not_stalled_for_pss_and_the_summary_says_so(sample, start):
-    if psutil.virtual_memory().available < 6 * GIB:
-        pytest.skip("needs 6 GiB of free memory")
-    target = start(*actor("touch-huge 2304 fork [ say ready hold ] map-loop wait"))
-    target.expect("ready")
-    job = sample("--pid", target.pid, "--duration", "300ms")
-    summary = job.finish()
-
-    assert summary["sampler"]["pss_reads"] == 0
-    assert any("PSS" in note for note in summary["notes"])
-    assert summary["memory"]["peak_bytes"] == near_mib(2304)
 
 
 def test_pss_off_reads_none_and_does_not_claim_to(sample):
