@@ -82,8 +82,13 @@ bool worker_is_idle(struct worker *worker)
 
 bool worker_wait(struct worker *worker, int64_t patience_ns)
 {
+    return worker_wait_unless(worker, patience_ns, NULL);
+}
+
+bool worker_wait_unless(struct worker *worker, int64_t patience_ns, bool (*is_hurried)(void))
+{
     int64_t cpu_ns = UNKNOWN;
-    int64_t deadline_ns = 0;
+    int64_t progress_ns = 0;
     clockid_t clock;
 
     pthread_mutex_lock(&worker->mutex);
@@ -91,11 +96,14 @@ bool worker_wait(struct worker *worker, int64_t patience_ns)
            pthread_getcpuclockid(worker->thread, &clock) == 0) {
         int64_t before = cpu_ns;
         cpu_ns = clock_read_ns(clock);
+        int64_t now_ns = clock_now_ns();
         if (cpu_ns != before)
-            deadline_ns = clock_now_ns() + patience_ns;
-        else if (clock_now_ns() >= deadline_ns)
+            progress_ns = now_ns;
+        else if (now_ns - progress_ns >= patience_ns ||
+                 (now_ns - progress_ns >= NS_PER_S && is_hurried && is_hurried()))
             break;
-        condition_wait_until(&worker->changed, &worker->mutex, clock_now_ns() + patience_ns / 8);
+        condition_wait_until(&worker->changed, &worker->mutex,
+                             now_ns + min64(patience_ns, NS_PER_S) / 8);
     }
     bool is_idle = !worker->has_request && !worker->is_busy;
     pthread_mutex_unlock(&worker->mutex);

@@ -30,5 +30,7 @@ void worker_request(struct worker *worker, struct request request);
 bool worker_is_idle(struct worker *worker);
 /* Waits, in any thread, until it is idle. False if it made no progress for `patience_ns`. */
 bool worker_wait(struct worker *worker, int64_t patience_ns);
+/* The same, but while `is_hurried` says so, its patience is a second at most. */
+bool worker_wait_unless(struct worker *worker, int64_t patience_ns, bool (*is_hurried)(void));
 /* One that is still busy, and can, destroys itself if it ever finishes. */
 void worker_close(struct worker *worker);

@@ -230,12 +230,16 @@ static void wait_for(struct outputs *outputs, struct output *output)
 {
     bool was_stalled = output->is_stalled;
 
-    output->is_stalled = !worker_wait(&output->worker, was_stalled ? outputs->patience_ns / 100
-                                                                   : outputs->patience_ns);
+    output->is_stalled = !worker_wait_unless(
+        &output->worker, outputs->patience_ns / (was_stalled ? 100 : 1), outputs->is_hurried);
     if (output->is_stalled && !was_stalled) {
         outputs->rings->failed_writes++;
-        rings_warn(outputs->rings, "gave up on %s: its disk has not answered for %s", output->path,
-                   text_duration(outputs->patience_ns).text);
+        if (outputs->is_hurried && outputs->is_hurried())
+            rings_warn(outputs->rings, "gave up on %s at a signal: its disk has not answered",
+                       output->path);
+        else
+            rings_warn(outputs->rings, "gave up on %s: its disk has not answered for %s",
+                       output->path, text_duration(outputs->patience_ns).text);
     }
 }
 

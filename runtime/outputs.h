@@ -8,7 +8,8 @@ struct outputs {
     struct rings *rings;
     struct path_values placeholders;
     bool has_threads;
-    int64_t patience_ns; /* how long the end of a run waits for a disk that does nothing */
+    int64_t patience_ns;      /* how long the end of a run waits for a disk that does nothing */
+    bool (*is_hurried)(void); /* may be NULL; cuts that wait short */
     struct output *recording, *summary;
     struct list dumps;
 };
