@@ -69,6 +69,9 @@ void sampler_prepare_launch(struct sampler *sampler, int helper_pid);
 int sampler_add_launched(struct sampler *sampler, int pid);
 /* Takes a last look at a child of this process that has exited, and waits for it. */
 int sampler_reap(struct sampler *sampler, int pid, int *wait_status);
+/* Waits for exited children with no last look, so only their totals count. It stops at `most`, at
+ * `spared_pid`, and at any that a sample has seen. Returns how many. */
+int sampler_reap_unseen(struct sampler *sampler, int spared_pid, int most);
 
 /* ---- Operators (operators/). Any thread may call these, with the store's lock. ---- */
 

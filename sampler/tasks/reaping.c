@@ -57,6 +57,49 @@ static bool read_reaped_io(struct tick *tick, struct task_io *io)
     return true;
 }
 
+static bool read_reaped_io_since(struct tick *tick, const struct task_io *before,
+                                 struct task_io *io)
+{
+    if (!read_reaped_io(tick, io))
+        return false;
+    for (int i = 0; i < IO_COUNT; i++)
+        io->bytes[i] = max64(0, io->bytes[i] - before->bytes[i]);
+    return true;
+}
+
+static int next_unseen(struct tick *tick, int spared_pid)
+{
+    siginfo_t child = {0};
+
+    waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL);
+    int pid = child.si_pid;
+    return !pid || pid == spared_pid || tree_find(tick->tree, pid) ||
+                   intmap_get(&tasks_of(tick)->strangers, pid)
+               ? 0
+               : pid;
+}
+
+int sampler_reap_unseen(struct sampler *sampler, int spared_pid, int most)
+{
+    struct tick *tick = sampler_tick(sampler);
+    int pid = next_unseen(tick, spared_pid);
+    struct task_io before, io;
+    struct rusage usage;
+    static const struct rusage no_usage;
+    int count = 0;
+
+    if (!pid)
+        return 0;
+    bool has_io = read_reaped_io(tick, &before);
+    for (; pid && count < most && wait4(pid, NULL, __WALL, &usage) == pid; count++) {
+        process_announce(tick, NULL, (struct news){TASK_REAPED, NULL, &usage});
+        pid = next_unseen(tick, spared_pid);
+    }
+    if (has_io && read_reaped_io_since(tick, &before, &io))
+        process_announce(tick, NULL, (struct news){TASK_REAPED, NULL, &no_usage, &io});
+    return count;
+}
+
 int sampler_reap(struct sampler *sampler, int pid, int *wait_status)
 {
     struct tick *tick = sampler_tick(sampler);
@@ -78,9 +121,7 @@ int sampler_reap(struct sampler *sampler, int pid, int *wait_status)
     bool has_io = read_reaped_io(tick, &before);
     if (wait4(pid, wait_status, __WALL, &usage) < 0)
         return error_system(error_from_errno(), "can't wait for process %d", pid);
-    has_io = has_io && read_reaped_io(tick, &io);
-    for (int i = 0; has_io && i < IO_COUNT; i++)
-        io.bytes[i] = max64(0, io.bytes[i] - before.bytes[i]);
+    has_io = has_io && read_reaped_io_since(tick, &before, &io);
     process_announce(tick, process, (struct news){TASK_REAPED, NULL, &usage, has_io ? &io : NULL});
     if (process) {
         process_reparent(tick, process, tick->files.own_pid);
