@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/console.h"
+#include "cli/stack.h"
 #include "config/words.h"
 
 const struct command *const commands[] = {&report_command, &view_command,       &top_command,
@@ -58,7 +59,7 @@ static int refuse_stray_word(const char *word)
                      word_quote(span_from(word)).text, word);
 }
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
     const struct command *command = &sample_command;
     struct arguments arguments;
@@ -89,4 +90,9 @@ int main(int argc, char **argv)
         code = command->run(&arguments);
     arguments_free(&arguments);
     return code;
+}
+
+int main(int argc, char **argv)
+{
+    return stack_run(dispatch, argc, argv);
 }
