@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/console.h"
 #include "cli/follow.h"
+#include "cli/outbox.h"
 #include "cli/settings.h"
 #include "cli/waiter.h"
 
@@ -52,6 +53,7 @@ int follow_targets(struct live *live, struct server *server, const struct argume
 
     if (status == 0) {
         waiter_make_room_for_descriptors(&waiter);
+        outbox_allow_thread();
         status = live_attach(live);
     }
     if (status == 0 && server_start(server))

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/outbox.h"
 
 #define PROGRESS_AFTER_NS (300 * NS_PER_MS)
 #define PROGRESS_EVERY_NS (100 * NS_PER_MS)
@@ -22,7 +23,7 @@ int console_print(int fd, struct buffer *text)
     struct stream stream = {.fd = fd,
                             .name = fd == STDOUT_FILENO ? "standard output" : "standard error",
                             .buffer = *text};
-    int status = stream_flush(&stream);
+    int status = fd == STDERR_FILENO && outbox_take(buffer_span(text)) ? 0 : stream_flush(&stream);
 
     buffer_free(text);
     return status;

@@ -9,6 +9,7 @@
 struct ending {
     int64_t exit_code, signal;
     bool never_ran;
+    bool is_by_ctrl_c; /* the terminal's INT killed the command */
 };
 
 /* Each starts the server once it has its first sample. */

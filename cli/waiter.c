@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "cli/hurry.h"
 
 enum { AT_SIGNALS, AT_PROCESS };
 
@@ -46,14 +46,33 @@ int waiter_watch(struct waiter *waiter, int pid)
     return pid && process->fd < 0 ? error_from_errno() : 0;
 }
 
+bool waiter_sleep(struct waiter *waiter, int64_t until_ns)
+{
+    live_sleep(waiter->live, waiter->fds, COUNT_OF(waiter->fds), until_ns);
+    return waiter->fds[AT_SIGNALS].revents;
+}
+
+bool waiter_take_signal(struct waiter *waiter, struct signalfd_siginfo *signal)
+{
+    if (read(waiter->fds[AT_SIGNALS].fd, signal, sizeof *signal) != sizeof *signal)
+        return false;
+    hurry_note_signal((int)signal->ssi_signo);
+    return true;
+}
+
+void waiter_advance(struct waiter *waiter, int64_t now_ns)
+{
+    live_advance(waiter->live, now_ns);
+    neighbours_watch(&waiter->neighbours, waiter->live);
+}
+
 int waiter_wait(struct waiter *waiter)
 {
     struct signalfd_siginfo signal;
 
-    live_wait(waiter->live, waiter->fds, COUNT_OF(waiter->fds), INT64_MAX);
-    neighbours_watch(&waiter->neighbours, waiter->live);
-    if (waiter->fds[AT_SIGNALS].revents &&
-        read(waiter->fds[AT_SIGNALS].fd, &signal, sizeof signal) == sizeof signal)
+    bool has_signal = waiter_sleep(waiter, INT64_MAX);
+    waiter_advance(waiter, clock_now_ns());
+    if (has_signal && waiter_take_signal(waiter, &signal))
         return (int)signal.ssi_signo;
     return waiter->fds[AT_PROCESS].revents ? WAKE_PROCESS_ENDED : WAKE_TIME;
 }

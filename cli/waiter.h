@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/signalfd.h>
 
 #include "cli/neighbours.h"
 
@@ -22,5 +23,11 @@ void waiter_make_room_for_descriptors(const struct waiter *waiter);
 int waiter_watch(struct waiter *waiter, int pid);
 /* Takes the sample that is due, if any. Returns a signal's number, or a WAKE_ value. */
 int waiter_wait(struct waiter *waiter);
+/* The steps of waiter_wait, for a loop that has work between them. The sleep is true if a signal
+ * has come. */
+bool waiter_sleep(struct waiter *waiter, int64_t until_ns);
+/* False if none is pending. */
+bool waiter_take_signal(struct waiter *waiter, struct signalfd_siginfo *signal);
+void waiter_advance(struct waiter *waiter, int64_t now_ns);
 /* What SIGUSR1 asks for. */
 void waiter_dump_now(struct waiter *waiter);

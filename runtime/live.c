@@ -27,7 +27,8 @@ int live_open(struct live **out, struct config *config, const struct live_option
     *config = (struct config){0};
     live->rings = rings;
     live->is_guest = options->sampler.is_guest;
-    live->outputs = (struct outputs){.rings = rings, .has_threads = !options->writes_in_tick};
+    live->outputs = (struct outputs){
+        .rings = rings, .has_threads = !options->writes_in_tick, .is_hurried = options->is_hurried};
     int status = sampler_open(&live->sampler, &live->config, &options->sampler, &rings->store);
     if (status)
         live_close(live);
@@ -156,7 +157,7 @@ int64_t live_due_ns(struct live *live)
                  list_descriptors(live) ? clock_now_ns() + DRAIN_EVERY_NS : INT64_MAX);
 }
 
-bool live_wait(struct live *live, struct pollfd *fds, size_t count, int64_t until_ns)
+bool live_sleep(struct live *live, struct pollfd *fds, size_t count, int64_t until_ns)
 {
     size_t all = count + list_descriptors(live);
     bool is_ready = false;
@@ -177,9 +178,16 @@ bool live_wait(struct live *live, struct pollfd *fds, size_t count, int64_t unti
     until_ns = min64(until_ns, next_tick_ns(live));
     struct timespec timeout = clock_timespec(max64(0, until_ns - clock_now_ns()));
     int ready = ppoll(polled, all, until_ns == INT64_MAX ? NULL : &timeout, NULL);
-    live_advance(live, clock_now_ns());
     for (size_t i = 0; i < count; i++)
         is_ready |= (fds[i].revents = (short)(ready > 0 ? polled[i].revents : 0));
+    return is_ready;
+}
+
+bool live_wait(struct live *live, struct pollfd *fds, size_t count, int64_t until_ns)
+{
+    bool is_ready = live_sleep(live, fds, count, until_ns);
+
+    live_advance(live, clock_now_ns());
     return is_ready;
 }
 
@@ -201,6 +209,11 @@ void live_stop(struct live *live, int64_t now_ns)
     live_facts(live).counts[M_MISSED_TICKS] +=
         max64(0, min64(now_ns, live->deadline_ns) - live->grid.next_ns) / live->grid.interval_ns;
     take_sample(live, now_ns, true);
+}
+
+int live_reap_unseen(struct live *live, int spared_pid, int most)
+{
+    return live->is_sampling ? sampler_reap_unseen(live->sampler, spared_pid, most) : 0;
 }
 
 /* Losses of the last writes go into the last sample. True if there were any. */

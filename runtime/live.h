@@ -12,7 +12,8 @@
 struct live_options {
     struct sampler_options sampler;
     warning_sink *on_warning;
-    bool writes_in_tick; /* no threads for the outputs, so that a fake clock can drive them */
+    bool (*is_hurried)(void); /* as in struct outputs */
+    bool writes_in_tick;      /* no threads for the outputs, so that a fake clock can drive them */
 };
 
 struct live {
@@ -41,6 +42,8 @@ int live_attach(struct live *live);
 /* Sleeps until one of `fds` is ready, `until_ns` or the next tick, and then calls live_advance.
  * True if one of `fds` is ready. */
 bool live_wait(struct live *live, struct pollfd *fds, size_t count, int64_t until_ns);
+/* The sleep alone, for a caller that must look at something before it calls live_advance. */
+bool live_sleep(struct live *live, struct pollfd *fds, size_t count, int64_t until_ns);
 /* When live_advance is next needed by a loop that can't use live_wait. */
 int64_t live_due_ns(struct live *live);
 /* Takes a sample if one is due, or else drains the sources. Sampling ends by itself after the
@@ -76,5 +79,6 @@ void live_prepare_launch(struct live *live, int helper_pid, struct buffer *event
 int live_start_launched(struct live *live, int pid, int64_t start_ns);
 /* Waits for a child that has exited. Returns its wait status. */
 int live_reap(struct live *live, int pid);
+int live_reap_unseen(struct live *live, int spared_pid, int most);
 /* For when sampling has ended before the command: flushes, and stops the cost of its events. */
 void live_leave_job(struct live *live);

@@ -8,8 +8,11 @@
 #include "cli/commands/commands.h"
 #include "cli/console.h"
 #include "cli/follow.h"
+#include "cli/hurry.h"
 #include "cli/launch/adapters.h"
+#include "cli/launch/mimic.h"
 #include "cli/launch/mpi.h"
+#include "cli/outbox.h"
 #include "cli/settings.h"
 #include "cli/targets.h"
 #include "export/summary/summary.h"
@@ -57,7 +60,8 @@ static int open_live(struct live **live, struct serving *serving, struct config 
                      const struct arguments *arguments)
 {
     struct live_options options = {.sampler = settings_for_sampler(arguments),
-                                   .on_warning = console_warn};
+                                   .on_warning = console_warn,
+                                   .is_hurried = hurry_is_asked_now};
     int status = live_open(live, config, &options);
 
     if (status)
@@ -126,22 +130,21 @@ static int conclude(struct live *live, const struct arguments *arguments, bool i
 }
 
 static int follow(struct live *live, struct server *server, const struct arguments *arguments,
-                  const struct inheritance *inheritance)
+                  const struct inheritance *inheritance, struct ending *ending)
 {
     bool is_quiet = arguments_get(arguments, "quiet");
-    struct ending ending = {UNKNOWN, UNKNOWN, false};
 
     if (server->is_open)
         announce(server);
-    if (arguments->after_dashes ? follow_command(live, server, arguments, inheritance, &ending)
+    if (arguments->after_dashes ? follow_command(live, server, arguments, inheritance, ending)
                                 : follow_targets(live, server, arguments, inheritance))
         return console_fail(arguments->after_dashes ? EXIT_NOT_STARTED : EXIT_FAILED);
-    bool is_whole = live_finish(live, ending.exit_code, ending.signal);
-    if (arguments_get(arguments, "mpi") && !ending.never_ran)
+    bool is_whole = live_finish(live, ending->exit_code, ending->signal);
+    if (arguments_get(arguments, "mpi") && !ending->never_ran)
         mpi_check_measured(live->rings);
-    int budget_code = ending.never_ran ? 0 : conclude(live, arguments, is_quiet);
-    if (ending.exit_code > 0)
-        return (int)ending.exit_code;
+    int budget_code = ending->never_ran ? 0 : conclude(live, arguments, is_quiet);
+    if (ending->exit_code > 0)
+        return (int)ending->exit_code;
     return budget_code || is_whole || arguments->after_dashes ? budget_code : EXIT_FAILED;
 }
 
@@ -149,6 +152,7 @@ static int run(const struct arguments *arguments)
 {
     bool launches = arguments->after_dashes && *arguments->after_dashes;
     struct inheritance inheritance;
+    struct ending ending = {.exit_code = UNKNOWN, .signal = UNKNOWN};
     struct serving serving = {0};
     struct live *live = NULL;
     struct config config;
@@ -157,12 +161,19 @@ static int run(const struct arguments *arguments)
         settings_load(arguments, &config))
         return console_fail(launches ? EXIT_NOT_STARTED : EXIT_USAGE);
     inheritance_take_over(&inheritance);
+    if (launches)
+        inheritance_take_the_rest(&inheritance);
+    outbox_open();
     int code = open_live(&live, &serving, &config, arguments)
                    ? console_fail(launches ? EXIT_NOT_STARTED : EXIT_FAILED)
-                   : follow(live, &serving.server, arguments, &inheritance);
+                   : follow(live, &serving.server, arguments, &inheritance, &ending);
     server_close(&serving.server);
     runs_close(&serving.runs);
     live_close(live);
+    outbox_drain();
+    /* A shell goes on with its script unless its child died of the Ctrl-C. */
+    if (ending.is_by_ctrl_c)
+        mimic_death(SIGINT);
     return code;
 }
 

@@ -1,26 +1,20 @@
 /* Runs a command, and samples its tree until it ends. */
+#include "cli/launch/launch.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "api/mssample.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/console.h"
-#include "cli/follow.h"
-#include "cli/launch/witness.h"
-#include "cli/waiter.h"
+#include "cli/launch/descriptors.h"
+#include "cli/outbox.h"
 
-struct launch {
-    struct live *live;
-    struct waiter waiter;
-    struct witness witness;
-    struct ending *ending;
-    int pid; /* 0 once it has ended */
-};
+#define LATE_NS (200 * NS_PER_MS) /* more than a busy machine's delays */
 
 /* With vfork, the command's ru_maxrss would start at all of ours. */
 static int spawn(struct launch *launch, char **command, const struct inheritance *inheritance)
@@ -30,6 +24,7 @@ static int spawn(struct launch *launch, char **command, const struct inheritance
 
     if (pipe2(report, O_CLOEXEC))
         return error_system(error_from_errno(), "can't start %s", command[0]);
+    sigpending(&launch->early);
     launch->pid = fork();
     if (launch->pid == 0) {
         inheritance_restore(inheritance);
@@ -40,6 +35,7 @@ static int spawn(struct launch *launch, char **command, const struct inheritance
     }
     int status =
         launch->pid < 0 ? error_system(error_from_errno(), "can't start %s", command[0]) : 0;
+    witness_watch(&launch->witness, launch->pid);
     close(report[1]);
     launch->ending->never_ran = read(report[0], &cause, sizeof cause) > 0;
     close(report[0]);
@@ -50,44 +46,22 @@ static int spawn(struct launch *launch, char **command, const struct inheritance
     return status;
 }
 
-/* The other end of a pipe must see the command close it. */
-static void let_go_of_pipes(const struct config *config)
+/* mssample may have been stopped when the command ended, and the witness not. */
+static int64_t find_end_ns(struct launch *launch)
 {
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    struct live *live = launch->live;
+    int64_t end_ns = witness_end_ns(&launch->witness);
+    int64_t now_ns = clock_now_ns();
 
-    if (null < 0)
-        return;
-    dup2(null, STDIN_FILENO);
-    if (!config->summary) /* which may be /dev/stdout */
-        dup2(null, STDOUT_FILENO);
-    close(null);
-}
-
-static void note_end(struct launch *launch, int wait_status)
-{
-    struct ending *ending = launch->ending;
-
-    ending->signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : UNKNOWN;
-    ending->exit_code =
-        WIFSIGNALED(wait_status) ? EXIT_SIGNALLED + ending->signal : WEXITSTATUS(wait_status);
-    launch->pid = 0;
-}
-
-/* At once, since a job may wait for an orphan's pid to go. Each gets a last look first. */
-static void reap(struct launch *launch)
-{
-    for (siginfo_t child = {0};
-         waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && child.si_pid;
-         child.si_pid = 0) {
-        int wait_status = 0;
-        if (child.si_pid == launch->witness.pid)
-            witness_stop(&launch->witness);
-        else
-            wait_status = live_reap(launch->live, child.si_pid);
-        if (child.si_pid == launch->pid)
-            note_end(launch, wait_status);
-        live_advance(launch->live, launch->pid ? clock_now_ns() : 0);
-    }
+    if (end_ns != UNKNOWN)
+        return now_ns - end_ns < LATE_NS ? now_ns : max64(end_ns, live->sampled_ns + NS_PER_US);
+    if (live->is_sampling && launch->continued_ns - live->sampled_ns > LATE_NS &&
+        now_ns - launch->continued_ns < LATE_NS)
+        rings_warn(live->rings,
+                   "mssample was stopped, so the command may have ended up to %s s earlier than "
+                   "its wall time says",
+                   text_fixed((now_ns - live->sampled_ns) / NS_PER_S + 1, 0).text);
+    return now_ns;
 }
 
 static void report_survivors(struct live *live)
@@ -109,25 +83,40 @@ static void report_survivors(struct live *live)
     buffer_free(&list);
 }
 
-static void wait_for_command(struct launch *launch)
+static void sample_if_due(struct launch *launch)
 {
     struct live *live = launch->live;
     bool was_sampling = live->is_sampling;
+    int64_t now_ns = clock_now_ns();
+
+    /* After the clock is read, so that no sample is later than the command's end. */
+    if (command_has_ended(launch))
+        return;
+    waiter_advance(&launch->waiter, now_ns);
+    if (launch->wants_dump)
+        waiter_dump_now(&launch->waiter);
+    launch->wants_dump = false;
+    if (was_sampling && !live->is_sampling)
+        live_leave_job(live);
+}
+
+static void wait_for_command(struct launch *launch)
+{
+    struct live *live = launch->live;
 
     while (launch->pid) {
-        int event = waiter_wait(&launch->waiter);
-        if (event == SIGCHLD)
-            reap(launch);
-        else if (event > 0)
-            witness_forward(&launch->witness, launch->pid, event);
-        if (event == SIGUSR1)
-            waiter_dump_now(&launch->waiter);
-        if (was_sampling && !live->is_sampling)
-            live_leave_job(live);
-        was_sampling = live->is_sampling;
+        signals_await(launch);
+        if (launch->has_child_news)
+            children_attend(launch);
+        sample_if_due(launch);
     }
+    children_reap_the_rest(launch);
+    signals_take(launch);
+    launch->ending->is_by_ctrl_c = launch->saw_ctrl_c && launch->ending->signal == SIGINT;
+    bool was_sampling = live->is_sampling;
+    int64_t end_ns = find_end_ns(launch);
     witness_stop(&launch->witness);
-    live_stop(live, clock_now_ns());
+    live_stop(live, end_ns);
     if (was_sampling)
         report_survivors(live);
 }
@@ -137,10 +126,8 @@ int follow_command(struct live *live, struct server *server, const struct argume
 {
     struct launch launch = {.live = live, .ending = ending};
     struct buffer folders = {0};
-    sigset_t signals = inheritance->forwarded;
+    int status = waiter_open(&launch.waiter, live, inheritance->forwarded);
 
-    sigaddset(&signals, SIGCHLD);
-    int status = waiter_open(&launch.waiter, live, signals);
     if (status) {
         waiter_close(&launch.waiter);
         return status;
@@ -155,8 +142,9 @@ int follow_command(struct live *live, struct server *server, const struct argume
     int64_t start_ns = clock_now_ns();
     status = spawn(&launch, arguments->after_dashes, inheritance);
     if (status == 0) {
-        let_go_of_pipes(&live->config);
+        descriptors_let_go(&live->config);
         waiter_make_room_for_descriptors(&launch.waiter);
+        outbox_allow_thread();
         if (live_start_launched(live, launch.pid, start_ns))
             rings_warn(live->rings, "%s; the command runs on, unsampled", error_message());
         if (server_start(server))

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from harness import MSSAMPLE, actor, run, run_program, wait_until
+from outputs import strict_json
 
 SIGNAL_STATE = ["grep", "-E", "^Sig(Blk|Ign|Pnd)|^ShdPnd", "/proc/self/status"]
 
@@ -67,6 +68,23 @@ def test_command_keeps_its_input_and_output(start):
 def test_command_keeps_its_descriptors_and_gains_none():
     with open(os.devnull) as extra:
         assert_same_as_without_mssample("ls", "/proc/self/fd", pass_fds=[extra.fileno()])
+
+
+def test_summary_can_go_to_an_inherited_descriptor():
+    reader, writer = os.pipe()
+    result = run("--summary", f"/dev/fd/{writer}", "--", *actor("exit 43"), pass_fds=[writer])
+    os.close(writer)
+
+    with open(reader) as pipe:
+        assert strict_json(pipe.read())["exit_code"] == result.returncode == 43
+
+
+def test_command_that_asks_to_be_traced_runs_to_its_end():
+    program = (
+        "import ctypes, signal; ctypes.CDLL(None).ptrace(0, 0, 0, 0);"
+        "signal.signal(signal.SIGALRM, lambda *_: exit(43)); signal.raise_signal(signal.SIGALRM)"
+    )
+    assert run("--", sys.executable, "-c", program).returncode == 43
 
 
 def test_closed_input_stays_closed():

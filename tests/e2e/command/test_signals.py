@@ -84,10 +84,18 @@ def test_ctrl_c_ends_the_command_and_all_files_are_finished(sample, terminal):
     job = sample("--", *actor("say ready pause"), every="1h", **terminal.options)
     job.expect("ready")
     terminal.type(b"\x03")
-    summary = job.finish(exit_code=130)
+    summary = job.finish(exit_code=-signal.SIGINT)
 
     assert (summary["exit_code"], summary["signal"], summary["complete"]) == (130, 2, True)
     assert len(job.timeline().times) == summary["samples"]
+
+
+def test_int_that_is_not_from_the_terminal_gives_an_exit_code(sample):
+    job = sample("--", *actor("say ready hold"))
+    job.expect("ready")
+    os.killpg(job.pid, signal.SIGINT)
+
+    assert job.wait() == 130
 
 
 def test_term_ends_the_command_and_all_files_are_finished(sample):
