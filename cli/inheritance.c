@@ -4,7 +4,7 @@
 
 #include "base/base.h"
 
-static const int timer_kinds[] = {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF};
+static const unsigned timer_kinds[] = {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF};
 
 void inheritance_take_over(struct inheritance *inheritance)
 {
