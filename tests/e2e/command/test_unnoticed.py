@@ -248,7 +248,7 @@ def test_inherited_record_lock_is_kept(wrapper, start):
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer needs a large stack")
 def test_small_stack_limit(wrapper):
     flags = ["-o", "run.mss", "--summary", "summary.json"] if wrapper else []
-    command = [*wrapper[:1], *flags, *wrapper[2:], "sh", "-c", "ulimit -s; ulimit -Hs"]
-    job = run_program("prlimit", "--stack=65536", *command, env={"PATH": os.defpath})
+    command = [*wrapper[:1], *flags, *wrapper[2:], "sh", "-c", "ulimit -s; ulimit -Hs; sleep 0.2"]
+    job = run_program("prlimit", "--stack=65536", *command)
 
     assert (job.returncode, job.stdout) == (0, "64\n64\n")
