@@ -75,8 +75,11 @@ void summary_headline_text(const struct summary *summary, struct buffer *out)
                       text_decimal((double)cpu_us / (double)wall_us, cpu_us < wall_us ? 2 : 1).text,
                       summary_text(summary, F_LIMITS_CPUS).text, plural(millicores == 1000));
     bool is_estimate = summary->peak_source && strcmp(summary->peak_source, "estimate") == 0;
-    buffer_printf(out, "   peak memory %s%s\n", is_estimate ? "about " : "",
+    buffer_printf(out, "   peak memory %s%s", is_estimate ? "about " : "",
                   summary_text(summary, F_MEMORY_PEAK_BYTES).text);
+    if (summary->values[F_MEMORY_PEAK_TIME_S] > 0 && wall_us >= US_PER_S)
+        buffer_printf(out, " at %s", summary_text(summary, F_MEMORY_PEAK_TIME_S).text);
+    buffer_add_char(out, '\n');
 }
 
 /* Each is scaled to its own busiest part, but never to less than a twentieth of a core. */
