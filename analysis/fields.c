@@ -54,8 +54,10 @@ static int64_t last_of_tree(const struct store *store, enum metric_id metric)
 static int64_t cpu_limit(const struct store *store)
 {
     int64_t online = store_total_of(store, SCOPE_SYSTEM, M_HOST_CPUS);
-    int64_t limit = last_of_tree(store, M_LIMIT_CPUS);
-    return limit == UNKNOWN && online > 0 ? min64(online, INT32_MAX) * 1000 : limit;
+
+    if (store_find(store, SCOPE_TREE, UNKNOWN))
+        return last_of_tree(store, M_LIMIT_CPUS);
+    return online > 0 ? min64(online, INT32_MAX) * 1000 : UNKNOWN;
 }
 
 static int64_t memory_limit(const struct store *store)
@@ -234,6 +236,16 @@ static const struct row_field process_fields[] = {
     {"rank", FIELD_NUMBER, .compute = own_rank},
     {"gpu_percent", FIELD_PERCENT, .compute = own_gpu_share},
     {"peak_gpu_bytes", FIELD_BYTES, .metric = M_GPU_HELD},
+    {0},
+};
+
+const struct row_field own_limit_fields[] = {
+    {"quota_cpus", FIELD_CORES, .metric = M_LIMIT_QUOTA},
+    {"memory_bytes", FIELD_BYTES, .metric = M_TARGET_LIMIT_MEMORY},
+    {"memory_high_bytes", FIELD_BYTES, .metric = M_LIMIT_MEMORY_HIGH},
+    {"peak_bytes", FIELD_BYTES, .metric = M_TARGET_NEEDED},
+    {"throttled_s", FIELD_SECONDS, .metric = M_TARGET_THROTTLED},
+    {"oom_kills", FIELD_NUMBER, .metric = M_TARGET_OOM_KILLS},
     {0},
 };
 

@@ -104,6 +104,7 @@ int summary_make(struct summary *summary, const struct store *store)
     make_trends(summary, store);
     sort_tally(&summary->tally);
     mpi_totals_make(&summary->mpi, &store->counters);
+    target_limits_make(&summary->targets, store);
     findings_make(&summary->findings, store);
     return 0;
 }

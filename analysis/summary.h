@@ -3,6 +3,7 @@
 
 #include "analysis/findings/finding.h"
 #include "analysis/mpi.h"
+#include "analysis/target_limits.h"
 #include "base/text.h"
 #include "store/store.h"
 
@@ -59,7 +60,7 @@ struct row_field {
 
 /* Each ends with a field that has no name. */
 extern const struct field summary_fields[];
-extern const struct row_field operator_fields[], gpu_fields[];
+extern const struct row_field operator_fields[], gpu_fields[], own_limit_fields[];
 extern const struct row_field *const summary_row_fields[BOOK_COUNT];
 
 enum { SUMMARY_TRENDS = 12, SUMMARY_TREND_POINTS = 12 };
@@ -74,6 +75,7 @@ struct summary {
     struct ledger ledger;    /* each page sorted, most CPU first */
     struct tally tally;      /* its rows likewise, and its steps in order of time */
     struct findings findings;
+    struct target_limits targets;
     struct mpi_totals mpi;
     /* The CPU that each of the top operators used in equal parts of the run. */
     int64_t trends[SUMMARY_TRENDS][SUMMARY_TREND_POINTS];

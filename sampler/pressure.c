@@ -19,6 +19,12 @@ void slow_counter_update(struct slow_counter *counter, int64_t reading)
     counter->is_known = counter->is_fresh = counter->has_reading = true;
 }
 
+void slow_counter_add(struct slow_counter *counter, int64_t growth)
+{
+    counter->pending = add_saturating(counter->pending, growth);
+    counter->is_known = counter->is_fresh = true;
+}
+
 void slow_counter_restart(struct slow_counter *counter, struct proc_files *files)
 {
     proc_release(files, &counter->file);

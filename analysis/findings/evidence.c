@@ -63,6 +63,7 @@ struct cpu_use evidence_cpu(const struct evidence *evidence, stretch parts)
                           .tree = cores_of(evidence, evidence->tree, M_CPU_TOTAL, parts),
                           .wait = cores_of(evidence, evidence->tree, M_CPU_WAIT, parts)};
 
+    use.limit = use.limit > 0 ? use.limit : online;
     use.others = busy > use.tree ? busy - use.tree : 0;
     use.free = (use.limit < online - use.others ? use.limit : online - use.others) - use.tree;
     use.free = use.free > 0 ? use.free : 0;

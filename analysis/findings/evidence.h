@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/findings/finding.h"
+#include "analysis/target_limits.h"
 #include "base/text.h"
 #include "store/store.h"
 
@@ -16,6 +17,7 @@ struct evidence {
     const struct store *store;
     const struct entity *system, *tree;
     stretch steady; /* all but start-up, the first quarter; 0 if the run is too short to judge */
+    struct target_limits targets;
     struct findings *findings;
 };
 

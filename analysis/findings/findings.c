@@ -27,6 +27,7 @@ void findings_make(struct findings *findings, const struct store *store)
     findings->count = 0;
     if (!evidence.system || !evidence.tree)
         return;
+    target_limits_make(&evidence.targets, store);
     if (store->trend_count > first &&
         store->trend_step_ns >= STEADY_NS_MIN / (store->trend_count - first))
         evidence.steady = (1U << store->trend_count) - (1U << first);

@@ -15,22 +15,40 @@ static double throttled_share(const struct evidence *evidence)
     return evidence_rate(evidence, evidence->tree, M_CGROUP_THROTTLED, evidence->steady) / US_PER_S;
 }
 
+/* The most throttled of the targets whose quotas differ, or else the whole job. */
+static struct target_limit most_throttled(const struct evidence *evidence)
+{
+    int64_t quota = entity_column(evidence->tree, M_LIMIT_QUOTA)->last;
+    /* A recording of version 1.0.0 has only the least of the limits. */
+    struct target_limit most = {
+        .title = "The job",
+        .millicores = quota > 0 ? quota : entity_column(evidence->tree, M_LIMIT_CPUS)->last,
+        .throttled_us = entity_total(evidence->tree, M_CGROUP_THROTTLED)};
+
+    for (size_t i = 0; i < evidence->targets.count && quota <= 0; i++)
+        if (i == 0 || evidence->targets.items[i].throttled_us > most.throttled_us)
+            most = evidence->targets.items[i];
+    return most;
+}
+
 void find_throttling(const struct evidence *evidence)
 {
     struct cpu_use cpu = evidence_cpu(evidence, evidence->steady);
+    struct target_limit most = most_throttled(evidence);
+    double quota = (double)most.millicores / 1000;
 
     /* The cgroup may be throttled for another's sake while this job sleeps. */
-    if (throttled_share(evidence) < THROTTLED_SHARE_MIN || cpu.tree + cpu.wait < cpu.limit / 2)
+    if (throttled_share(evidence) < THROTTLED_SHARE_MIN || quota <= 0 || most.throttled_us <= 0 ||
+        cpu.tree + cpu.wait < (quota < cpu.limit ? quota : cpu.limit) / 2)
         return;
-    int64_t throttled_us =
-        min64(entity_total(evidence->tree, M_CGROUP_THROTTLED), INT64_MAX / NS_PER_US);
+    int64_t throttled_us = min64(most.throttled_us, INT64_MAX / NS_PER_US);
     struct finding *finding =
         finding_add(evidence, FINDING_CPU_THROTTLED, NULL,
-                    "The job is throttled: its cgroup's quota of %s held it back for %s.",
-                    cores_text(cpu.limit).text, text_duration(throttled_us * NS_PER_US).text);
+                    "%s is throttled: its cgroup's quota of %s held it back for %s.", most.title,
+                    cores_text(quota).text, text_duration(throttled_us * NS_PER_US).text);
     finding_advise(finding, "Raise the container's CPU limit, or run fewer threads.");
     finding_figure(finding, "throttled_s", (double)throttled_us / US_PER_S);
-    finding_figure(finding, "limit_cores", cpu.limit);
+    finding_figure(finding, "limit_cores", quota);
     finding_figure(finding, "used_cores", cpu.tree);
 }
 

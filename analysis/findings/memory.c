@@ -1,4 +1,6 @@
 /* Memory that grows, and limits that it nears or hits. */
+#include <stdio.h>
+
 #include "analysis/findings/evidence.h"
 
 #define NEAR_LIMIT_SHARE_MIN 0.90
@@ -15,20 +17,61 @@ static int64_t cgroup_limit(const struct evidence *evidence)
     return entity_column(evidence->tree, M_LIMIT_MEMORY)->last;
 }
 
+/* A memory.high throttles, and it takes another limit to kill. */
+static bool limit_only_throttles(const struct evidence *evidence)
+{
+    return entity_column(evidence->tree, M_LIMIT_MEMORY_HIGH)->last > 0;
+}
+
+static void add_oom_kill(const struct evidence *evidence, int64_t kills, const char *where,
+                         int64_t limit)
+{
+    struct finding *finding = finding_add(
+        evidence, FINDING_OOM_KILLED, NULL, "The OOM killer ended %s process%s in %s%s%s.",
+        text_fixed(kills, 0).text, kills == 1 ? "" : "es", where,
+        limit > 0 ? ", whose limit is " : "", limit > 0 ? text_bytes(limit).text : "");
+    finding_advise(finding, "Give it more memory, or run fewer workers or smaller batches.");
+    finding_figure(finding, "kills", (double)kills);
+    finding_figure(finding, "limit_bytes", (double)limit);
+}
+
 void find_oom_kill(const struct evidence *evidence)
 {
     int64_t kills = entity_total(evidence->tree, M_CGROUP_OOM_KILLS);
-    int64_t limit = cgroup_limit(evidence);
+    const struct target_limit *worst = evidence->targets.items;
+    char where[FINDING_TEXT_MAX];
 
     if (kills <= 0)
         return;
-    struct finding *finding =
-        finding_add(evidence, FINDING_OOM_KILLED, NULL,
-                    "The OOM killer ended %s process%s in the job's cgroup%s%s.",
-                    text_fixed(kills, 0).text, kills == 1 ? "" : "es",
-                    limit > 0 ? ", whose limit is " : "", limit > 0 ? text_bytes(limit).text : "");
-    finding_advise(finding, "Give it more memory, or run fewer workers or smaller batches.");
-    finding_figure(finding, "kills", (double)kills);
+    if (evidence->targets.count == 0) {
+        add_oom_kill(evidence, kills, "the job's cgroup",
+                     limit_only_throttles(evidence)
+                         ? entity_column(evidence->tree, M_LIMIT_MEMORY_MAX)->last
+                         : cgroup_limit(evidence));
+    } else if (worst->oom_kills == kills) {
+        snprintf(where, sizeof where, "the cgroup of %s", worst->title);
+        add_oom_kill(evidence, kills, where, worst->only_throttles ? UNKNOWN : worst->memory_bytes);
+    } else {
+        add_oom_kill(evidence, kills, "the targets' cgroups", UNKNOWN);
+    }
+}
+
+static bool is_near(int64_t peak, int64_t limit)
+{
+    return limit > 0 && (double)peak >= NEAR_LIMIT_SHARE_MIN * (double)limit;
+}
+
+static void add_near_limit(const struct evidence *evidence, const char *subject, int64_t peak,
+                           const char *whose, int64_t limit, bool only_throttles)
+{
+    struct finding *finding = finding_add(
+        evidence, FINDING_NEAR_MEMORY_LIMIT, NULL, "%s peaked at %s, which is %s of %s, %s.",
+        subject, text_bytes(peak).text, share_text((double)peak / (double)limit).text,
+        only_throttles ? "its cgroup's memory.high" : whose, text_bytes(limit).text);
+    finding_advise(finding, "%s Give it more memory, or use less.",
+                   only_throttles ? "Past that, the kernel slows it down and reclaims its pages."
+                                  : "A little more, and it may be killed.");
+    finding_figure(finding, "peak_bytes", (double)peak);
     finding_figure(finding, "limit_bytes", (double)limit);
 }
 
@@ -38,18 +81,17 @@ void find_near_memory_limit(const struct evidence *evidence)
     int64_t limit = cgroup_limit(evidence);
     const char *whose = limit > 0 ? "its cgroup's limit" : "the machine's memory";
 
+    for (size_t i = 0; i < evidence->targets.count && limit <= 0; i++) {
+        const struct target_limit *target = &evidence->targets.items[i];
+        if (target->oom_kills <= 0 && is_near(target->needed_bytes, target->memory_bytes)) {
+            add_near_limit(evidence, target->title, target->needed_bytes, "its cgroup's limit",
+                           target->memory_bytes, target->only_throttles);
+            return;
+        }
+    }
     limit = limit > 0 ? limit : entity_total(evidence->system, M_HOST_MEMORY_TOTAL);
-    if (limit <= 0 || (double)peak < NEAR_LIMIT_SHARE_MIN * (double)limit ||
-        entity_total(evidence->tree, M_CGROUP_OOM_KILLS) > 0)
-        return;
-    struct finding *finding =
-        finding_add(evidence, FINDING_NEAR_MEMORY_LIMIT, NULL,
-                    "Memory peaked at %s, which is %s of %s, %s.", text_bytes(peak).text,
-                    share_text((double)peak / (double)limit).text, whose, text_bytes(limit).text);
-    finding_advise(finding,
-                   "A little more, and it may be killed. Give it more memory, or use less.");
-    finding_figure(finding, "peak_bytes", (double)peak);
-    finding_figure(finding, "limit_bytes", (double)limit);
+    if (is_near(peak, limit) && entity_total(evidence->tree, M_CGROUP_OOM_KILLS) <= 0)
+        add_near_limit(evidence, "Memory", peak, whose, limit, limit_only_throttles(evidence));
 }
 
 /* Seconds until the cgroup's or the machine's memory runs out, or -1. */
@@ -58,6 +100,10 @@ static double seconds_left(const struct evidence *evidence, double bytes, double
     double room = (double)entity_column(evidence->system, M_HOST_MEMORY_AVAILABLE)->last;
     double limit = (double)cgroup_limit(evidence);
 
+    /* Nothing says which target's limit the growth is under. */
+    for (size_t i = 0; i < evidence->targets.count && limit <= 0; i++)
+        if (evidence->targets.items[i].memory_bytes > 0)
+            return -1;
     if (limit > 0 && (room < 0 || limit - bytes < room))
         room = limit > bytes ? limit - bytes : 0;
     return room < 0 ? -1 : room / bytes_per_s;

@@ -73,10 +73,27 @@ void summary_book_json(const struct summary *summary, enum book book, struct enc
     json->as->end(json, false);
 }
 
+/* Only targets whose limits differ have any of these. */
+static void add_own_limits(const struct summary *summary, const struct row *process,
+                           struct encoder *json)
+{
+    bool has_any = false;
+
+    (void)summary;
+    for (const struct row_field *field = own_limit_fields; field->name; field++)
+        has_any |= summary_row_value(process, field) != UNKNOWN;
+    if (!has_any)
+        return;
+    encode_begin(json, "limits", true, 0);
+    for (const struct row_field *field = own_limit_fields; field->name; field++)
+        write_value(json, field->name, field->kind, summary_row_value(process, field));
+    json->as->end(json, true);
+}
+
 void summary_rows_json(const struct summary *summary, struct encoder *json)
 {
     for (enum book book = BOOK_OPERATORS; book <= BOOK_THREADS; book++)
-        summary_book_json(summary, book, json, NULL);
+        summary_book_json(summary, book, json, book == BOOK_PROCESSES ? add_own_limits : NULL);
 }
 
 static void write_neighbours(struct encoder *json, const struct run *run)

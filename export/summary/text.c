@@ -70,10 +70,14 @@ void summary_headline_text(const struct summary *summary, struct buffer *out)
         buffer_add_text(out, "   unfinished");
     buffer_printf(out, "   %s   CPU %s", summary_text(summary, F_WALL_S).text,
                   summary_text(summary, F_CPU_TOTAL_S).text);
-    if (cpu_us >= 0 && wall_us > 0)
-        buffer_printf(out, ", %s of %s core%s",
-                      text_decimal((double)cpu_us / (double)wall_us, cpu_us < wall_us ? 2 : 1).text,
-                      summary_text(summary, F_LIMITS_CPUS).text, plural(millicores == 1000));
+    if (cpu_us >= 0 && wall_us > 0) {
+        buffer_printf(
+            out, ", %s",
+            text_decimal((double)cpu_us / (double)wall_us, cpu_us < wall_us ? 2 : 1).text);
+        if (millicores != UNKNOWN)
+            buffer_printf(out, " of %s", summary_text(summary, F_LIMITS_CPUS).text);
+        buffer_printf(out, " core%s", plural(millicores == 1000));
+    }
     bool is_estimate = summary->peak_source && strcmp(summary->peak_source, "estimate") == 0;
     buffer_printf(out, "   peak memory %s%s\n", is_estimate ? "about " : "",
                   summary_text(summary, F_MEMORY_PEAK_BYTES).text);
@@ -253,18 +257,46 @@ static void say_io(const struct summary *summary, struct buffer *out)
                       summary_text(summary, F_IO_CANCELLED_BYTES).text);
 }
 
+static const char *memory_limit_name(bool only_throttles)
+{
+    return only_throttles ? "memory.high" : "memory limit";
+}
+
+/* A cgroup may be throttled for another's sake, so this doesn't say that the job was. */
 static void say_limits(const struct summary *summary, struct buffer *out)
 {
     int64_t limit = summary->values[F_LIMITS_MEMORY_BYTES];
     int64_t peak = summary->values[F_MEMORY_PEAK_BYTES];
 
-    if (summary->values[F_LIMITS_THROTTLED_S] > 0 &&
+    if (summary->values[F_LIMITS_THROTTLED_S] > 0 && summary->targets.count == 0 &&
         !findings_find(&summary->findings, FINDING_CPU_THROTTLED))
-        buffer_printf(out, "Its cgroup's CPU quota throttled it for %s.\n",
+        buffer_printf(out, "A CPU quota throttled its cgroup for %s.\n",
                       summary_text(summary, F_LIMITS_THROTTLED_S).text);
     if (limit > 0 && peak >= 0 && !findings_find(&summary->findings, FINDING_NEAR_MEMORY_LIMIT))
-        buffer_printf(out, "Its peak was %s of its cgroup's memory limit of %s.\n",
-                      share(peak, limit).text, text_bytes(limit).text);
+        buffer_printf(out, "Its peak was %s of its cgroup's %s of %s.\n", share(peak, limit).text,
+                      memory_limit_name(summary->values[F_LIMITS_MEMORY_HIGH_BYTES] > 0),
+                      text_bytes(limit).text);
+}
+
+static void say_target_limits(const struct summary *summary, struct buffer *out)
+{
+    for (size_t i = 0; i < summary->targets.count; i++) {
+        const struct target_limit *target = &summary->targets.items[i];
+        /* One that was killed reached its limit, whatever its last sample showed. */
+        if (target->memory_bytes > 0 && target->needed_bytes >= 0 && target->oom_kills <= 0 &&
+            summary->values[F_LIMITS_MEMORY_BYTES] == UNKNOWN) {
+            text_add_printable(out, target->title);
+            buffer_printf(out, " peaked at %s of its cgroup's %s of %s.\n",
+                          share(target->needed_bytes, target->memory_bytes).text,
+                          memory_limit_name(target->only_throttles),
+                          text_bytes(target->memory_bytes).text);
+        }
+        if (target->throttled_us > 0) {
+            buffer_add_text(out, "A CPU quota throttled the cgroup of ");
+            text_add_printable(out, target->title);
+            buffer_printf(out, " for %s.\n", field_text(FIELD_SECONDS, target->throttled_us).text);
+        }
+    }
 }
 
 void summary_findings_text(const struct summary *summary, struct buffer *out)
@@ -278,6 +310,7 @@ void summary_findings_text(const struct summary *summary, struct buffer *out)
     say_memory(summary, out);
     say_io(summary, out);
     say_limits(summary, out);
+    say_target_limits(summary, out);
     for (size_t i = 0; i < summary->run.note_count; i++) {
         if (!summary->run.notes[i].is_warning) {
             text_add_printable(out, summary->run.notes[i].text);

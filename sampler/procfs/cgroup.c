@@ -41,7 +41,7 @@ static bool unescape(struct span text, char out[MOUNT_PATH_MAX])
     return true;
 }
 
-static bool mounts_hierarchy(struct span line, const char *controller)
+static bool mounts_hierarchy(struct span line, const char *controller, struct span *options)
 {
     struct span word;
 
@@ -50,34 +50,86 @@ static bool mounts_hierarchy(struct span line, const char *controller)
     while (word.len && !span_equals(word, "-"));
     struct span type = span_next_word(&line);
     span_next_word(&line);
-    return controller ? span_equals(type, "cgroup") && list_has(span_next_word(&line), controller)
+    *options = span_next_word(&line);
+    return controller ? span_equals(type, "cgroup") && list_has(*options, controller)
                       : span_equals(type, "cgroup2");
+}
+
+bool procfs_mounts_cgroups(struct span text, const char *controller)
+{
+    for (struct span line, options; span_next_line(&text, &line);)
+        if (mounts_hierarchy(line, controller, &options))
+            return true;
+    return false;
+}
+
+static bool skip_folders(struct span *path, const char *folders)
+{
+    struct span rest = *path;
+
+    if (!span_skip_prefix(&rest, folders) || (rest.len && rest.at[0] != '/'))
+        return false;
+    *path = rest;
+    return true;
+}
+
+/* Paths are shown from the root of the reader's cgroup namespace, so those outside it go up first.
+ */
+static int skip_steps_up(struct span *path)
+{
+    int steps = 0;
+
+    while (skip_folders(path, "/.."))
+        steps++;
+    if (span_equals(*path, "/"))
+        path->len = 0;
+    return steps;
+}
+
+/* Leaves the part of *path that is below a mount's root. Returns how many folders before that part
+ * have no name, or -1 if the mount doesn't hold it. */
+static int find_below(const char *mount_root, struct span *path)
+{
+    struct span root = span_from(mount_root);
+    int levels = skip_steps_up(&root) - skip_steps_up(path);
+
+    if (root.len == 0)
+        return levels < 0 ? -1 : levels;
+    /* A container often has just its own part of the hierarchy mounted. */
+    return levels == 0 && skip_folders(path, root.at) ? 0 : -1;
 }
 
 int procfs_parse_cgroup_mount(struct span text, const char *controller, struct span path,
                               struct cgroup_folder *out)
 {
     char root[MOUNT_PATH_MAX], mount[MOUNT_PATH_MAX];
+    struct cgroup_folder best = {0};
+    int status = -EBADMSG;
 
-    for (struct span line; path.len < MOUNT_PATH_MAX && span_next_line(&text, &line);) {
+    for (struct span line, options; path.len < MOUNT_PATH_MAX && span_next_line(&text, &line);) {
         for (int skipped = 0; skipped < 3; skipped++)
             span_next_word(&line);
         struct span escaped_root = span_next_word(&line);
         struct span escaped_mount = span_next_word(&line);
-        if (!mounts_hierarchy(line, controller) || !unescape(escaped_root, root) ||
+        if (!mounts_hierarchy(line, controller, &options) || !unescape(escaped_root, root) ||
             !unescape(escaped_mount, mount))
             continue;
 
-        /* A container often has just its own part of the hierarchy mounted. */
         struct span below = path;
-        if (strcmp(root, "/") != 0 &&
-            (!span_skip_prefix(&below, root) || (below.len && below.at[0] != '/')))
+        int levels = find_below(root, &below);
+        bool covers_choice = status == 0 && strlen(mount) == best.mount_len &&
+                             memcmp(mount, best.path, best.mount_len) == 0;
+        if (levels < 0 && covers_choice)
+            status = -EBADMSG;
+        if (levels < 0 || (status == 0 && !covers_choice && levels >= best.unnamed_levels))
             continue;
-        if (span_equals(below, "/"))
-            below.len = 0;
-        snprintf(out->path, sizeof out->path, "%s%.*s", mount, (int)below.len, below.at);
-        out->mount_len = strlen(mount);
-        return 0;
+        snprintf(best.path, sizeof best.path, "%s%.*s", mount, (int)below.len, below.at);
+        best.mount_len = strlen(mount);
+        best.unnamed_levels = levels;
+        best.has_local_events = list_has(options, "memory_localevents");
+        status = 0;
     }
-    return -EBADMSG;
+    if (status == 0)
+        *out = best;
+    return status;
 }

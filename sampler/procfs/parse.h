@@ -97,7 +97,13 @@ enum { MOUNT_PATH_MAX = 1024 };
 struct cgroup_folder {
     char path[2 * MOUNT_PATH_MAX];
     size_t mount_len; /* the part of `path` that is the mount point */
+    /* Folders that are missing from `path` just after the mount point. A mount from outside the
+     * reader's cgroup namespace says how far down that namespace starts, but not where. */
+    int unnamed_levels;
+    bool has_local_events; /* memory.events leaves out the cgroups below */
 };
 /* PID/mountinfo: where that cgroup's files are. */
 int procfs_parse_cgroup_mount(struct span text, const char *controller, struct span path,
                               struct cgroup_folder *out);
+/* PID/mountinfo: whether any part of that hierarchy is mounted. */
+bool procfs_mounts_cgroups(struct span text, const char *controller);

@@ -1,4 +1,6 @@
 /* Limits, from fake cgroup hierarchies that are mounted under the fake proc root. */
+#include <stdio.h>
+
 #include "tests/unit/rig.h"
 
 #define V1_UNLIMITED "9223372036854771712\n"
@@ -20,7 +22,7 @@ static void write_v2_use(int step)
 {
     fake_proc_write("v2/pod/cpu.stat", "nr_throttled 9\nthrottled_usec %d\n", step * 40000);
     fake_proc_write("v2/pod/memory.current", "%d\n", step << 20);
-    fake_proc_write("v2/pod/memory.events", "oom 50\noom_kill %d\n", step);
+    fake_proc_write("v2/pod/job/memory.events", "oom 50\noom_kill %d\n", step);
     fake_proc_write("v2/pod/job/cpu.pressure", "some total=%d\n", step * 7000);
 }
 
@@ -125,4 +127,145 @@ TEST(a_target_that_moves_takes_the_new_limits_and_none_of_their_past)
     CHECK_INT(summary_of(&rig.handle, "limits.throttled_s"), 40000);
     CHECK_INT(summary_of(&rig.handle, "limits.oom_kills"), 1);
     rig_close(&rig);
+}
+
+static struct fake_task *mount_v2(const char *membership, const char *mount_root,
+                                  const char *options)
+{
+    struct fake_task *job = fake_proc_create(0);
+
+    fake_proc_write("100/cgroup", "0::%s\n", membership);
+    fake_proc_write("self/mountinfo", "32 1 0:3 %s %s/v2 rw - cgroup2 cgroup2 %s\n", mount_root,
+                    fake_proc_root(), options);
+    return job;
+}
+
+static bool has_note(const struct rig *rig, const char *part)
+{
+    const struct run *run = &rig->live->rings->store.run;
+
+    for (size_t i = 0; i < run->note_count; i++)
+        if (strstr(run->notes[i].text, part))
+            return true;
+    return false;
+}
+
+TEST(a_parents_quota_is_the_one_that_binds_if_it_throttles_more)
+{
+    struct rig rig;
+
+    create_in("0::/pod/job\n");
+    fake_proc_write("v2/pod/cpu.max", "100000 100000\n");
+    fake_proc_write("v2/pod/job/cpu.max", "50000 100000\n");
+    fake_proc_write("v2/pod/cpu.stat", "throttled_usec 700\n");
+    fake_proc_write("v2/pod/job/cpu.stat", "throttled_usec 900000\n");
+    rig_start(&rig, "");
+    fake_proc_write("v2/pod/cpu.stat", "throttled_usec 80700\n");
+    fake_proc_write("v2/pod/job/cpu.stat", "throttled_usec 903000\n");
+    rig_finish(&rig);
+    CHECK_INT(summary_of(&rig.handle, "limits.cpus"), 500);
+    CHECK_INT(summary_of(&rig.handle, "limits.throttled_s"), 80000);
+    CHECK_NEAR(latest_of(&rig.handle, "tree", 0, "limit.quota"), 1, 0);
+    rig_close(&rig);
+}
+
+TEST(memory_high_is_a_limit_only_where_it_is_the_tightest)
+{
+    static const struct {
+        const char *high;
+        int64_t limit, throttling;
+    } cases[] = {
+        {"1048576", MIB, MIB}, {"max", 256 * MIB, UNKNOWN}, {"268435456", 256 * MIB, UNKNOWN}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct rig rig;
+        create_in("0::/pod/job\n");
+        write_v2_limits();
+        fake_proc_write("v2/pod/job/memory.high", "%s\n", cases[i].high);
+        rig_start(&rig, "");
+        CHECK_INT(summary_of(&rig.handle, "limits.memory_bytes"), cases[i].limit);
+        CHECK_INT(summary_of(&rig.handle, "limits.memory_high_bytes"), cases[i].throttling);
+        rig_close(&rig);
+    }
+}
+
+TEST(a_target_that_no_mount_shows_has_unknown_limits_and_a_note)
+{
+    struct rig rig;
+
+    mount_v2("/../other", "/", "rw");
+    fake_proc_write("v2/cpu.max", "50000 100000\n");
+    fake_proc_write("v2/memory.max", "268435456\n");
+    rig_start(&rig, "");
+    CHECK_INT(summary_of(&rig.handle, "limits.cpus"), UNKNOWN);
+    CHECK_INT(summary_of(&rig.handle, "limits.memory_bytes"), UNKNOWN);
+    CHECK_INT(summary_of(&rig.handle, "limits.throttled_s"), UNKNOWN);
+    CHECK_INT(summary_of(&rig.handle, "limits.oom_kills"), UNKNOWN);
+    CHECK(has_note(&rig, "cgroup namespace"));
+    rig_close(&rig);
+}
+
+TEST(a_mount_from_outside_the_namespace_is_searched_for_the_target)
+{
+    struct rig rig;
+
+    mount_v2("/job", "/..", "rw");
+    write_v2_limits();
+    fake_proc_write("v2/pod/job/cgroup.procs", "7\n100\n");
+    fake_proc_write("v2/other/job/cgroup.procs", "1000\n");
+    fake_proc_write("v2/other/cpu.max", "10000 100000\n");
+    rig_start(&rig, "");
+    CHECK_INT(summary_of(&rig.handle, "limits.cpus"), 500);
+    rig_close(&rig);
+}
+
+static void write_kills(const char *folder, int count)
+{
+    char path[128];
+
+    snprintf(path, sizeof path, "v2/%s/memory.events", folder);
+    fake_proc_write(path, "oom 0\noom_kill %d\n", count);
+}
+
+/* The job is in TOP/ours, under TOP's limit, and one process is killed in TOP/VICTIM. */
+static int64_t kills_counted(const char *top, const char *victim, bool is_local, bool loses_child)
+{
+    static const char *const inner[] = {"ours", "ours/inner", "other"};
+    char path[64];
+    struct rig rig;
+
+    snprintf(path, sizeof path, "/%s/ours", top);
+    struct fake_task *job = mount_v2(path, "/", is_local ? "rw,memory_localevents" : "rw");
+    struct fake_task *child = fake_fork(job, 200, "child");
+    snprintf(path, sizeof path, "v2/%s/memory.max", top);
+    fake_proc_write(path, "268435456\n");
+    for (int killed = 0; killed <= 1; killed++) {
+        write_kills(top, is_local ? 0 : 9 + killed);
+        for (size_t i = 0; i < COUNT_OF(inner); i++) {
+            bool counts = is_local ? strcmp(victim, inner[i]) == 0
+                                   : strncmp(victim, inner[i], strlen(inner[i])) == 0;
+            snprintf(path, sizeof path, "%s/%s", top, inner[i]);
+            write_kills(path, 3 + (killed && counts));
+        }
+        if (!killed)
+            rig_start(&rig, "");
+    }
+    if (loses_child)
+        fake_exit(child);
+    rig_finish(&rig);
+    int64_t kills = summary_of(&rig.handle, "limits.oom_kills");
+    rig_close(&rig);
+    return kills;
+}
+
+TEST(version_2_counts_only_the_jobs_own_kills_however_it_is_mounted)
+{
+    for (int is_local = 0; is_local <= 1; is_local++) {
+        CHECK_INT(kills_counted("pods", "ours", is_local, false), 1);
+        CHECK_INT(kills_counted("pods", "ours/inner", is_local, true), 1);
+        CHECK_INT(kills_counted("pods", "other", is_local, false), 0);
+        CHECK_INT(kills_counted("pods", "other", is_local, true), 1);
+        CHECK_INT(kills_counted("kubepods.slice", "other", is_local, true), 0);
+        CHECK_INT(kills_counted("job_12", "other", is_local, false), 1);
+    }
 }

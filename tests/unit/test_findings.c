@@ -349,6 +349,33 @@ TEST(a_peak_near_the_limit_is_a_finding_until_a_kill_takes_its_place)
     CHECK_TEXT(kinds(), "oom_killed");
 }
 
+static void near_memory_high(int tick)
+{
+    join_cgroup("max", GIB);
+    fake_proc_write("v2/job/memory.high", "%lld\n", (long long)(100 * MIB));
+    fake_proc_write("v2/job/memory.events", "oom_kill 0\n");
+    hold(FAKE_PID, 95, 0);
+    (void)tick;
+}
+
+static void kill_past_memory_high(int tick)
+{
+    near_memory_high(tick);
+    fake_proc_write("v2/job/memory.events", "oom_kill %d\n", tick > TICKS / 2);
+}
+
+TEST(memory_high_is_said_to_slow_a_job_and_never_to_kill_it)
+{
+    play((struct scene){.main_run = 99, .each_tick = near_memory_high});
+    CHECK_TEXT(kinds(), "near_memory_limit");
+    CHECK_CONTAINS(first->headline, "95% of its cgroup's memory.high");
+    CHECK_CONTAINS(first->advice, "slows it down");
+    CHECK(!strstr(first->advice, "kill"));
+    play((struct scene){.main_run = 99, .each_tick = kill_past_memory_high});
+    CHECK_TEXT(kinds(), "oom_killed");
+    CHECK_NEAR(figure("limit_bytes"), GIB, 0);
+}
+
 #define SLOW_LOADER .main_run = 8, .workers = 1, .worker_run = 100
 
 TEST(an_idle_gpu_beside_a_saturated_loader_is_starved_by_it)

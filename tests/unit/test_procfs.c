@@ -280,7 +280,9 @@ TEST(a_cgroup_is_found_under_the_mount_that_holds_it)
     } cases[] = {
         {NULL, "/", "/cg/v2"},         {NULL, "/a/b", "/cg/v2/a/b"},
         {"cpu", "/pod", "/cg/my cpu"}, {"cpu", "/pod/job", "/cg/my cpu/job"},
-        {"cpu", "/pod2", NULL},        {"memory", "/", NULL},
+        {"cpu", "/pod2", NULL},        {NULL, "/../other", NULL},
+        {NULL, "/..a", "/cg/v2/..a"},  {"cpu", "/../pod", NULL},
+        {"memory", "/", NULL},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -1,12 +1,15 @@
 """Real cgroups for a test, in version 1 or 2."""
 
 import contextlib
+import itertools
 import os
 from pathlib import Path
 
 import pytest
 
 from harness import wait_until
+
+_numbers = itertools.count()
 
 
 def own_cgroup(controller):
@@ -30,10 +33,11 @@ def remove_when_empty(folder):
 class Cgroup:
     """A new cgroup below `parent`, or below the test's own, in version 1 or 2."""
 
-    def __init__(self, cleanup, parent=None):
+    def __init__(self, cleanup, parent=None, name=None):
+        leaf = name or f"mssample-{os.getpid()}-{next(_numbers)}"
         self.cpu, self.memory = (
-            (getattr(parent, name) if parent else own_cgroup(name)) / f"mssample-{os.getpid()}"
-            for name in ("cpu", "memory")
+            (getattr(parent, controller) if parent else own_cgroup(controller)) / leaf
+            for controller in ("cpu", "memory")
         )
         for folder in {self.cpu, self.memory}:
             try:
@@ -43,6 +47,21 @@ class Cgroup:
             cleanup.callback(remove_when_empty, folder)
         joins = [f"echo $$ > '{folder}/cgroup.procs'" for folder in {self.cpu, self.memory}]
         self.launcher = ["sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh"]
+
+    def container(self):
+        """A launcher into this cgroup, with a namespace and mounts that show nothing above it."""
+        top = "/sys/fs/cgroup"
+        mounts = [f"umount -R {top}", f"mount -t cgroup2 none {top}"]
+        if self.cpu != self.memory:
+            lines = Path("/proc/self/cgroup").read_text().splitlines()
+            hierarchies = [line.split(":")[1] for line in lines]
+            mounts[1:] = [f"mount -t tmpfs none {top}"] + [
+                f"mkdir {top}/{names} && mount -t cgroup -o {names} none {top}/{names}"
+                for names in hierarchies
+                if {"cpu", "memory"} & set(names.split(","))
+            ]
+        script = " && ".join([*mounts, 'exec "$@"'])
+        return [*self.launcher, "unshare", "--cgroup", "--mount", "sh", "-c", script, "sh"]
 
     @staticmethod
     def _write(folder, values):
