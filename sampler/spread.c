@@ -32,6 +32,44 @@ void spread_plan(struct spread *spread, const struct store *store, const struct 
     } while (spread->placed < amount_us && spread->first > floor);
 }
 
+void spread_fit(struct spread *spread, const struct spread *wanted, const struct store *store,
+                const struct entity *entity, int64_t cores)
+{
+    int64_t floor = min64(wanted->first, max64(store_late_floor(store), entity->first));
+    int64_t moving_us = 0;
+
+    spread->first = store->count;
+    spread->amounts = spread->slots + LATE_SAMPLES_MAX;
+    spread->placed = 0;
+    do {
+        spread->first--;
+        if (spread->first >= wanted->first)
+            moving_us += wanted->amounts[spread->first - wanted->first];
+        *--spread->amounts =
+            clamp64(room_in(store, entity, M_CPU_TOTAL, cores, spread->first), 0, moving_us);
+        moving_us -= *spread->amounts;
+        spread->placed += *spread->amounts;
+    } while (spread->placed < wanted->placed && spread->first > floor);
+}
+
+void spread_force_evenly(struct spread *spread, const struct store *store, int64_t amount_us)
+{
+    int64_t newest = store_newest(store);
+    int64_t time_left_us = 0;
+
+    for (int64_t sample = spread->first; sample <= newest; sample++)
+        time_left_us += store_span_us(store, sample);
+    for (int64_t sample = spread->first; sample < newest && time_left_us > 0; sample++) {
+        int64_t span_us = store_span_us(store, sample);
+        int64_t part_us = (int64_t)((double)(amount_us - spread->placed) * (double)span_us /
+                                    (double)time_left_us);
+        spread->amounts[sample - spread->first] += part_us;
+        spread->placed += part_us;
+        time_left_us -= span_us;
+    }
+    spread_force(spread, amount_us);
+}
+
 void spread_keep_part(struct spread *spread, int64_t part_us)
 {
     double part = (double)clamp64(part_us, 0, spread->placed) / (double)max64(1, spread->placed);

@@ -16,6 +16,14 @@ struct spread {
 void spread_plan(struct spread *spread, const struct store *store, const struct entity *entity,
                  enum metric_id metric, int64_t amount_us, int64_t cores, int64_t floor);
 
+/* Copies `wanted`, and moves to earlier samples what `entity` has no room for on `cores`. What
+ * finds no room there either is left out. */
+void spread_fit(struct spread *spread, const struct spread *wanted, const struct store *store,
+                const struct entity *entity, int64_t cores);
+
+/* Shares what found no room among the samples that were tried, by their lengths. */
+void spread_force_evenly(struct spread *spread, const struct store *store, int64_t amount_us);
+
 /* Shrinks it to at most `part_us`, evenly. */
 void spread_keep_part(struct spread *spread, int64_t part_us);
 

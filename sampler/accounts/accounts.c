@@ -1,7 +1,6 @@
 #include "sampler/accounts/accounts.h"
 
-#include "sampler/host/host.h"
-#include "sampler/spread.h"
+#include "sampler/accounts/tree_cpu.h"
 
 /* A parent's figures are read before its children's, so a child can be seen gone a tick before its
  * parent shows it. What is expected for longer was never waited for, as when SIGCHLD is ignored. */
@@ -11,7 +10,6 @@ const enum metric_id account_metrics[ACCOUNT_COUNT] = {
     M_CPU_TOTAL, M_CPU_SYSTEM,  M_FAULTS_MAJOR, M_IO_READ,
     M_IO_WRITE,  M_IO_READ_ALL, M_IO_WRITE_ALL, M_IO_CANCELLED};
 
-DEFINE_STATE(unattributed_of, int64_t, SOURCE_ACCOUNTS)
 DEFINE_PART(part_of, struct accounts, process, OF_PROCESS, SOURCE_ACCOUNTS)
 
 void accounts_adjust(struct process *process, enum account account, int64_t own, int64_t pending)
@@ -126,7 +124,7 @@ static void give_up_overdue(struct accounts *accounts, int64_t now_ns, int64_t n
 static void settle(struct tick *tick, struct process *process, int64_t ns_per_clock_tick)
 {
     struct accounts *accounts = part_of(process);
-    int64_t *unattributed = unattributed_of(tick);
+    int64_t *unattributed = accounts_state_of(tick)->unattributed;
 
     for (enum account account = 0; account < ACCOUNT_COUNT; account++) {
         int64_t known = min64(accounts->expected[account], accounts->arrived[account]);
@@ -157,27 +155,9 @@ static void append_unattributed(struct tick *tick)
 {
     struct store *store = tick->store;
     struct entity *tree = tick->tree->entity;
-    int64_t *left = unattributed_of(tick);
-    struct spread spread;
+    int64_t *left = accounts_state_of(tick)->unattributed;
 
-    if (left[ACCOUNT_CPU] >= NS_PER_US) {
-        /* It was used before it was learned of, so it belongs earlier rather than later. */
-        spread_plan(&spread, store, tree, M_CPU_TOTAL, left[ACCOUNT_CPU] / NS_PER_US,
-                    host_of(tick)->online, 0);
-        spread_force(&spread, left[ACCOUNT_CPU] / NS_PER_US);
-        left[ACCOUNT_CPU] -= spread.placed * NS_PER_US;
-        spread_apply(&spread, store, tree, M_CPU_TOTAL);
-        spread_apply(&spread, store, tree, M_CPU_UNATTRIBUTED);
-        spread_keep_part(&spread, left[ACCOUNT_SYSTEM] / NS_PER_US);
-        left[ACCOUNT_SYSTEM] -= spread.placed * NS_PER_US;
-        spread_apply(&spread, store, tree, M_CPU_SYSTEM);
-    }
-    /* What is left is where the kernel's split of a named child differed from our estimate. */
-    if (tick->is_last && left[ACCOUNT_SYSTEM] >= NS_PER_US) {
-        spread_plan(&spread, store, tree, M_CPU_SYSTEM, left[ACCOUNT_SYSTEM] / NS_PER_US, 0, 0);
-        left[ACCOUNT_SYSTEM] = 0;
-        spread_apply(&spread, store, tree, M_CPU_SYSTEM);
-    }
+    tree_cpu_append(tick);
     for (enum account account = ACCOUNT_MAJOR_FAULTS; account < ACCOUNT_COUNT; account++) {
         if (left[account])
             store_add(store, tree, account_metrics[account], left[account]);
@@ -202,7 +182,7 @@ static void accounts_finish(struct tick *tick)
     append_unattributed(tick);
 }
 
-const struct source accounts_source = {.state_bytes = ACCOUNT_COUNT * sizeof(int64_t),
+const struct source accounts_source = {.state_bytes = sizeof(struct accounts_state),
                                        .part_bytes = {sizeof(struct accounts)},
                                        .on_process = accounts_on_process,
                                        .finish = accounts_finish};

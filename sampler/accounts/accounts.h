@@ -6,6 +6,7 @@
  * to the tree as unattributed. */
 #pragma once
 
+#include "sampler/spread.h"
 #include "sampler/tasks/tasks.h"
 
 enum account {
@@ -43,3 +44,8 @@ void accounts_take_children(const struct tick *tick, struct process *process,
                             const struct task_stat *stat);
 /* Appends what is pending in one account to the process and to the tree. */
 void accounts_append(struct tick *tick, struct process *process, enum account account);
+/* Adds a task's late CPU to the tree and to its operator, which may be NULL. Where the tree has no
+ * room for it, it goes to other samples. */
+void accounts_add_late_cpu(struct tick *tick, const struct spread *spread, struct entity *op);
+/* The CPUs that the tree may use, given that it has used `more_us` beyond its total so far. */
+int64_t accounts_believed_cpus(const struct tick *tick, int64_t more_us);

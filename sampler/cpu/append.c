@@ -3,6 +3,7 @@
  * The kernel counts run time up to one of its ticks late, and wait only when the thread next gets a
  * CPU. So a sample takes no more than its length: excess run time is carried forward, wait is
  * spread back, and when a task or the run ends, whatever is left is spread back too. */
+#include "sampler/cgroup/cgroup.h"
 #include "sampler/cpu/internal.h"
 #include "sampler/operators/operators.h"
 #include "sampler/spread.h"
@@ -18,7 +19,7 @@ struct entry {
     const struct thread *busiest; /* of the threads that are members through the process */
     const struct op *ended_op;    /* of a thread that ended */
     int64_t busiest_run_us, busiest_wait_us;
-    int64_t run_us, system_us, wait_us; /* added to threads, and not yet to the process and tree */
+    int64_t run_us, system_us, wait_us; /* added to threads, and not yet to the process */
 };
 
 static int64_t take_us(int64_t *pending_ns, int64_t room_us)
@@ -54,6 +55,12 @@ static void apply_to_owners(const struct entry *entry, const struct spread *spre
                             const struct op *op, enum metric_id metric)
 {
     spread_apply(spread, entry->store, entry->process->entity, metric);
+    if (metric == M_CPU_TOTAL) {
+        int64_t *room_us = &state_of(entry->tick)->room_us;
+        *room_us = max64(0, *room_us - spread->amounts[entry->newest - spread->first]);
+        accounts_add_late_cpu(entry->tick, spread, entity_of(op));
+        return;
+    }
     spread_apply(spread, entry->store, entity_of(op), metric);
     spread_apply(spread, entry->store, entry->tick->tree->entity, metric);
 }
@@ -88,16 +95,16 @@ static void spread_thread_time(struct entry *entry, struct thread *thread, enum 
                      metric == M_CPU_WAIT ? M_TASKS_QUEUED : M_TASKS_RUN);
 }
 
-/* Lag can also push many threads together past all the CPUs. No more than lag is held back for
- * that, since a container may show fewer CPUs than it can use. */
+/* Lag can also push several threads together past the CPUs that they may use. */
 static int64_t take_run_us(const struct entry *entry, struct thread *thread)
 {
     struct thread_cpu *times = times_of(thread);
     int64_t *room_us = &state_of(entry->tick)->room_us;
-    int64_t beyond_lag_us = times->run_pending_ns / NS_PER_US - KERNEL_LAG_MAX_US;
-    int64_t run_us =
-        take_us(&times->run_pending_ns, min64(entry->span_us, max64(*room_us, beyond_lag_us)));
+    int64_t wanted_us = min64(entry->span_us, times->run_pending_ns / NS_PER_US);
+    int64_t run_us = take_us(&times->run_pending_ns, min64(wanted_us, *room_us));
 
+    if (wanted_us - run_us > min64(KERNEL_LAG_MAX_US, entry->span_us / 2))
+        cgroup_doubt_usable_cpus(entry->tick);
     *room_us -= run_us;
     return run_us;
 }
@@ -114,6 +121,8 @@ static void append_thread(struct entry *entry, struct thread *thread)
 
     add_cpu(store, thread->entity, run_us, system_us, wait_us);
     add_cpu(store, entity_of(member->op), run_us, system_us, wait_us);
+    if (run_us) /* at once, since late time goes only where the tree has room */
+        store_add(store, entry->tick->tree->entity, M_CPU_TOTAL, run_us);
     entry->run_us += run_us;
     entry->system_us += system_us;
     entry->wait_us += wait_us;
@@ -210,11 +219,12 @@ static void append_unseen_cpu(struct entry *entry, bool is_closing)
                               ? entry->ended_op
                               : operators_of_process(entry->tick, process);
     spread_plan(&spread, entry->store, process->entity, M_CPU_TOTAL, pending_us,
-                host_of(entry->tick)->online, is_closing ? 0 : entry->newest);
-    if (is_closing)
+                accounts_believed_cpus(entry->tick, pending_us), is_closing ? 0 : entry->newest);
+    if (is_closing && cgroup_usable_cpus(entry->tick))
+        spread_force_evenly(&spread, entry->store, pending_us);
+    else if (is_closing)
         spread_force(&spread, pending_us);
     accounts_adjust(process, ACCOUNT_CPU, 0, -spread.placed * NS_PER_US);
-    state_of(entry->tick)->room_us -= spread.amounts[entry->newest - spread.first];
     apply_to_owners(entry, &spread, op, M_CPU_TOTAL);
     if (operators_is_task(process)) {
         int64_t more_us = clamp64(spread.placed - entry->busiest_run_us, 0,
@@ -250,7 +260,7 @@ static void append_process(struct tick *tick, struct process *process)
             append_thread(&entry, thread);
     }
     add_cpu(store, process->entity, entry.run_us, entry.system_us, entry.wait_us);
-    add_cpu(store, tick->tree->entity, entry.run_us, entry.system_us, entry.wait_us);
+    add_cpu(store, tick->tree->entity, 0, entry.system_us, entry.wait_us);
     if (entry.busiest || entry.run_us || entry.wait_us ||
         accounts_of(process)->pending[ACCOUNT_CPU] >= NS_PER_US)
         process_note_in_sample(process, NULL);
@@ -261,10 +271,9 @@ static void append_process(struct tick *tick, struct process *process)
 void cpu_append(struct tick *tick)
 {
     struct store *store = tick->store;
+    int64_t cpus = cgroup_usable_cpus(tick);
 
-    state_of(tick)->room_us =
-        tick->files.is_ours ? host_of(tick)->online * store_span_us(store, store_newest(store))
-                            : INT64_MAX;
+    state_of(tick)->room_us = cpus ? cpus * store_span_us(store, store_newest(store)) : INT64_MAX;
     LIST_EACH (struct process, process, &tick->tree->changed, changed_link)
         if (!process->is_closed)
             append_process(tick, process);

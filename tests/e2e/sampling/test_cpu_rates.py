@@ -45,6 +45,43 @@ def test_spinner_sampled_every_10ms_never_passes_one_core_and_loses_nothing(samp
     assert_never_seemed_asleep(timeline, first, last)
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        "repeat 20 [ fork [ fork [ burn 30 ] wait ] wait ]",
+        "repeat 40 [ fork [ burn 8 ] wait ]",
+        "repeat 10 [ repeat 3 [ thread [ burn 15 ] ] join ]",
+    ],
+    ids=["grandchildren", "brief children", "threads"],
+)
+def test_pinned_tree_never_passes_its_one_cpu_and_loses_nothing(sample, work):
+    pin = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    # The sleep leaves room for what it ran before the first sample.
+    job = sample("--", *actor(f"sleep 200 {work} say end"), prefix=pin, every="1h")
+    summary = job.finish()
+
+    run = job.timeline().series("tree", "cpu.total")
+    assert max(run.known) <= FULL
+    assert run.total == pytest.approx(summary["cpu"]["total_s"], abs=0.002)
+    assert summary["cpu"]["total_s"] == cpu_close_to(job.expect("end")["family_cpu_s"])
+
+
+def test_child_that_is_learned_of_at_its_end_fills_no_more_than_the_one_cpu(sample):
+    hide = 'mount -t proc -o hidepid=2 proc /proc && exec "$@"'
+    # Without CAP_SYS_PTRACE and outside the group 0, even root can't see an undumpable process.
+    prefix = ["unshare", "--pid", "--fork", "--kill-child", "--mount", "sh", "-c", hide, "sh"]
+    prefix += ["setpriv", "--bounding-set=-sys_ptrace", "--regid=65534", "--clear-groups"]
+    prefix += ["taskset", "-c", min(os.sched_getaffinity(0))]
+    require(*prefix, "true")
+    script = actor("sleep 200 fork [ undumpable burn 400 ] wait say end")
+    job = sample("--", *script, prefix=prefix, every="1h")
+    cpu = job.finish()["cpu"]
+
+    assert cpu["unattributed_s"] > 0.3
+    assert max(job.timeline().series("tree", "cpu.total").known) <= FULL
+    assert cpu["total_s"] == cpu_close_to(job.expect("end")["family_cpu_s"])
+
+
 def test_starved_thread_reads_as_queued_not_asleep(sample, start):
     cpu = min(os.sched_getaffinity(0))
     hog = start("taskset", "-c", cpu, *actor("say ready spin"))
