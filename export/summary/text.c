@@ -192,7 +192,7 @@ static void say_threads(const struct summary *summary, struct buffer *out)
     const struct row *top = page->count ? page->rows[0] : NULL;
     int64_t threads = summary_row_value(top, &operator_fields[OP_THREADS]);
 
-    if (threads <= summary_row_value(top, &operator_fields[OP_TASKS]) ||
+    if (!top || threads <= summary_row_value(top, &operator_fields[OP_TASKS]) ||
         *row_total(top, M_CPU_TOTAL) < US_PER_S / 2 ||
         *row_total(top, M_CPU_TOTAL) / 3 * 2 < *row_total(top, M_TASKS_RUN))
         return;
