@@ -66,6 +66,8 @@ def check_csv(path, truth):
         (series.about["uid"], series.about["metric"], point.time_s): point.value
         for series in truth.timeline.select()
         for point in series.points
+        # An optional metric's nulls get no row.
+        if point.value is not None or series.about["metric"] != "io.cancelled"
     }
 
 

@@ -114,4 +114,6 @@ def assert_doc_reader_agrees(window, *parts):
     }
     for each in window["series"]:
         key = (each["scope"], each["uid"], each["name"], each["metric"])
-        assert each["values"] == pytest.approx(series[key], rel=1e-12, abs=0.00051), key
+        # A metric that is newer than the file is null throughout.
+        expected = series.get(key, [None] * len(each["values"]))
+        assert each["values"] == pytest.approx(expected, rel=1e-12, abs=0.00051), key
