@@ -2,12 +2,13 @@
 
 import contextlib
 import os
+import shutil
 import time
 from itertools import pairwise
 
 import pytest
 
-from harness import actor, require
+from harness import ACTOR, actor, require
 from outputs import one
 from sampling import cpu_close_to
 
@@ -64,6 +65,21 @@ def test_pinned_tree_never_passes_its_one_cpu_and_loses_nothing(sample, work):
     assert max(run.known) <= FULL
     assert run.total == pytest.approx(summary["cpu"]["total_s"], abs=0.002)
     assert summary["cpu"]["total_s"] == cpu_close_to(job.expect("end")["family_cpu_s"])
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_children_that_leave_the_pinned_cpu_lose_none_of_their_time(sample):
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    children = [
+        f"fork [ exec {shutil.which('taskset')} [ -c {cpu} {ACTOR} burn 12 ] ]"
+        for cpu in (first, second)
+    ]
+    script = actor("repeat 25 [", *children, "wait ] say end")
+    job = sample("--", *script, prefix=["taskset", "-c", first], every="1h")
+    total_s = job.finish()["cpu"]["total_s"]
+
+    assert total_s == cpu_close_to(job.expect("end")["family_cpu_s"])
+    assert job.timeline().series("tree", "cpu.total").total == pytest.approx(total_s, abs=0.002)
 
 
 def test_child_that_is_learned_of_at_its_end_fills_no_more_than_the_one_cpu(sample):
