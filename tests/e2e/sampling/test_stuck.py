@@ -29,6 +29,8 @@ def await_locked(process):
     pid = process.expect("stuck")["pid"]
     side = next(task for task in Path(f"/proc/{pid}/task").iterdir() if task.name != str(pid))
     wait_until(lambda: ") D " in (side / "stat").read_text(), "the lock to be contended")
+    if ") Z " in Path(f"/proc/{pid}/stat").read_text():
+        pytest.skip("this kernel's munmap doesn't wait for the file system")
     return pid
 
 
