@@ -12,7 +12,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/span.h"
 #include "emit/queue.h"
+#include "emit/room.h"
 
 #define FOLDER_PREFIX "mssample-events-"
 #define PAUSED_MARK S_ISVTX /* in the mode; it has no other effect on a folder with one user */
@@ -59,6 +61,17 @@ bool events_folder_wants_queues(int fd)
 
     return fstat(fd, &found) == 0 && found.st_uid == geteuid() && !(found.st_mode & PAUSED_MARK) &&
            is_held(fd);
+}
+
+size_t events_folder_queue_bytes(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    int64_t kib;
+
+    if (!dot || !span_to_int(span_from(dot + 1), &kib) || kib <= 0 || kib > QUEUE_BYTES_MAX / KIB ||
+        (kib & (kib - 1)))
+        return 0;
+    return (size_t)(kib * KIB);
 }
 
 void events_folder_pause(struct events_folder *folder)
@@ -109,8 +122,10 @@ static int make_in(struct events_folder *folder, const char *parent, int64_t que
         return error_from_errno();
     chmod(folder->path, 0700); /* whatever the umask */
     folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder->fd >= 0 && flock(folder->fd, LOCK_EX | LOCK_NB) == 0)
+    if (folder->fd >= 0 && flock(folder->fd, LOCK_EX | LOCK_NB) == 0) {
+        room_make(folder->fd);
         return 0;
+    }
     int status = error_from_errno();
     if (folder->fd >= 0)
         close(folder->fd);
@@ -185,6 +200,16 @@ void events_folder_take_queues(struct events_folder *folder, void (*take)(void *
     bool is_past = llabs(clock_read_ns(CLOCK_REALTIME) - changed_ns) > FILE_TIME_GRAIN_NS;
     each_entry(folder->fd, take_entry, &taker);
     folder->changed_ns = is_past && !taker.must_retry ? changed_ns : 0;
+}
+
+void events_folder_let_go(struct events_folder *folder, int fd)
+{
+    struct stat found;
+    bool is_counted = folder->path[0] && fstat(fd, &found) == 0;
+
+    close(fd);
+    if (is_counted)
+        room_give_back(folder->fd, (size_t)found.st_size);
 }
 
 void events_folder_add_to_list(const struct events_folder *folder, struct buffer *list)

@@ -20,9 +20,13 @@ void events_folder_pause(struct events_folder *folder);
 bool events_folder_resume(struct events_folder *folder);
 /* For a producer: whether `fd` is open on a folder of its user's, which a sampler is draining. */
 bool events_folder_wants_queues(int fd);
+/* The size that the folder's name asks for; 0 if it is no such name. */
+size_t events_folder_queue_bytes(const char *path);
 
 /* Hands over a descriptor for each queue that is new, and takes its name away. */
 void events_folder_take_queues(struct events_folder *folder, void (*take)(void *context, int fd),
                                void *context);
+/* For a file that was handed over. Closes it, and lets producers have its room again. */
+void events_folder_let_go(struct events_folder *folder, int fd);
 /* The value of EVENTS_VARIABLE for children: what it is now, and this folder. */
 void events_folder_add_to_list(const struct events_folder *folder, struct buffer *list);

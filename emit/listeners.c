@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include "base/intmap.h"
 #include "base/span.h"
 #include "emit/folder.h"
+#include "emit/room.h"
 
 struct listeners *_Atomic listeners;
 
@@ -49,31 +49,13 @@ static struct listeners *lock_listeners(void)
     return listeners;
 }
 
-/* Past the limit on file size, the kernel would send the host SIGXFSZ. */
-static size_t queue_capacity_for(const char *folder)
+/* Its pages are claimed now, so it may be smaller than the sampler asks for. */
+static void *map_queue(int at, int fd, void *folder)
 {
-    const char *dot = strrchr(folder, '.');
-    struct rlimit limit;
-    int64_t kib;
+    size_t capacity = room_claim(at, fd, sizeof(struct queue), events_folder_queue_bytes(folder),
+                                 QUEUE_BYTES_MIN);
 
-    if (!dot || !span_to_int(span_from(dot + 1), &kib) || kib <= 0 || kib > QUEUE_BYTES_MAX / KIB ||
-        (kib & (kib - 1)) || getrlimit(RLIMIT_FSIZE, &limit))
-        return 0;
-    size_t capacity = (size_t)(kib * KIB);
-    while (capacity && sizeof(struct queue) + capacity > limit.rlim_cur)
-        capacity /= 2;
-    return capacity;
-}
-
-/* Its pages are claimed now, since a full disk would otherwise be a SIGBUS later. */
-static void *map_queue(int fd, void *folder)
-{
-    size_t capacity = queue_capacity_for(folder);
-
-    while (capacity >= QUEUE_BYTES_MIN &&
-           posix_fallocate(fd, 0, (off_t)(sizeof(struct queue) + capacity)))
-        capacity /= 2;
-    if (capacity < QUEUE_BYTES_MIN || flock(fd, LOCK_EX | LOCK_NB))
+    if (!capacity || flock(fd, LOCK_EX | LOCK_NB))
         return NULL;
     struct queue *queue =
         mmap(NULL, sizeof *queue + capacity, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -87,7 +69,7 @@ static void *map_queue(int fd, void *folder)
     return queue;
 }
 
-static void *share(const char *folder, void *(*map)(int fd, void *context), void *context)
+static void *share(const char *folder, file_mapper *map, void *context)
 {
     int at = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     void *mapped = NULL;
@@ -102,7 +84,7 @@ static void *share(const char *folder, void *(*map)(int fd, void *context), void
         fd = openat(at, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0) {
         fchmod(fd, 0600); /* whatever the umask */
-        mapped = map(fd, context);
+        mapped = map(at, fd, context);
         close(fd);
         /* Even one that could not be made is shown, so that the sampler can say so. */
         renameat(at, name, at, name + 1);
@@ -111,7 +93,7 @@ static void *share(const char *folder, void *(*map)(int fd, void *context), void
     return mapped;
 }
 
-void *listeners_share(unsigned index, void *(*map)(int fd, void *context), void *context)
+void *listeners_share(unsigned index, file_mapper *map, void *context)
 {
     return share(connected_folders[index], map, context);
 }

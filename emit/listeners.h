@@ -45,8 +45,9 @@ static inline unsigned listeners_open(void)
     return (state & LISTENERS_FOUND ? state : listeners_find()) & (LISTENERS_FOUND - 1);
 }
 
+typedef void *file_mapper(int folder, int fd, void *context);
 /* Makes another file beside an open queue, and returns what `map` made of it. Hold the mutex. */
-void *listeners_share(unsigned index, void *(*map)(int fd, void *context), void *context);
+void *listeners_share(unsigned index, file_mapper *map, void *context);
 
 /* For a queue whose sampler has closed it. Never waits. */
 void listeners_mute(unsigned index);

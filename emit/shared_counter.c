@@ -1,13 +1,12 @@
 #include "emit/shared_counter.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "api/mssample.h"
 #include "base/span.h"
+#include "emit/room.h"
 
 enum { FIRST_TABLE_ROWS = 256 };
 
@@ -18,14 +17,12 @@ static struct keeper {
     struct counter_table *table;
 } keepers[LISTENERS_MAX];
 
-static void *map_table(int fd, void *wanted_rows)
+static void *map_table(int folder, int fd, void *wanted_rows)
 {
     uint32_t capacity = *(uint32_t *)wanted_rows;
-    struct rlimit limit;
+    size_t bytes = table_bytes(capacity);
 
-    /* As for a queue, neither a limit nor a full disk may end in a signal. */
-    if (getrlimit(RLIMIT_FSIZE, &limit) || table_bytes(capacity) > limit.rlim_cur ||
-        posix_fallocate(fd, 0, (off_t)table_bytes(capacity)) || flock(fd, LOCK_EX | LOCK_NB))
+    if (!room_claim(folder, fd, 0, bytes, bytes) || flock(fd, LOCK_EX | LOCK_NB))
         return NULL;
     struct counter_table *table =
         mmap(NULL, table_bytes(capacity), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { MS = 1000000, THREADS = 4, PAIRS = 2000, STEPS = 5, TOO_DEEP = 70, BLOCK_BYTES = 64 << 20 };
+enum { WORKERS = 48 };
 
 static int64_t thread_cpu_ns(void)
 {
@@ -150,13 +151,35 @@ static void memory(void)
     free((void *)block);
 }
 
+static void await_end_of_input(void)
+{
+    while (read(STDIN_FILENO, &(char){0}, 1) > 0)
+        continue;
+}
+
+/* Each worker marks, and stays until a byte of input ends it. */
+static void workers(void)
+{
+    for (int i = 0; i < WORKERS; i++) {
+        if (fork())
+            continue;
+        mss_mark("up");
+        if (i % 8 == 0)
+            mss_note("test", "worker", i);
+        _exit(write(STDOUT_FILENO, "up\n", 3) < 0 || read(STDIN_FILENO, &(char){0}, 1) < 0);
+    }
+    while (wait(NULL) > 0)
+        continue;
+    await_end_of_input();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"steps", steps}, {"crowd", crowd}, {"range", range},  {"crash", crash},
-                     {"deep", deep},   {"join", join},   {"memory", memory}};
+    } scenarios[] = {{"steps", steps}, {"crowd", crowd}, {"range", range},   {"crash", crash},
+                     {"deep", deep},   {"join", join},   {"memory", memory}, {"workers", workers}};
 
     for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

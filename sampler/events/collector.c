@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "emit/listeners.h"
+#include "emit/room.h"
 #include "sampler/events/internal.h"
 #include "sampler/operators/operators.h"
 
@@ -99,14 +101,32 @@ static bool map_queue(struct producer *producer)
 
 static void count_bad_queue(struct tick *tick)
 {
+    const char *folder = collector_of(tick)->folder.path;
+
     collector_of(tick)->arrivals.dropped++; /* at least the one that it was made for */
-    tick_warn(tick, "a process's events are lost: it found no room for its queue, or damaged it");
+    tick_warn(tick,
+              "a process's events are lost: it found no room for its queue, or damaged it; queues "
+              "take at most 1/%d of what is free in %.*s",
+              ROOM_SHARE, files_folder_len(folder), folder);
+}
+
+/* Raising event_buffer, which is the usual advice, would not help. */
+static void explain_drops(struct tick *tick, const struct producer *producer)
+{
+    const char *folder = collector_of(tick)->folder.path;
+
+    if (producer->capacity < events_folder_queue_bytes(folder))
+        tick_warn(tick,
+                  "events were dropped from a queue that had room for only %d KiB; queues take at "
+                  "most 1/%d of what is free in %.*s",
+                  (int)(producer->capacity / KIB), ROOM_SHARE, files_folder_len(folder), folder);
 }
 
 static void adopt(void *context, int fd)
 {
     struct tick *tick = context;
 
+    collector_of(tick)->watchful_until_ns = collector_of(tick)->drained_ns + BUSY_FOR_NS;
     if (tables_adopt(tick, fd))
         return;
     struct producer *producer = calloc(1, sizeof *producer);
@@ -119,7 +139,7 @@ static void adopt(void *context, int fd)
     }
     count_bad_queue(tick);
     free(producer);
-    close(fd);
+    events_folder_let_go(&collector_of(tick)->folder, fd);
 }
 
 static void release(struct tick *tick, struct producer *producer)
@@ -129,7 +149,7 @@ static void release(struct tick *tick, struct producer *producer)
     if (is_whole(producer->fd, producer->capacity))
         producer->queue->is_closed = 1;
     munmap(producer->queue, sizeof(struct queue) + producer->capacity);
-    close(producer->fd);
+    events_folder_let_go(&collector_of(tick)->folder, producer->fd);
     tick->files.held--;
     list_remove(&collector_of(tick)->producers, &producer->link);
     free(producer);
@@ -208,6 +228,8 @@ static void drain(struct tick *tick, struct producer *producer)
         collector->busy_ns = collector->drained_ns + BUSY_FOR_NS;
     uint64_t dropped = atomic_load_explicit(&queue->dropped, memory_order_relaxed);
     collector->arrivals.dropped += clamp64((int64_t)(dropped - producer->dropped), 0, INT32_MAX);
+    if (dropped != producer->dropped)
+        explain_drops(tick, producer);
     producer->dropped = dropped;
     producer->pairing.lost_ends = atomic_load_explicit(&queue->lost_ends, memory_order_relaxed);
 }
@@ -219,7 +241,9 @@ static int64_t collector_due_ns(struct tick *tick)
     if (!collector_is_open(collector))
         return INT64_MAX;
     /* Until a queue shows up, a long interval's sleep is cut short only once a second. */
-    return collector->drained_ns + (!collector->producers.count ? NS_PER_S + DRAIN_EVERY_NS
+    bool is_quiet =
+        !collector->producers.count && collector->drained_ns >= collector->watchful_until_ns;
+    return collector->drained_ns + (is_quiet ? NS_PER_S + DRAIN_EVERY_NS
                                     : collector->drained_ns < collector->busy_ns
                                         ? BUSY_DRAIN_EVERY_NS
                                         : DRAIN_EVERY_NS);
@@ -230,6 +254,7 @@ static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
     struct collector *collector = collector_of(tick);
 
     collector->drained_ns = now_ns;
+    collector->checked_ns = checks_ends ? now_ns : collector->checked_ns;
     events_folder_take_queues(&collector->folder, adopt, tick);
     LIST_EACH_SAFE (struct producer, producer, &collector->producers, link) {
         if (!is_whole(producer->fd, producer->capacity)) {
@@ -243,13 +268,16 @@ static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
         if (producer->has_ended)
             release(tick, producer);
     }
+    if (checks_ends)
+        tables_check_ends(tick);
 }
 
 static bool collector_drain(struct tick *tick, int64_t now_ns)
 {
     if (now_ns < collector_due_ns(tick))
         return false;
-    drain_all(tick, now_ns, false);
+    /* The files of ended processes must not pile up through a long interval. */
+    drain_all(tick, now_ns, now_ns - collector_of(tick)->checked_ns >= DRAIN_EVERY_NS);
     return (int64_t)collector_of(tick)->arrivals.events.len >
            clamp64(tick->config->memory_limit / 16, 64 * KIB, 4 * MIB);
 }
@@ -280,12 +308,9 @@ static void collector_read(struct tick *tick)
 
     if (!collector_is_open(collector))
         return;
-    collector->checked_ns = checks_ends ? tick->now_ns : collector->checked_ns;
     if (tick->is_last)
         events_folder_pause(&collector->folder);
     drain_all(tick, tick->now_ns, checks_ends);
-    if (checks_ends)
-        tables_check_ends(tick);
     if (tick->is_last)
         finish_drains(tick);
 }

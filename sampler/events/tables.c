@@ -13,7 +13,7 @@
 
 struct followed {
     struct link link;
-    int fd, pid;
+    int fd, pid; /* `fd` is -1 once `table` is a copy on the heap */
     struct counter_table *table;
     uint32_t capacity, known;
     bool has_ended;
@@ -55,10 +55,39 @@ bool tables_adopt(struct tick *tick, int fd)
     return true;
 }
 
+static void let_file_go(struct tick *tick, struct followed *followed)
+{
+    munmap(followed->table, table_bytes(followed->capacity));
+    events_folder_let_go(&collector_of(tick)->folder, followed->fd);
+    followed->fd = -1;
+    tick->files.held--;
+}
+
+/* If this fails, the file stays until the next sample. */
+static void move_to_heap(struct tick *tick, struct followed *followed)
+{
+    if (!holds_rows(followed->fd, followed->capacity))
+        return;
+    uint32_t rows = (uint32_t)clamp64(followed->table->used, followed->known, followed->capacity);
+    struct counter_table *copy = aligned_alloc(_Alignof(struct counter_table), table_bytes(rows));
+
+    if (!copy)
+        return;
+    memcpy(copy, followed->table, table_bytes(rows));
+    let_file_go(tick, followed);
+    followed->table = copy;
+    followed->capacity = rows;
+}
+
 void tables_check_ends(struct tick *tick)
 {
-    LIST_EACH (struct followed, followed, &collector_of(tick)->tables, link)
+    LIST_EACH (struct followed, followed, &collector_of(tick)->tables, link) {
+        if (followed->fd < 0)
+            continue;
         followed->has_ended = flock(followed->fd, LOCK_EX | LOCK_NB) == 0;
+        if (followed->has_ended)
+            move_to_heap(tick, followed);
+    }
 }
 
 static bool learn_row(struct tick *tick, struct followed *followed)
@@ -98,9 +127,10 @@ static void copy_row(const struct tick *tick, const struct table_row *row, struc
 
 static void release(struct tick *tick, struct followed *followed)
 {
-    munmap(followed->table, table_bytes(followed->capacity));
-    close(followed->fd);
-    tick->files.held--;
+    if (followed->fd >= 0)
+        let_file_go(tick, followed);
+    else
+        free(followed->table);
     list_remove(&collector_of(tick)->tables, &followed->link);
     free(followed);
 }
@@ -113,7 +143,7 @@ static void warn_of_loss(struct tick *tick)
 void tables_append(struct tick *tick)
 {
     LIST_EACH_SAFE (struct followed, followed, &collector_of(tick)->tables, link) {
-        if (!holds_rows(followed->fd, followed->capacity)) {
+        if (followed->fd >= 0 && !holds_rows(followed->fd, followed->capacity)) {
             warn_of_loss(tick);
             release(tick, followed);
             continue;
