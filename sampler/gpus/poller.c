@@ -82,7 +82,9 @@ static void publish(struct poller *poller)
 
 static void release(struct poller *poller)
 {
-    if (--poller->users == 0 || !poller->is_guest)
+    bool has_own_mapping = !poller->is_guest; /* read first, since the other user may unmap it */
+
+    if (--poller->users == 0 || has_own_mapping)
         munmap(poller, sizeof *poller);
 }
 
