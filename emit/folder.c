@@ -15,6 +15,7 @@
 #include "base/span.h"
 #include "emit/queue.h"
 #include "emit/room.h"
+#include "emit/unforked.h"
 
 #define FOLDER_PREFIX "mssample-events-"
 #define PAUSED_MARK S_ISVTX /* in the mode; it has no other effect on a folder with one user */
@@ -123,6 +124,7 @@ static int make_in(struct events_folder *folder, const char *parent, int64_t que
     chmod(folder->path, 0700); /* whatever the umask */
     folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder->fd >= 0 && flock(folder->fd, LOCK_EX | LOCK_NB) == 0) {
+        unforked_add(folder->fd);
         room_make(folder->fd);
         return 0;
     }
@@ -156,11 +158,11 @@ void events_folder_remove(struct events_folder *folder)
 {
     if (!folder->path[0])
         return;
-    flock(folder->fd, LOCK_UN); /* a forked child shares it */
+    flock(folder->fd, LOCK_UN); /* a child that clone() made shares it */
     /* A producer that found it held a moment ago may still add a queue. */
     for (int tries = 0; tries < REMOVE_TRIES && rmdir(folder->path) && errno == ENOTEMPTY; tries++)
         each_entry(folder->fd, remove_entry, NULL);
-    close(folder->fd);
+    unforked_close(folder->fd);
     folder->path[0] = '\0';
 }
 
@@ -169,6 +171,12 @@ struct taker {
     void *context;
     bool must_retry;
 };
+
+static void hand_over(const struct taker *taker, int fd)
+{
+    unforked_add(fd);
+    taker->take(taker->context, fd);
+}
 
 static void take_entry(void *context, int folder, const char *name)
 {
@@ -180,7 +188,7 @@ static void take_entry(void *context, int folder, const char *name)
     if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
         taker->must_retry = true;
     else if (unlinkat(folder, name, 0) == 0 && fd >= 0)
-        taker->take(taker->context, fd);
+        hand_over(taker, fd);
     else if (fd >= 0)
         close(fd);
 }
@@ -207,7 +215,7 @@ void events_folder_let_go(struct events_folder *folder, int fd)
     struct stat found;
     bool is_counted = folder->path[0] && fstat(fd, &found) == 0;
 
-    close(fd);
+    unforked_close(fd);
     if (is_counted)
         room_give_back(folder->fd, (size_t)found.st_size);
 }

@@ -11,23 +11,6 @@
 #include "base/files.h"
 #include "recording/frame.h"
 
-/* False only if another holds it: a file system with no locks is no reason to refuse. */
-static bool try_lock(int fd)
-{
-    return fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 ||
-           (errno != EAGAIN && errno != EACCES);
-}
-
-void claim_lock(int fd)
-{
-    try_lock(fd);
-}
-
-void claim_unlock(int fd)
-{
-    fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-}
-
 static int refuse_busy(const char *path)
 {
     return error_set(-EBUSY,
@@ -64,36 +47,29 @@ static int move_aside(const char *path, bool has_file)
     return parts_each(path, move_part, aside);
 }
 
-/* Another run may have replaced the file between its opening and its locking. */
-static bool lock_at(int fd, const char *path)
-{
-    struct stat held, named;
-
-    return try_lock(fd) && fstat(fd, &held) == 0 && stat(path, &named) == 0 &&
-           held.st_dev == named.st_dev && held.st_ino == named.st_ino;
-}
-
 /* Holding the old file's lock keeps two new runs from both moving it. */
 static int clear_path(const char *path, const struct stat *found)
 {
     int fd = open(path, O_RDWR | O_CLOEXEC);
     bool can_lock = fd >= 0;
+    struct file_lock lock = {0};
     int status;
 
     if (!can_lock)
         fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && (can_lock ? !lock_at(fd, path) : recording_is_locked(fd)))
+    if (fd >= 0 && (can_lock ? !file_lock_take(&lock, fd, path) : recording_is_locked(fd)))
         status = refuse_busy(path);
     else if (found->st_size == 0 && !parts_each(path, any_part, NULL) && unlink(path) == 0)
         status = 0;
     else
         status = move_aside(path, true);
+    file_lock_release(&lock);
     if (fd >= 0)
         close(fd);
     return status;
 }
 
-int claim_recording(const char *path, int mode)
+int claim_recording(const char *path, int mode, struct file_lock *lock)
 {
     struct stat found;
     int status = files_make_folders_for(path);
@@ -116,7 +92,7 @@ int claim_recording(const char *path, int mode)
     if (status)
         return status;
     fd = files_create(path, mode);
-    if (fd >= 0 && lock_at(fd, path))
+    if (fd >= 0 && file_lock_take(lock, fd, path))
         return fd;
     if (fd >= 0)
         close(fd);

@@ -38,7 +38,7 @@ int recorder_open(struct recorder *recorder, const char *path, const struct conf
                                   .rotate_keep = config->rotate_keep};
     if (!recorder->path)
         return error_no_memory();
-    recorder->fd = claim_recording(path, recorder->mode);
+    recorder->fd = claim_recording(path, recorder->mode, &recorder->lock);
     if (recorder->fd < 0)
         return recorder->fd;
     recorder->is_file = lstat(path, &found) == 0 && S_ISREG(found.st_mode);
@@ -47,10 +47,9 @@ int recorder_open(struct recorder *recorder, const char *path, const struct conf
 
 void recorder_close(struct recorder *recorder)
 {
-    if (recorder->fd >= 0) {
-        claim_unlock(recorder->fd);
+    file_lock_release(&recorder->lock);
+    if (recorder->fd >= 0)
         close(recorder->fd);
-    }
     for (size_t i = 0; i < COUNT_OF(recorder->queue); i++)
         buffer_free(&recorder->queue[i].payload);
     buffer_free(&recorder->unwritten);
@@ -238,15 +237,18 @@ static int rotate(struct recorder *recorder)
     int fd = files_create(next, recorder->mode);
     if (fd < 0)
         return error_system(fd, "can't rotate %s", recorder->path);
-    claim_lock(fd);
+    struct file_lock lock;
+    file_lock_take(&lock, fd, next);
     int status = start_part(fd, state, recorder->path);
     if (status || (status = swap_in(recorder, next))) {
+        file_lock_release(&lock);
         close(fd);
         unlink(next);
         return status;
     }
-    claim_unlock(recorder->fd);
+    file_lock_release(&recorder->lock);
     close(recorder->fd);
+    recorder->lock = lock;
     recorder->fd = fd;
     recorder->state_at = PREAMBLE_BYTES;
     recorder->part_ns = recorder->state_ns;

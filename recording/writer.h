@@ -6,12 +6,14 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/file_lock.h"
 #include "config/config.h"
 #include "recording/kinds.h"
 
 struct recorder {
     char *path;
     int fd, mode;
+    struct file_lock lock;
     bool is_file;
     bool is_snapshot; /* leaves the store's revisions for the recorder that follows it live */
     int64_t sync_ns, rotate_size, rotate_keep;
