@@ -57,8 +57,9 @@ static void *map_queue(int at, int fd, void *folder)
 
     if (!capacity || flock(fd, LOCK_EX | LOCK_NB))
         return NULL;
-    struct queue *queue =
-        mmap(NULL, sizeof *queue + capacity, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *spare = spares_take(&listeners->spares, sizeof(struct queue) + capacity);
+    struct queue *queue = mmap(spare, sizeof *queue + capacity, PROT_READ | PROT_WRITE,
+                               MAP_SHARED | (spare ? MAP_FIXED : 0), fd, 0);
     if (queue == MAP_FAILED)
         return NULL;
     if (forks_wipe)
@@ -189,9 +190,7 @@ void listeners_remove(const char *folder)
             continue;
         listeners_mute(i);
         all->folder_keys[i] = 0;
-        /* Another thread may be writing to it, so its address is kept, with nothing behind it. */
-        (void)mmap(all->queues[i], all->queue_bytes[i], PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+        spares_add(&all->spares, all->queues[i], all->queue_bytes[i]);
     }
     pthread_mutex_unlock(&all->mutex);
 }

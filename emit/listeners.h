@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "emit/queue.h"
+#include "emit/spares.h"
 
 enum {
     LISTENERS_MAX = 8,
@@ -20,6 +20,7 @@ struct listeners {
     pthread_mutex_t mutex;
     int64_t folder_keys[LISTENERS_MAX];
     size_t queue_bytes[LISTENERS_MAX];
+    struct spares spares;
 };
 
 extern struct listeners *_Atomic listeners;

@@ -18,6 +18,8 @@
 /* A job may link an older library than its sampler, so these two never change. */
 #define QUEUE_PREFIX "ring-"
 #define QUEUE_MAGIC UINT64_C(0x31474E495253534D) /* "MSSRING1" */
+/* Added to `head` by a process that has closed its own sampler, so that the queue seems full. */
+#define QUEUE_SEALED (UINT64_C(1) << 62)
 
 enum {
     QUEUE_DEPTH_MAX = 64, /* deeper regions are dropped */

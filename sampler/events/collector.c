@@ -146,7 +146,8 @@ static void release(struct tick *tick, struct producer *producer)
 {
     pairing_close(&producer->pairing, &collector_of(tick)->arrivals,
                   collector_of(tick)->drained_ns);
-    if (is_whole(producer->fd, producer->capacity))
+    /* A late writer that saw a sealed queue closed would mute the next sampler in its place. */
+    if (is_whole(producer->fd, producer->capacity) && producer->queue->head < QUEUE_SEALED)
         producer->queue->is_closed = 1;
     munmap(producer->queue, sizeof(struct queue) + producer->capacity);
     events_folder_let_go(&collector_of(tick)->folder, producer->fd);

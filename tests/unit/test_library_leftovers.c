@@ -1,12 +1,11 @@
 /* What a library's sampler leaves behind in its host, and in the host's children. */
 #include <fcntl.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "emit/folder.h"
+#include "emit/listeners.h"
 #include "tests/unit/library.h"
 #include "tests/unit/rig.h"
 
@@ -51,4 +50,43 @@ TEST(a_forked_child_that_outlives_its_host_holds_no_lock)
     close(life[1]);
     close(answer[0]);
     scratch_remove(folder);
+}
+
+/* Opens a sampler, marks, and closes it. Returns where this process's queue was. */
+static struct queue *mark_once(bool leaves_record_unfinished)
+{
+    cpu_sampler *sampler = open_by_hand(NULL);
+
+    REQUIRE(cpu_sampler_sample_now(sampler) == 0);
+    mss_mark("once");
+    REQUIRE(cpu_sampler_sample_now(sampler) == 0);
+    CHECK_INT(sampler->live->rings->store.events.count, 1);
+    struct queue *queue = listeners->queues[__builtin_ctz(listeners_open())];
+    queue->head += leaves_record_unfinished ? SHORT_RECORD_BYTES : 0;
+    cpu_sampler_close(sampler);
+    return queue;
+}
+
+TEST(samplers_that_come_and_go_share_one_address_for_their_queues)
+{
+    if (getenv(MSS_EVENTS_ENV))
+        SKIP("another sampler is listening");
+    struct queue *first = mark_once(false);
+
+    for (int i = 0; i < 2 * SPARES_MAX; i++)
+        CHECK(mark_once(false) == first);
+}
+
+TEST(an_address_is_not_used_again_until_its_last_writer_has_finished)
+{
+    if (getenv(MSS_EVENTS_ENV))
+        SKIP("another sampler is listening");
+    struct queue *busy = mark_once(true);
+    uint64_t at = busy->tail;
+
+    CHECK(mark_once(false) != busy);
+    queue_copy_in(busy, busy->capacity, at,
+                  &(struct record){.stamp = queue_stamp(at), .size = SHORT_RECORD_BYTES},
+                  SHORT_RECORD_BYTES);
+    CHECK(mark_once(false) == busy);
 }
