@@ -89,6 +89,14 @@ int sampler_pin(struct sampler *sampler, int op_id, int id, bool is_thread);
 void sampler_listen_to_self(struct sampler *sampler);
 /* Takes events again, after a last sample. */
 void sampler_resume_events(struct sampler *sampler);
+/* How many events may leave their queues. The last sample takes all, whatever this says. */
+enum event_pace {
+    EVENTS_ALL,
+    EVENTS_BATCH,   /* as many as the store can keep until they are written */
+    EVENTS_CROWDED, /* a batch, but only from queues that are half full */
+    EVENTS_NONE
+};
+void sampler_pace_events(struct sampler *sampler, enum event_pace pace);
 void sampler_close_events(struct sampler *sampler);
 /* What MSSAMPLE_EVENTS must be for a child's events to arrive. */
 void sampler_list_event_folders(struct sampler *sampler, struct buffer *list);
