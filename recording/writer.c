@@ -90,6 +90,17 @@ static bool owes_state(const struct recorder *recorder, const struct store *stor
            time_of(store, store_newest(store)) - recorder->state_ns >= period_ns;
 }
 
+/* What a frame had no room for, of the last sample that was collected. */
+static struct event_range leftover_events(const struct recorder *recorder,
+                                          const struct store *store)
+{
+    int64_t sample = recorder->next_sample - 1;
+    struct event_range events = event_log_find(&store->events, sample, sample);
+
+    events.first = max64(events.first, recorder->next_event);
+    return events;
+}
+
 int recorder_collect(struct recorder *recorder, struct store *store, bool wants_state)
 {
     int64_t most = clamp64(CHUNK_ENTITY_SAMPLES_MAX / (int64_t)(store->living.count + 1), 1,
@@ -99,12 +110,17 @@ int recorder_collect(struct recorder *recorder, struct store *store, bool wants_
 
     if (store->count == 0)
         return 0;
-    range.last =
-        event_log_fit(&store->events, range.first,
-                      min64(store_newest(store), range.first + most - 1), CHUNK_EVENTS_MAX);
-    struct event_range events = event_log_find(&store->events, range.first, range.last);
-    events.first = max64(events.first, events.end - FRAME_EVENTS_MAX);
-    bool is_caught_up = range.last == store_newest(store);
+    struct event_range events = leftover_events(recorder, store);
+    range.last = range.first - 1;
+    if (events.first >= events.end) {
+        range.last =
+            event_log_fit(&store->events, range.first,
+                          min64(store_newest(store), range.first + most - 1), CHUNK_EVENTS_MAX);
+        events = event_log_find(&store->events, range.first, range.last);
+    }
+    bool is_caught_up =
+        range.last == store_newest(store) && events.end - events.first <= FRAME_EVENTS_MAX;
+    events.end = min64(events.end, events.first + FRAME_EVENTS_MAX);
     /* Parts are put in order by the time they start at, so no two may share one. */
     bool is_full = recorder->is_file && recorder->rotate_size &&
                    recorder->size >= recorder->rotate_size && newest_ns > recorder->part_ns;

@@ -1,12 +1,13 @@
 #include "runtime/output.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "export/summary/summary.h"
 
-enum { URGENT_TRIES = 3 };
+enum { URGENT_TRIES = 3, OUTAGES_ALWAYS_TOLD = 4 };
 
 static int write_recording(struct output *output, struct request request)
 {
@@ -16,12 +17,12 @@ static int write_recording(struct output *output, struct request request)
     for (int has_more = 1; status == 0 && has_more;) {
         has_more = recorder_collect(recorder, rings_write(output->rings), request.is_urgent);
         rings_unlock(output->rings);
+        output->next_event = recorder->next_event;
         status = has_more < 0 ? has_more : recorder_flush(recorder);
     }
     output->rings->unwritten_samples += recorder->lost_samples;
     output->next_sample += recorder->lost_samples;
     output->rings->unwritten_events += recorder->lost_events;
-    output->next_event = recorder->next_event;
     recorder->lost_samples = recorder->lost_events = 0;
     if (!recorder->queued)
         output->next_sample = recorder->next_sample;
@@ -95,20 +96,33 @@ static int write_summary(struct output *output, struct request request)
     return status;
 }
 
+/* A disk that comes and goes must not fill the log, so later outages are told ever more rarely. */
+static void warn_of_outage(struct output *output, struct request request)
+{
+    long long count = ++output->outages;
+    char which[48] = "";
+
+    if (count > OUTAGES_ALWAYS_TOLD && (count & (count - 1)))
+        return;
+    if (count > 1)
+        snprintf(which, sizeof which, " (outage %lld)", count);
+    rings_warn(output->rings, "%s%s%s", error_message(), which,
+               request.is_urgent ? "" : "; sampling goes on, and it will catch up if it can");
+}
+
 static void work(struct worker *worker, struct request request)
 {
     struct output *output = (struct output *)worker;
     int64_t cpu_before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool is_known = output->is_failing;
     int status = -1;
 
     for (int tries = request.is_urgent ? URGENT_TRIES : 1; status && tries > 0; tries--) {
         status = output->write(output, request);
         output->rings->failed_writes += status != 0;
-        if (status && !output->has_failed)
-            rings_warn(output->rings, "%s%s", error_message(),
-                       request.is_urgent ? ""
-                                         : "; sampling goes on, and it will catch up if it can");
-        output->has_failed |= status != 0;
+        if (status && !is_known)
+            warn_of_outage(output, request);
+        is_known = true;
     }
     output->is_failing = status != 0;
     output->rings->writers_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;

@@ -18,11 +18,13 @@ struct output {
     _Atomic int64_t keep, lines;
     _Atomic int64_t next_sample, next_event; /* the first that is not written yet */
     atomic_bool is_failing;
-    bool has_failed;
+    int64_t outages;
 
     /* The tick's. */
     struct link link;
     int64_t every_ns, due_ns, requested_ns;
+    int64_t seen_event,
+        kept_up_ns; /* `next_event`, and when it last moved or was near the newest */
     bool is_stalled;
 };
 

@@ -8,6 +8,7 @@
 
 #define RECORD_WITHIN_NS (950 * NS_PER_MS) /* leaves the write time to land within the second */
 #define DUMP_RETRY_NS (2 * NS_PER_S)
+#define EVENTS_WAIT_NS (2 * NS_PER_S) /* for a writer that makes no progress */
 #define PATIENCE_NS (10 * NS_PER_S)
 
 static const struct request everything = {.until_ns = INT64_MAX, .is_urgent = true};
@@ -170,18 +171,56 @@ static bool needs_every_sample(const struct output *output)
     return !output->dump.format || !format_replaces_one_file(output->dump.format);
 }
 
+static bool takes_events(const struct output *output)
+{
+    return needs_every_sample(output) && (!output->dump.format || output->dump.format->has_events);
+}
+
+static int64_t unwritten_event_bytes(const struct output *output, const struct store *store)
+{
+    const struct event_log *log = &store->events;
+    int64_t kept = log->count - log->oldest;
+
+    return takes_events(output) && kept ? (log->count - output->next_event) * (log->bytes / kept)
+                                        : 0;
+}
+
 /* Whether the rings may evict what it has yet to write before it is next due. */
 static bool is_at_risk(const struct output *output, const struct store *store)
 {
     int64_t room = store_bytes(store) > store->memory_limit / 2 ? store->count - store->oldest
                                                                 : store->capacity;
-    bool takes_events = !output->dump.format || output->dump.format->has_events;
-    int64_t event_bytes =
-        takes_events ? (store->events.count - output->next_event) * (int64_t)sizeof(struct event)
-                     : 0;
     return needs_every_sample(output) && !output->is_failing &&
            ((store->count - output->next_sample) * 2 >= room ||
-            event_bytes > store_event_limit(store) / 8);
+            unwritten_event_bytes(output, store) > store_event_limit(store) / 8);
+}
+
+static bool is_catching_up(struct output *output, const struct store *store, int64_t now_ns)
+{
+    bool is_behind = unwritten_event_bytes(output, store) > store_event_limit(store) / 2;
+    int64_t next_event = output->next_event;
+
+    if (!is_behind || next_event != output->seen_event)
+        output->kept_up_ns = now_ns;
+    output->seen_event = next_event;
+    return is_behind && !output->is_failing && now_ns - output->kept_up_ns < EVENTS_WAIT_NS;
+}
+
+enum event_pace outputs_event_pace(struct outputs *outputs, int64_t now_ns)
+{
+    const struct store *store = &outputs->rings->store;
+    enum event_pace pace = outputs->recording ? EVENTS_BATCH : EVENTS_ALL;
+
+    if (outputs->recording && is_catching_up(outputs->recording, store, now_ns))
+        return EVENTS_NONE;
+    /* A dump may be far slower, and must not cost the recording and the totals their events. */
+    LIST_EACH (struct output, dump, &outputs->dumps, link) {
+        if (is_catching_up(dump, store, now_ns))
+            pace = EVENTS_CROWDED;
+        else if (pace == EVENTS_ALL && takes_events(dump))
+            pace = EVENTS_BATCH;
+    }
+    return pace;
 }
 
 /* The kernel counts wait late, and it is spread back. A window stays open a little for it. */

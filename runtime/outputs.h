@@ -3,6 +3,7 @@
 
 #include "config/path_template.h"
 #include "runtime/output.h"
+#include "sampler/sampler.h"
 
 struct outputs {
     struct rings *rings;
@@ -21,6 +22,8 @@ void outputs_close(struct outputs *outputs);
 
 /* After each sample. Never waits. */
 void outputs_tick(struct outputs *outputs, int64_t now_ns, int64_t interval_ns);
+/* Events wait in their queues for a writer that is behind, unless its disk is at fault. */
+enum event_pace outputs_event_pace(struct outputs *outputs, int64_t now_ns);
 /* Asks for every sample so far, and doesn't wait. */
 void outputs_flush(struct outputs *outputs);
 /* These ask for everything and wait, unless the disk has stalled. `output` may be NULL. */

@@ -28,6 +28,7 @@ struct producer {
     uint64_t capacity, tail, dropped; /* our own copies */
     bool has_ended;
     bool is_held_up; /* by a record that is not finished */
+    bool is_put_off; /* by the pace */
     struct pairing pairing;
 };
 
@@ -69,6 +70,11 @@ void sampler_resume_events(struct sampler *sampler)
 {
     if (events_folder_resume(&collector_of(sampler_tick(sampler))->folder))
         listeners_refresh();
+}
+
+void sampler_pace_events(struct sampler *sampler, enum event_pace pace)
+{
+    collector_of(sampler_tick(sampler))->pace = pace;
 }
 
 /* Touching the mapping of a file that was cut would be a SIGBUS. */
@@ -198,6 +204,22 @@ static void take_record(struct tick *tick, struct producer *producer, union whol
         pairing_take(&producer->pairing, &collector_of(tick)->arrivals, record, domain, name);
 }
 
+/* So many bytes of arrivals call for a sample of their own. */
+static size_t batch_bytes(const struct tick *tick)
+{
+    return (size_t)clamp64(tick->config->memory_limit / 16, 64 * KIB, 4 * MIB);
+}
+
+static size_t most_arrival_bytes(const struct tick *tick, bool is_crowded)
+{
+    enum event_pace pace = collector_of(tick)->pace;
+
+    if (pace == EVENTS_ALL)
+        return SIZE_MAX;
+    return pace == EVENTS_BATCH || (pace == EVENTS_CROWDED && is_crowded) ? 2 * batch_bytes(tick)
+                                                                          : 0;
+}
+
 /* Takes at most one lap, however fast the producer is. */
 static void drain(struct tick *tick, struct producer *producer)
 {
@@ -205,10 +227,11 @@ static void drain(struct tick *tick, struct producer *producer)
     struct queue *queue = producer->queue;
     uint64_t waiting = atomic_load_explicit(&queue->head, memory_order_relaxed) - producer->tail;
     uint64_t end = producer->tail + (waiting < producer->capacity ? waiting : producer->capacity);
+    size_t most = most_arrival_bytes(tick, waiting > producer->capacity / 2);
     union whole_record whole;
     bool is_skipping = false;
 
-    while (producer->tail < end) {
+    while (producer->tail < end && collector->arrivals.events.len < most) {
         if (read_record(producer, &whole)) {
             take_record(tick, producer, &whole);
             producer->tail += whole.record.size;
@@ -221,11 +244,12 @@ static void drain(struct tick *tick, struct producer *producer)
             break;
         }
     }
-    producer->is_held_up = producer->tail < end;
+    producer->is_put_off = producer->tail < end && collector->arrivals.events.len >= most;
+    producer->is_held_up = producer->tail < end && !producer->is_put_off;
     if (waiting)
         atomic_store_explicit(&queue->tail, producer->tail, memory_order_release);
     bool is_busy = collector->drained_ns < collector->busy_ns;
-    if (waiting > producer->capacity / (is_busy ? 64 : 4))
+    if (producer->is_put_off || waiting > producer->capacity / (is_busy ? 64 : 4))
         collector->busy_ns = collector->drained_ns + BUSY_FOR_NS;
     uint64_t dropped = atomic_load_explicit(&queue->dropped, memory_order_relaxed);
     collector->arrivals.dropped += clamp64((int64_t)(dropped - producer->dropped), 0, INT32_MAX);
@@ -253,6 +277,7 @@ static int64_t collector_due_ns(struct tick *tick)
 static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
 {
     struct collector *collector = collector_of(tick);
+    bool is_any_put_off = false;
 
     collector->drained_ns = now_ns;
     collector->checked_ns = checks_ends ? now_ns : collector->checked_ns;
@@ -266,8 +291,14 @@ static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
         producer->has_ended =
             (checks_ends || producer->tail == 0) && flock(producer->fd, LOCK_EX | LOCK_NB) == 0;
         drain(tick, producer);
-        if (producer->has_ended)
+        is_any_put_off |= producer->is_put_off;
+        if (producer->has_ended && !producer->is_put_off)
             release(tick, producer);
+    }
+    if (is_any_put_off) { /* so that each has its turn to be first */
+        struct link *first = collector->producers.first;
+        list_remove(&collector->producers, first);
+        list_append(&collector->producers, first);
     }
     if (checks_ends)
         tables_check_ends(tick);
@@ -279,8 +310,7 @@ static bool collector_drain(struct tick *tick, int64_t now_ns)
         return false;
     /* The files of ended processes must not pile up through a long interval. */
     drain_all(tick, now_ns, now_ns - collector_of(tick)->checked_ns >= DRAIN_EVERY_NS);
-    return (int64_t)collector_of(tick)->arrivals.events.len >
-           clamp64(tick->config->memory_limit / 16, 64 * KIB, 4 * MIB);
+    return collector_of(tick)->arrivals.events.len > batch_bytes(tick);
 }
 
 /* A thread that lost its CPU halfway through a record hides those behind it. */
@@ -309,8 +339,10 @@ static void collector_read(struct tick *tick)
 
     if (!collector_is_open(collector))
         return;
-    if (tick->is_last)
+    if (tick->is_last) {
         events_folder_pause(&collector->folder);
+        collector->pace = EVENTS_ALL;
+    }
     drain_all(tick, tick->now_ns, checks_ends);
     if (tick->is_last)
         finish_drains(tick);
@@ -321,6 +353,23 @@ static void release_arrivals(struct arrivals *arrivals)
     for (size_t at = 0; at < arrivals->events.len; at += sizeof(struct event))
         label_release(((const struct event *)(void *)(arrivals->events.data + at))->label);
     buffer_reset(&arrivals->events);
+}
+
+/* Events that could not be paced, as at the end, may pass the store's limit until the next sample.
+ * Otherwise they would be gone before they were written. Events get half of the limit. */
+static void make_room_for_arrivals(struct tick *tick)
+{
+    const struct buffer *events = &collector_of(tick)->arrivals.events;
+
+    tick->store->memory_limit = tick->config->memory_limit;
+    if (collector_of(tick)->pace != EVENTS_ALL || events->len <= batch_bytes(tick) ||
+        !(tick->config->output || tick->config->dump_count))
+        return;
+    for (size_t at = 0; at < events->len; at += sizeof(struct event)) {
+        const struct label *label = ((const struct event *)(void *)(events->data + at))->label;
+        tick->store->memory_limit +=
+            2 * ((int64_t)sizeof(struct event) + (label->domain - label->name));
+    }
 }
 
 /* After memory has appended, since an event holds the tree's peak while it was open. */
@@ -334,6 +383,7 @@ static void collector_finish(struct tick *tick)
         return;
     store->run.takes_events = true;
     tables_append(tick);
+    make_room_for_arrivals(tick);
     const struct column *memory =
         tick->tree->entity ? entity_column(tick->tree->entity, M_MEMORY_NEEDED) : NULL;
     int64_t bytes = memory ? memory->last : UNKNOWN;

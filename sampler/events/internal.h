@@ -8,6 +8,7 @@
 struct collector {
     struct events_folder folder;
     bool hears_self;
+    enum event_pace pace;
     struct list producers;
     struct list tables; /* of counters */
     struct arrivals arrivals;

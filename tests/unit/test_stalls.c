@@ -92,3 +92,52 @@ TEST(stop_says_when_a_file_could_not_be_finished_and_the_summary_says_why)
     free(json);
     CHECK_INT(cpu_sampler_close(sampler), -EIO);
 }
+
+static void tick_for_seconds(struct rig *rig, int seconds)
+{
+    for (int64_t end_ns = rig->now_ns + seconds * NS_PER_S; rig->now_ns < end_ns;)
+        rig_tick(rig);
+}
+
+TEST(each_outage_is_told_once_until_there_are_many)
+{
+    static const int warnings_after[] = {1, 2, 3, 4, 4, 4, 4, 5};
+    struct rig rig;
+
+    fake_proc_create(0);
+    rig_start(&rig, "{interval: 500ms, output: @/run.mss}");
+    for (size_t i = 0; i < COUNT_OF(warnings_after); i++) {
+        faults_arm(FAULT_WRITE, 1, FOREVER);
+        tick_for_seconds(&rig, 3);
+        faults_clear();
+        tick_for_seconds(&rig, 2);
+        CHECK_INT(rig_warnings.count, warnings_after[i]);
+    }
+    CHECK_CONTAINS(rig_warnings.last, "outage 8");
+    CHECK(rig_finish(&rig));
+    rig_close(&rig);
+}
+
+TEST(events_wait_for_a_writer_that_is_behind_but_not_for_a_stalled_disk)
+{
+    struct labels labels = {0};
+    struct rig rig;
+
+    start_stalled(&rig);
+    struct outputs *outputs = &rig.live->outputs;
+    CHECK_INT(outputs_event_pace(outputs, rig.now_ns), EVENTS_BATCH);
+    struct store *store = rings_write(rig.live->rings);
+    struct event event = {.sample = store_newest(store),
+                          .label = labels_get(&labels, span_from(""), span_from("mark")),
+                          .kind = EVENT_MARK};
+    while (store->events.bytes < store_event_limit(store) * 3 / 4)
+        store_add_event(store, &event);
+    rings_unlock(rig.live->rings);
+
+    CHECK_INT(outputs_event_pace(outputs, rig.now_ns + NS_PER_S), EVENTS_NONE);
+    CHECK_INT(outputs_event_pace(outputs, rig.now_ns + 3 * NS_PER_S), EVENTS_BATCH);
+    faults_clear();
+    CHECK(rig_finish(&rig));
+    rig_close(&rig);
+    labels_free(&labels);
+}
