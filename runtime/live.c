@@ -187,11 +187,13 @@ void live_advance(struct live *live, int64_t now_ns)
 {
     if (!live->is_sampling)
         return;
+    sampler_pace_events(live->sampler, outputs_event_pace(&live->outputs, now_ns));
     if (now_ns >= live->deadline_ns)
         live_stop(live, now_ns);
     else if (grid_advance(&live->grid, now_ns, &live_facts(live).counts[M_MISSED_TICKS]) ||
              sampler_drain(live->sampler, now_ns))
         take_sample(live, now_ns, false);
+    sampler_pace_events(live->sampler, EVENTS_ALL); /* no later sample may follow one by hand */
 }
 
 void live_stop(struct live *live, int64_t now_ns)
