@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum { MS = 1000000, THREADS = 4, PAIRS = 2000, STEPS = 5, TOO_DEEP = 70, BLOCK_BYTES = 64 << 20 };
-enum { WORKERS = 48 };
+enum { WORKERS = 48, FLOOD_MARKS = 400000 };
 
 static int64_t thread_cpu_ns(void)
 {
@@ -157,6 +157,21 @@ static void await_end_of_input(void)
         continue;
 }
 
+static void flood(void)
+{
+    for (int i = 0; i < FLOOD_MARKS; i++)
+        mss_mark("flood");
+}
+
+/* The sampler finds all of it waiting, while the run goes on. */
+static void flood_and_stay(void)
+{
+    kill(getppid(), SIGSTOP);
+    flood();
+    kill(getppid(), SIGCONT);
+    await_end_of_input();
+}
+
 /* Each worker marks, and stays until a byte of input ends it. */
 static void workers(void)
 {
@@ -178,8 +193,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"steps", steps}, {"crowd", crowd}, {"range", range},   {"crash", crash},
-                     {"deep", deep},   {"join", join},   {"memory", memory}, {"workers", workers}};
+    } scenarios[] = {{"steps", steps},   {"crowd", crowd},
+                     {"range", range},   {"crash", crash},
+                     {"deep", deep},     {"join", join},
+                     {"memory", memory}, {"workers", workers},
+                     {"flood", flood},   {"flood-and-stay", flood_and_stay}};
 
     for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

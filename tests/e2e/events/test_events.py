@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 import doc_reader
-from harness import MIB, MSSAMPLE, WORKLOADS, run, run_program
+from harness import MIB, MSSAMPLE, WORKLOADS, run, run_program, wait_until
 from outputs import one, read_summary, strict_json
 from recordings import report, succeed
 
 EMIT = WORKLOADS / "emit"
 CLOSING = ["dropped_events", "rank_device_map", "parallel_group_info"]
+FLOOD_MARKS = 400000
 CROWD_EVENTS = 5 * 2000 + 1
 
 
@@ -85,6 +86,41 @@ def test_full_ring_drops_and_counts():
     assert events["dropped"] + events["recorded"] == CROWD_EVENTS
     assert one(exported(), kind="dropped_events")["count"] == events["dropped"]
     assert "dropped" in result.stderr
+
+
+def flood_config():
+    """A queue that holds the whole flood, and rings that hold an eighth of it."""
+    shm = os.statvfs("/dev/shm")
+    if shm.f_bavail * shm.f_frsize < 1100 * MIB:
+        pytest.skip("needs over 1 GiB free in /dev/shm")
+    return "{event_buffer: 32MiB, memory_limit: 8MiB, sync: off}"
+
+
+def assert_flood_is_recorded(summary):
+    assert summary["events"] == {"recorded": FLOOD_MARKS, "dropped": 0}
+    assert summary["losses"]["unwritten_events"] == 0
+    assert one(report("run.mss", "--from", "0")["marks"], name="flood")["count"] == FLOOD_MARKS
+
+
+def test_flood_that_waits_at_the_end_is_all_written():
+    summary, _ = emit("flood", flood_config(), interval="1h")
+
+    assert_flood_is_recorded(summary)
+
+
+def test_flood_leaves_its_queue_no_faster_than_it_is_written(start):
+    Path("config.yaml").write_text(flood_config())
+    flags = ["-c", "config.yaml", "-o", "run.mss", "--summary", "s.json"]
+    job = start(MSSAMPLE, *flags, "--", EMIT, "flood-and-stay")
+
+    def recorded():
+        result = run("report", "--json", "run.mss")
+        return result.returncode == 0 and (strict_json(result.stdout)["events"] or {}).get("recorded")
+
+    wait_until(lambda: recorded() == FLOOD_MARKS, "the flood")
+    job.release()
+    assert job.wait() == 0
+    assert_flood_is_recorded(read_summary("s.json"))
 
 
 def test_nested_samplers_each_get_every_event():
