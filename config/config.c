@@ -117,6 +117,7 @@ static const struct key config_keys[] = {
     {"file_mode", IN_CONFIG(file_mode), .parse = parse_file_mode},
     {"sync", IN_CONFIG(sync_ns), .parse = parse_sync, NS_PER_MS, PERIOD_MAX_NS},
     {"rotate", 0, .read = read_rotate},
+    {"keep_runs", IN_CONFIG(keep_runs), .parse = parse_count, 0, INT_MAX},
     {"pss", 0, .parse = parse_pss, NS_PER_MS, PERIOD_MAX_NS},
     {"programs", IN_CONFIG(programs), .parse = parse_switch},
     {"per_cpu", IN_CONFIG(per_cpu), .parse = parse_switch},

@@ -67,6 +67,7 @@ struct config {
     int64_t sync_ns;     /* 0: only at the end */
     int64_t rotate_size; /* 0: one file */
     int64_t rotate_keep; /* 0: all */
+    int64_t keep_runs;   /* this one among them; 0: all */
     enum pss_mode pss;
     int64_t pss_period_ns;
     int64_t event_buffer; /* 0: no events */

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/error.h"
+#include "config/path_pattern.h"
 #include "config/words.h"
 
 static void add_host(struct buffer *out, const char *host)
@@ -24,6 +25,12 @@ static void add_time(struct buffer *out, int64_t unix_ns)
                   utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec);
 }
 
+static void add_any_time(struct buffer *out)
+{
+    for (const char *at = "00000000T000000Z"; *at; at++)
+        buffer_add(out, *at == '0' ? ANY_DIGIT : at, 1);
+}
+
 static int refuse_brace(const char *path, const char *brace)
 {
     static const char *const placeholders[] = {"{host}", "{pid}", "{rank}", "{time}"};
@@ -37,7 +44,8 @@ static int refuse_brace(const char *path, const char *brace)
     return word_error_unknown("placeholder", word, placeholders, COUNT_OF(placeholders));
 }
 
-static int expand(const char *path, const struct path_values *values, struct buffer *out)
+static int expand(const char *path, const struct path_values *values, bool is_pattern,
+                  struct buffer *out)
 {
     if (!*path)
         return error_set(-EINVAL, "the path is empty");
@@ -47,6 +55,10 @@ static int expand(const char *path, const struct path_values *values, struct buf
             buffer_add_char(out, first);
         } else if (span_skip_prefix(&rest, "{host}")) {
             add_host(out, values->host);
+        } else if (is_pattern && span_skip_prefix(&rest, "{pid}")) {
+            buffer_add_text(out, ANY_NUMBER);
+        } else if (is_pattern && span_skip_prefix(&rest, "{time}")) {
+            add_any_time(out);
         } else if (span_skip_prefix(&rest, "{pid}")) {
             buffer_printf(out, "%" PRId64, values->pid);
         } else if (span_skip_prefix(&rest, "{rank}")) {
@@ -67,20 +79,31 @@ static int expand(const char *path, const struct path_values *values, struct buf
 int path_template_check(const char *path)
 {
     struct buffer unused = {0};
-    int result = expand(path, &(struct path_values){0}, &unused);
+    int result = expand(path, &(struct path_values){0}, false, &unused);
 
     buffer_free(&unused);
     return result;
 }
 
-int path_template_expand(const char *path, const struct path_values *values, char **out)
+static int expand_to_text(const char *path, const struct path_values *values, bool is_pattern,
+                          char **out)
 {
     struct buffer expanded = {0};
-    int result = expand(path, values, &expanded);
+    int result = expand(path, values, is_pattern, &expanded);
 
     if (result < 0)
         buffer_free(&expanded);
     else
         *out = expanded.data;
     return result;
+}
+
+int path_template_expand(const char *path, const struct path_values *values, char **out)
+{
+    return expand_to_text(path, values, false, out);
+}
+
+int path_template_pattern(const char *path, const struct path_values *values, char **out)
+{
+    return expand_to_text(path, values, true, out);
 }

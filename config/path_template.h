@@ -14,3 +14,5 @@ struct path_values {
 int path_template_check(const char *path);
 /* On success the caller frees *out. */
 int path_template_expand(const char *path, const struct path_values *values, char **out);
+/* The same, but {pid} and {time} give any run's, as in path_pattern.h. */
+int path_template_pattern(const char *path, const struct path_values *values, char **out);

@@ -16,12 +16,13 @@ interval: 100ms                   # from 1ms to 1h
 #file_mode: 0600
 #sync: 10s                        # how often the recording goes to the disk, or off
 #rotate: {size: 1GiB, keep: 4}    # start a new file at this size, and keep so many
+#keep_runs: 10                    # remove the recordings and dumps of all older runs
 
 #pss: auto                        # when to measure shared pages: auto, off or a period such as 5s
 #programs: false                  # also name processes that are too brief to be sampled
 #per_cpu: false                   # also sample each CPU
 #gpus: true                       # sample NVIDIA GPUs, where there is a driver
-#event_buffer: 1MiB               # each process's ring of regions and steps, or off
+#event_buffer: 1MiB               # each process's queue of regions and steps, or off
 
 # The viewer and Prometheus's /metrics, while sampling. With no host, it is loopback.
 #listen: 9400

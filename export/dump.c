@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "config/path_pattern.h"
 
 static void spell_path(const struct dump *dump, int64_t number, char path[PATH_MAX])
 {
@@ -94,4 +95,13 @@ int dump_write(struct dump *dump, struct view_source source, const struct select
     for (dump->written++; limits.keep && dump->written - dump->removed > limits.keep; unlink(path))
         spell_path(dump, ++dump->removed, path);
     return 0;
+}
+
+void dump_list_files(const struct dump *dump, struct buffer *out)
+{
+    if (dump->format->dump_kind == DUMP_LINES)
+        jsonl_dump_list_files(&dump->lines, out);
+    else
+        buffer_printf(out, "%s" ANY_NUMBER ".%s\n", dump->prefix + files_folder_len(dump->prefix),
+                      dump->format->name);
 }

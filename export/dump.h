@@ -25,3 +25,6 @@ int dump_write(struct dump *dump, struct view_source source, const struct select
                struct dump_limits limits);
 /* Writes the closing records, if its format has any. More may be written afterwards. */
 int dump_finish(struct dump *dump, struct dump_limits limits);
+/* A line for each of its files: a name, or a pattern of names that no other run can have. It must
+ * not be of a format that replaces one file. */
+void dump_list_files(const struct dump *dump, struct buffer *out);

@@ -21,16 +21,23 @@ struct appending {
 };
 
 /* In UTC, so that the names go on sorting when summer time ends. */
-static const char *spell_path(struct appending *to, int64_t stamp_ms)
+static void spell_name(const struct jsonl_dump *dump, int64_t stamp_ms, char name[NAME_MAX])
 {
     time_t seconds = (time_t)(stamp_ms / 1000);
     struct tm utc = {0};
 
     gmtime_r(&seconds, &utc);
-    snprintf(to->path, sizeof to->path,
-             "%smsmonitor_%" PRId64 "_%04d%02d%02d%02d%02d%02d%03d_%" PRId64 ".jsonl",
-             to->files.folder, to->dump->pid, utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday,
-             utc.tm_hour, utc.tm_min, utc.tm_sec, (int)(stamp_ms % 1000), to->dump->rank);
+    snprintf(name, NAME_MAX, "msmonitor_%" PRId64 "_%04d%02d%02d%02d%02d%02d%03d_%" PRId64 ".jsonl",
+             dump->pid, utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min,
+             utc.tm_sec, (int)(stamp_ms % 1000), dump->rank);
+}
+
+static const char *spell_path(struct appending *to, int64_t stamp_ms)
+{
+    char name[NAME_MAX];
+
+    spell_name(to->dump, stamp_ms, name);
+    snprintf(to->path, sizeof to->path, "%s%s", to->files.folder, name);
     return to->path;
 }
 
@@ -137,6 +144,16 @@ int jsonl_dump_append(struct jsonl_dump *dump, struct jsonl_files files, struct 
         dump->at.lines = 0;
     }
     return 0;
+}
+
+void jsonl_dump_list_files(const struct jsonl_dump *dump, struct buffer *out)
+{
+    char name[NAME_MAX];
+
+    for (size_t i = 0; i < dump->at.files; i++) {
+        spell_name(dump, dump->stamps_ms[i], name);
+        buffer_printf(out, "%s\n", name);
+    }
 }
 
 void jsonl_dump_free(struct jsonl_dump *dump)

@@ -28,4 +28,6 @@ struct jsonl_files {
  * are as they were, so the same can be asked again. */
 int jsonl_dump_append(struct jsonl_dump *dump, struct jsonl_files files, struct view_source source,
                       const struct selection *selection);
+/* The names of the files that it has kept, one a line. */
+void jsonl_dump_list_files(const struct jsonl_dump *dump, struct buffer *out);
 void jsonl_dump_free(struct jsonl_dump *dump);

@@ -56,10 +56,20 @@ static int write_window(struct output *output, struct request request)
     return status;
 }
 
+static int update_roll(struct output *output)
+{
+    return output->keep_runs ? roll_update(&output->roll, &output->dump) : 0;
+}
+
+/* The roll comes first too, so that a run that is killed leaves no window unlisted. */
 static int write_dump(struct output *output, struct request request)
 {
-    int status = write_window(output, request);
-    return status || !request.is_last ? status : dump_finish(&output->dump, limits_of(output));
+    int status = update_roll(output);
+
+    if (status || (status = write_window(output, request)) ||
+        (request.is_last && (status = dump_finish(&output->dump, limits_of(output)))))
+        return status;
+    return update_roll(output);
 }
 
 /* One file that is replaced loses nothing by missing a sample. */
@@ -110,6 +120,19 @@ static void warn_of_outage(struct output *output, struct request request)
                request.is_urgent ? "" : "; sampling goes on, and it will catch up if it can");
 }
 
+/* Here, since removing large files is slow. It comes before the first write, which may need the
+ * room. */
+static void remove_earlier_runs(struct output *output)
+{
+    int64_t kept = output->keep_runs - 1;
+
+    if (output->dump.format ? earlier_dumps_remove(output->earlier_runs, &output->dump, kept)
+                            : earlier_recordings_remove(output->earlier_runs, kept))
+        rings_warn(output->rings, "%s", error_message());
+    free(output->earlier_runs);
+    output->earlier_runs = NULL;
+}
+
 static void work(struct worker *worker, struct request request)
 {
     struct output *output = (struct output *)worker;
@@ -117,6 +140,8 @@ static void work(struct worker *worker, struct request request)
     bool is_known = output->is_failing;
     int status = -1;
 
+    if (output->earlier_runs)
+        remove_earlier_runs(output);
     for (int tries = request.is_urgent ? URGENT_TRIES : 1; status && tries > 0; tries--) {
         status = output->write(output, request);
         output->rings->failed_writes += status != 0;
@@ -134,6 +159,8 @@ static void destroy(struct worker *worker)
 
     recorder_close(&output->recorder);
     dump_close(&output->dump);
+    roll_close(&output->roll);
+    free(output->earlier_runs);
     rings_release(output->rings);
     free(output->path);
     free(output);

@@ -5,6 +5,7 @@
 #include "base/worker.h"
 #include "export/dump.h"
 #include "recording/writer.h"
+#include "runtime/earlier_runs.h"
 #include "runtime/rings.h"
 
 struct output {
@@ -15,6 +16,9 @@ struct output {
     int (*write)(struct output *, struct request);
     struct recorder recorder;
     struct dump dump;
+    int64_t keep_runs;  /* 0: all */
+    char *earlier_runs; /* the pattern of their paths, until the oldest are removed */
+    struct roll roll;
     _Atomic int64_t keep, lines;
     _Atomic int64_t next_sample, next_event; /* the first that is not written yet */
     atomic_bool is_failing;

@@ -38,6 +38,22 @@ static struct output *find_dump(const struct outputs *outputs, const char *folde
     return NULL;
 }
 
+static bool needs_every_sample(const struct output *output)
+{
+    return !output->dump.format || !format_replaces_one_file(output->dump.format);
+}
+
+/* A file that is replaced doesn't add up, and neither does a pipe. */
+static int limit_runs(const struct outputs *outputs, struct output *output, const char *template)
+{
+    bool adds_up = output->dump.format ? needs_every_sample(output) : output->recorder.is_file;
+
+    if (!outputs->keep_runs || !adds_up)
+        return 0;
+    output->keep_runs = outputs->keep_runs;
+    return path_template_pattern(template, &outputs->placeholders, &output->earlier_runs);
+}
+
 static int find_or_open_dump(struct outputs *outputs, const struct dump_config *wanted, int mode,
                              struct list *opened, struct output **out)
 {
@@ -53,6 +69,7 @@ static int find_or_open_dump(struct outputs *outputs, const struct dump_config *
         (*out)->next_event = outputs->rings->store.events.count;
         rings_unlock(outputs->rings);
         list_append(opened, &(*out)->link);
+        status = limit_runs(outputs, *out, wanted->dir);
     }
     free(folder);
     return status;
@@ -135,6 +152,7 @@ int outputs_open(struct outputs *outputs, const struct config *config)
     char *recording = NULL;
 
     outputs->patience_ns = PATIENCE_NS;
+    outputs->keep_runs = config->keep_runs;
     outputs->placeholders =
         (struct path_values){run->host, run->pid, run->rank, clock_read_ns(CLOCK_REALTIME)};
     int status = outputs_replace_dumps(outputs, config);
@@ -149,6 +167,9 @@ int outputs_open(struct outputs *outputs, const struct config *config)
     /* Last, since it moves an earlier recording aside. */
     if (!status && recording)
         status = open_recording(outputs, recording, config);
+    /* A rank that had to take another name can't tell which runs were its own. */
+    if (!status && recording && strcmp(outputs->recording->path, recording) == 0)
+        status = limit_runs(outputs, outputs->recording, config->output);
     if (!status && summary)
         warn_of_shared_summary(outputs, config->summary);
     free(summary);
@@ -164,11 +185,6 @@ void outputs_close(struct outputs *outputs)
     if (outputs->summary)
         worker_close(&outputs->summary->worker);
     outputs->recording = outputs->summary = NULL;
-}
-
-static bool needs_every_sample(const struct output *output)
-{
-    return !output->dump.format || !format_replaces_one_file(output->dump.format);
 }
 
 static bool takes_events(const struct output *output)

@@ -9,6 +9,7 @@ struct outputs {
     struct rings *rings;
     struct path_values placeholders;
     bool has_threads;
+    int64_t keep_runs;
     int64_t patience_ns; /* how long the end of a run waits for a disk that does nothing */
     struct output *recording, *summary;
     struct list dumps;
