@@ -12,10 +12,6 @@
 #include "base/error.h"
 #include "sampler/perf/internal.h"
 
-/* For each CPU, forks and names get this much, and exits as much again. That is half of what
- * perf_event_mlock_kb allows a user by default. */
-#define BUFFER_BYTES (128 * KIB)
-
 static int open_event(struct perf *perf, struct perf_event_attr *attributes, int tid, int cpu)
 {
     if (!array_reserve(&perf->fds, &perf->fd_capacity, perf->fd_count + 1, sizeof(int)))
@@ -35,7 +31,7 @@ static int send_to_buffer(struct perf_buffer *buffer, int fd, int64_t data_bytes
         return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->fd) ? error_from_errno() : 0;
     void *map = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (map == MAP_FAILED)
-        return errno == EPERM ? -ENOMEM : error_from_errno(); /* past the locked memory limit */
+        return errno == EPERM ? PERF_NO_LOCKED_MEMORY : error_from_errno();
     *buffer = (struct perf_buffer){.fd = fd, .map = map, .bytes = bytes};
     return 0;
 }
@@ -96,7 +92,7 @@ int64_t perf_descriptors_per_thread(struct perf *perf)
 /* Two CPUs that write one buffer at once can stall it for good, with no record of the loss. Forks
  * and names come only from the buffer's own CPU. An exit is written from any CPU, under a lock of
  * the clock that was inherited (since Linux 5.13), so each clock needs a buffer to itself. */
-int perf_follow(struct perf *perf, int tid, int64_t thread_count)
+int perf_follow(struct perf *perf, int tid, int64_t thread_count, int64_t buffer_bytes)
 {
     struct perf_event_attr marker = {.type = PERF_TYPE_SOFTWARE,
                                      .size = sizeof marker,
@@ -117,8 +113,8 @@ int perf_follow(struct perf *perf, int tid, int64_t thread_count)
     int status = open_event(perf, &marker, tid, -1);
     if (status >= 0)
         status = open_inherited(perf, clock, tid, &perf->buffers[perf->buffer_count - cpus],
-                                BUFFER_BYTES / thread_count);
-    return status ? status : open_inherited(perf, names, tid, perf->buffers, BUFFER_BYTES);
+                                buffer_bytes / thread_count);
+    return status ? status : open_inherited(perf, names, tid, perf->buffers, buffer_bytes);
 }
 
 /* The layouts are in perf_event_open(2). Each record ends with its time. */

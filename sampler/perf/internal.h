@@ -1,6 +1,8 @@
 /* What the files of perf/ share. */
 #pragma once
 
+#include <errno.h>
+
 #include "sampler/accounts/accounts.h"
 #include "sampler/host/host.h"
 
@@ -14,6 +16,11 @@ struct perf_record {
     bool is_exec;
     struct span name;
 };
+
+/* For each CPU, forks and names get this much, and exits as much again. That is half of what
+ * perf_event_mlock_kb allows a user by default, for all of that user's processes together. */
+#define PERF_BUFFER_BYTES (128 * KIB)
+#define PERF_NO_LOCKED_MEMORY (-ENOBUFS)
 
 struct perf {
     struct perf_buffer {
@@ -54,7 +61,7 @@ void stolen_time_discount(struct tick *tick, const struct host_figures *host);
 int64_t perf_descriptors_per_thread(struct perf *perf);
 /* Follows what thread `tid`, one of `thread_count`, starts. For 0, the caller, it follows each
  * command from its exec. Returns a negative errno, and sets no message. */
-int perf_follow(struct perf *perf, int tid, int64_t thread_count);
+int perf_follow(struct perf *perf, int tid, int64_t thread_count, int64_t buffer_bytes);
 void perf_drain(struct perf *perf, void (*take)(void *context, const struct perf_record *),
                 void *context);
 void perf_close(struct perf *perf);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "sampler/perf/internal.h"
 
@@ -23,28 +24,55 @@ static void refuse(struct tick *tick, int status)
 {
     char scratch[128];
 
-    perf_close(&programs_of(tick)->perf);
-    tick_warn(tick,
-              "--programs is off, as the kernel refused perf events (%s%s); brief processes stay "
-              "unattributed",
-              strerror_r(-status, scratch, sizeof scratch),
-              status == -EACCES || status == -EPERM ? "; see kernel.perf_event_paranoid" : "");
+    if (status == PERF_NO_LOCKED_MEMORY)
+        tick_warn(
+            tick,
+            "--programs is off, as this user has no locked memory left for perf's buffers (see "
+            "ulimit -l and kernel.perf_event_mlock_kb); brief processes stay unattributed");
+    else
+        tick_warn(
+            tick,
+            "--programs is off, as the kernel refused perf events (%s%s); brief processes stay "
+            "unattributed",
+            strerror_r(-status, scratch, sizeof scratch),
+            status == -EACCES || status == -EPERM ? "; see kernel.perf_event_paranoid" : "");
+}
+
+/* Each try starts over, so that all the buffers shrink alike. */
+static void turn_on(struct tick *tick, int (*follow)(struct tick *, int64_t buffer_bytes))
+{
+    int64_t bytes = PERF_BUFFER_BYTES;
+    int status;
+
+    while ((status = follow(tick, bytes))) {
+        perf_close(&programs_of(tick)->perf);
+        if (status != PERF_NO_LOCKED_MEMORY || (bytes /= 2) < sysconf(_SC_PAGESIZE)) {
+            refuse(tick, status);
+            return;
+        }
+    }
+    programs_of(tick)->is_on = true;
+    if (bytes < PERF_BUFFER_BYTES)
+        tick_note(tick,
+                  "--programs had locked memory for buffers of only %d KiB, so a burst of exits is "
+                  "more easily lost; see ulimit -l and kernel.perf_event_mlock_kb",
+                  (int)(bytes / KIB));
 }
 
 /* Covers every command that this thread starts from now on. */
+static int follow_launches(struct tick *tick, int64_t buffer_bytes)
+{
+    return perf_follow(&programs_of(tick)->perf, 0, 1, buffer_bytes);
+}
+
 static void programs_prepare_launch(struct tick *tick)
 {
-    if (!tick->config->programs)
-        return;
-    int status = perf_follow(&programs_of(tick)->perf, 0, 1);
-
-    programs_of(tick)->is_on = status == 0;
-    if (status)
-        refuse(tick, status);
+    if (tick->config->programs)
+        turn_on(tick, follow_launches);
 }
 
 /* Only tasks started later inherit an event, so each thread that exists needs its own. */
-static void watch_attached(struct tick *tick)
+static int follow_attached(struct tick *tick, int64_t buffer_bytes)
 {
     struct perf *perf = &programs_of(tick)->perf;
     int64_t most = min64(ATTACHED_EVENTS_MAX, tick->files.budget - tick->files.held);
@@ -55,13 +83,12 @@ static void watch_attached(struct tick *tick)
              thread = thread_next(thread)) {
             status = (int64_t)perf->fd_count + perf_descriptors_per_thread(perf) > most
                          ? -EMFILE
-                         : perf_follow(perf, thread->tid, max64(1, tick->tree->thread_count));
+                         : perf_follow(perf, thread->tid, max64(1, tick->tree->thread_count),
+                                       buffer_bytes);
             status = status == -ESRCH ? 0 : status;
         }
     }
-    programs_of(tick)->is_on = status == 0;
-    if (status)
-        refuse(tick, status);
+    return status;
 }
 
 static void forget(struct programs *programs, struct life *life)
@@ -164,7 +191,7 @@ static void programs_read(struct tick *tick)
     struct programs *programs = programs_of(tick);
 
     if (!programs->has_attached && tick->config->programs && !tick->tree->reaper)
-        watch_attached(tick);
+        turn_on(tick, follow_attached);
     programs->has_attached = true;
     if (!programs->is_on)
         return;

@@ -1,5 +1,6 @@
 """Without privilege: all that is readable, and null with one line of reason for the rest."""
 
+import resource
 import shutil
 import tempfile
 from pathlib import Path
@@ -31,10 +32,10 @@ def as_nobody(sample, cleanup, monkeypatch):
     shutil.chown(folder, NOBODY, NOBODY)
     monkeypatch.chdir(folder)
 
-    def start_sampling(*args, prefix=(), **options):
+    def start_sampling(*args, prefix=(), at=folder, **options):
         program = folder / MSSAMPLE.name
         return sample(
-            *args, folder=folder, program=program, prefix=[*prefix, *AS_NOBODY], **options
+            *args, folder=at, program=program, prefix=[*prefix, *AS_NOBODY], **options
         )
 
     return start_sampling
@@ -94,6 +95,32 @@ def test_hidden_child_is_still_in_the_total(as_nobody):
 
     assert summary["cpu"]["total_s"] == cpu_close_to(job.expect("end")["family_cpu_s"])
     assert len(job.warnings) == 1
+
+
+@pytest.mark.usefixtures("perf_events")
+def test_programs_at_once_get_smaller_buffers_and_then_the_limit_by_name(as_nobody):
+    settings = Path("/proc/sys/kernel")
+    if int((settings / "perf_event_paranoid").read_text()) not in range(3):
+        pytest.skip("needs perf events for users, with their limit on locked memory")
+    if int((settings / "perf_event_mlock_kb").read_text()) != 516 or resource.getpagesize() != 4096:
+        pytest.skip("needs the usual allowance of locked memory for perf")
+    script = "say ready pause fork [ name brief burn 5 ] wait"
+    jobs = []
+    for _ in range(6):
+        folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
+        shutil.chown(folder, NOBODY, NOBODY)
+        command = actor(script, program="./actor")
+        prefix = ["prlimit", "--memlock=0"]
+        jobs.append(as_nobody("--programs", "-i", "1h", "--", *command, prefix=prefix, at=folder))
+        jobs[-1].expect("ready")
+    summaries = [job.finish() for job in jobs]
+
+    # Other processes of that user may have some of the allowance, so no count is fixed.
+    assert any("buffers of only" in str(summary["notes"]) for summary in summaries)
+    for job, summary in zip(jobs, summaries, strict=True):
+        names = {row["name"] for row in summary["programs"]}
+        assert ("brief" in names) != ("ulimit -l" in "".join(job.warnings))
+    assert jobs[-1].warnings
 
 
 def test_hidden_pid_is_refused_in_one_line(as_nobody):
