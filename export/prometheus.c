@@ -4,11 +4,16 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/config.h"
 #include "export/formats.h"
 
 /* Each task or CPU would be one more value of a label. */
 #define UNBOUNDED_SCOPES (ON_PROCESS | 1U << SCOPE_THREAD | 1U << SCOPE_CPU)
 #define SINGLE_SCOPES (ON_SYSTEM | ON_TREE | ON_SAMPLER)
+/* Of generated operators with no tasks, only so many are shown. It is not 0, since a brief program
+ * is seldom running at a scrape, and the CPU of unseen threads goes to such an operator. */
+enum { IDLE_SHOWN_MAX = 16 };
+#define LATELY_US (300 * US_PER_S)
 
 /* A stored value, times `factor` and over 10^decimals, is in this unit. */
 struct base_unit {
@@ -21,7 +26,7 @@ struct exposition {
     const struct store *store;
     const struct selection *selection;
     struct stream *stream;
-    struct intmap holders; /* the newest entity of each scope and id */
+    struct intmap holders; /* the entity that is shown for each scope and id */
     struct buffer name;
 };
 
@@ -83,6 +88,24 @@ static void add_label(struct buffer *out, size_t start, const char *name, const 
     buffer_free(&shown);
 }
 
+static bool is_generated(const struct identity *is)
+{
+    return is->scope == SCOPE_OPERATOR && is->id >= GENERATED_ID_FIRST;
+}
+
+/* Generated ids go by who came first, so a restart would start new series. This one follows from
+ * the name, by FNV-1a, and must never change. */
+static int64_t lasting_id(const struct identity *is)
+{
+    uint32_t hash = 2166136261U;
+
+    if (!is_generated(is))
+        return is->id;
+    for (const char *at = is->name; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * 16777619U;
+    return GENERATED_ID_FIRST + hash % (INT32_MAX - GENERATED_ID_FIRST);
+}
+
 /* `is` may be NULL. */
 static void add_labels(struct buffer *out, const struct run *run, const struct identity *is)
 {
@@ -92,7 +115,7 @@ static void add_labels(struct buffer *out, const struct run *run, const struct i
         add_label(out, start, "rank", text_fixed(run->rank, 0).text);
     if (is && !(1U << is->scope & SINGLE_SCOPES)) {
         add_label(out, start, scope_names[is->scope], is->name);
-        add_label(out, start, "id", text_fixed(is->id, 0).text);
+        add_label(out, start, "id", text_fixed(lasting_id(is), 0).text);
     }
     if (is && is->scope == SCOPE_THREAD)
         add_label(out, start, "pid", text_fixed(is->parent, 0).text);
@@ -108,6 +131,8 @@ static void add_heading(struct buffer *out, const char *name, const char *help, 
 
 static int64_t holder_key(const struct identity *is)
 {
+    if (is_generated(is))
+        return intmap_text_key(is->name);
     return (int64_t)is->scope << 32 | (uint32_t)is->id;
 }
 
@@ -151,15 +176,62 @@ static void write_time(struct exposition *page, const char *name, const char *he
 }
 
 /* An id can pass to another entity within one sample, and a series may appear only once. */
+static bool hold(struct exposition *page, struct entity *entity)
+{
+    const struct entity *other = intmap_get(&page->holders, holder_key(&entity->is));
+
+    return (other && other->is.uid > entity->is.uid) ||
+           intmap_put(&page->holders, holder_key(&entity->is), entity);
+}
+
+/* Once the run has ended they all are, and their totals are its result. */
+static bool is_idle(const struct store *store, const struct entity *entity)
+{
+    return is_generated(&entity->is) && !store->run.ended &&
+           entity_column(entity, M_TASKS)->last == 0;
+}
+
+static bool had_task_lately(const struct store *store, const struct entity *entity)
+{
+    int64_t now_us = (store_time(store, store_newest(store)) - store->run.start_ns) / NS_PER_US;
+    return now_us - entity_column(entity, M_TASKS_TIME_AT)->last < LATELY_US;
+}
+
+static bool outranks(const struct store *store, const struct entity *one,
+                     const struct entity *other)
+{
+    if (had_task_lately(store, one) != had_task_lately(store, other))
+        return had_task_lately(store, one);
+    return entity_column(one, M_CPU_TOTAL)->last > entity_column(other, M_CPU_TOTAL)->last;
+}
+
+/* `shown` is in order, and the last may fall off its end. */
+static void rank_idle(const struct store *store, struct entity *shown[IDLE_SHOWN_MAX],
+                      struct entity *entity)
+{
+    for (size_t i = 0; entity && i < IDLE_SHOWN_MAX; i++) {
+        struct entity *there = shown[i];
+        if (there && !outranks(store, entity, there))
+            continue;
+        shown[i] = entity;
+        entity = there;
+    }
+}
+
 static int find_holders(struct exposition *page)
 {
+    struct entity *idle[IDLE_SHOWN_MAX] = {0};
+    bool is_whole = true;
+
     LIST_EACH (struct entity, entity, &page->store->living, link) {
-        const struct entity *other = intmap_get(&page->holders, holder_key(&entity->is));
-        if ((!other || other->is.uid < entity->is.uid) &&
-            !intmap_put(&page->holders, holder_key(&entity->is), entity))
-            return error_no_memory();
+        if (!is_idle(page->store, entity))
+            is_whole &= hold(page, entity);
+        else if (selection_has_name(page->selection, entity->is.name))
+            rank_idle(page->store, idle, entity);
     }
-    return 0;
+    for (size_t i = 0; i < IDLE_SHOWN_MAX && idle[i]; i++)
+        is_whole &= hold(page, idle[i]);
+    return is_whole ? 0 : error_no_memory();
 }
 
 static void write_page(struct exposition *page)

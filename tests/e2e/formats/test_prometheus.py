@@ -103,6 +103,47 @@ def test_dump_replaces_one_file_and_outlasts_the_rings(start):
     assert cpu_s == pytest.approx(report("run.mss")["cpu"]["total_s"], abs=1e-6)
 
 
+def operator_ids(text):
+    rows = read_metrics(text)
+    return {labels["operator"]: labels["id"] for _, labels, _ in rows if "operator" in labels}
+
+
+def test_ended_operators_leave_but_the_busiest_and_the_configured_stay(sample):
+    names = [f"job{first}{second}" for first in "abcde" for second in "abcdefgh"]
+    threads = "".join(f"thread [ name {name} say named hold ] " for name in ["mine", *names])
+    script = f"fork [ {threads} thread [ name busy burn 50 say named hold ] pause exit 0 ] wait"
+    rules = {"operators": [{"name": "mine", "id": 7, "match": {"thread": "mine"}}]}
+    flags = ["-o", "run.mss", "--listen", "127.0.0.1:0"]
+    job = sample(*flags, "--", *actor(script, "say idle hold"), config=rules)
+    site = Site(job)
+    job.expect_all("named", len(names) + 2)
+    wait_until(lambda: set(operator_ids(site.request("/metrics")[1])) > set(names), "every name")
+    job.resume()
+    job.sample_at("idle")
+    shown = operator_ids(site.request("/metrics")[1])
+    job.finish()
+
+    assert len(set(shown) & {"busy", *names}) == 16
+    assert "busy" in shown and "actor" in shown and shown["mine"] == "7"
+    assert set(operator_ids(succeed("export", "run.mss", "-f", "prometheus").stdout)) > set(names)
+
+
+def test_labels_do_not_depend_on_which_operator_came_first(sample):
+    def ids_of(first, second):
+        script = f"thread [ name {first} say one hold ] pause thread [ name {second} say two hold ]"
+        job = sample("-o", "run.mss", "--", *actor(script, "hold"))
+        job.sample_at("one")
+        job.resume()
+        job.sample_at("two")
+        job.finish()
+        return operator_ids(succeed("export", "run.mss", "-f", "prometheus").stdout)
+
+    ids = ids_of("a", "b")
+
+    assert ids == ids_of("b", "a")
+    assert ids["a"] == str(1000000 + 0xE40C292C % (2**31 - 1 - 1000000))  # FNV-1a's value for "a"
+
+
 def start_prometheus(start, target):
     """Returns a function that gives a query's result."""
     scrape = {"job_name": "mssample", "static_configs": [{"targets": [target]}]}
