@@ -28,8 +28,8 @@ struct output {
     struct link link;
     int64_t every_ns, due_ns, requested_ns;
     int64_t seen_event,
-        kept_up_ns; /* `next_event`, and when it last moved or was near the newest */
-    bool is_stalled;
+        waited_from_ns; /* `next_event`, and since when events wait for it to move */
+    bool is_stalled, was_behind;
 };
 
 /* Each checks that it can be written. worker_close frees it. */

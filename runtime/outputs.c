@@ -153,6 +153,7 @@ int outputs_open(struct outputs *outputs, const struct config *config)
 
     outputs->patience_ns = PATIENCE_NS;
     outputs->keep_runs = config->keep_runs;
+    outputs->event_limit = store_event_limit(&outputs->rings->store);
     outputs->placeholders =
         (struct path_values){run->host, run->pid, run->rank, clock_read_ns(CLOCK_REALTIME)};
     int status = outputs_replace_dumps(outputs, config);
@@ -211,31 +212,29 @@ static bool is_at_risk(const struct output *output, const struct store *store)
             unwritten_event_bytes(output, store) > store_event_limit(store) / 8);
 }
 
-static bool is_catching_up(struct output *output, const struct store *store, int64_t now_ns)
+static bool is_catching_up(const struct outputs *outputs, struct output *output, int64_t now_ns)
 {
-    bool is_behind = unwritten_event_bytes(output, store) > store_event_limit(store) / 2;
+    bool is_behind =
+        unwritten_event_bytes(output, &outputs->rings->store) > outputs->event_limit / 2;
     int64_t next_event = output->next_event;
 
-    if (!is_behind || next_event != output->seen_event)
-        output->kept_up_ns = now_ns;
+    if (!output->was_behind || next_event != output->seen_event)
+        output->waited_from_ns = now_ns;
+    output->was_behind = is_behind;
     output->seen_event = next_event;
-    return is_behind && !output->is_failing && now_ns - output->kept_up_ns < EVENTS_WAIT_NS;
+    return is_behind && !output->is_failing && now_ns - output->waited_from_ns < EVENTS_WAIT_NS;
 }
 
 enum event_pace outputs_event_pace(struct outputs *outputs, int64_t now_ns)
 {
-    const struct store *store = &outputs->rings->store;
-    enum event_pace pace = outputs->recording ? EVENTS_BATCH : EVENTS_ALL;
+    enum event_pace pace = outputs->recording || outputs->dumps.count ? EVENTS_BATCH : EVENTS_ALL;
 
-    if (outputs->recording && is_catching_up(outputs->recording, store, now_ns))
+    if (outputs->recording && is_catching_up(outputs, outputs->recording, now_ns))
         return EVENTS_NONE;
     /* A dump may be far slower, and must not cost the recording and the totals their events. */
-    LIST_EACH (struct output, dump, &outputs->dumps, link) {
-        if (is_catching_up(dump, store, now_ns))
+    LIST_EACH (struct output, dump, &outputs->dumps, link)
+        if (is_catching_up(outputs, dump, now_ns))
             pace = EVENTS_CROWDED;
-        else if (pace == EVENTS_ALL && takes_events(dump))
-            pace = EVENTS_BATCH;
-    }
     return pace;
 }
 

@@ -10,6 +10,7 @@ struct outputs {
     struct path_values placeholders;
     bool has_threads;
     int64_t keep_runs;
+    int64_t event_limit; /* the store's usual one, which a flood may raise for a while */
     int64_t patience_ns; /* how long the end of a run waits for a disk that does nothing */
     struct output *recording, *summary;
     struct list dumps;

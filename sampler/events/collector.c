@@ -277,7 +277,7 @@ static int64_t collector_due_ns(struct tick *tick)
 static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
 {
     struct collector *collector = collector_of(tick);
-    bool is_any_put_off = false;
+    struct producer *put_off = NULL; /* the first */
 
     collector->drained_ns = now_ns;
     collector->checked_ns = checks_ends ? now_ns : collector->checked_ns;
@@ -291,14 +291,14 @@ static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
         producer->has_ended =
             (checks_ends || producer->tail == 0) && flock(producer->fd, LOCK_EX | LOCK_NB) == 0;
         drain(tick, producer);
-        is_any_put_off |= producer->is_put_off;
-        if (producer->has_ended && !producer->is_put_off)
+        if (producer->is_put_off)
+            put_off = put_off ? put_off : producer;
+        else if (producer->has_ended)
             release(tick, producer);
     }
-    if (is_any_put_off) { /* so that each has its turn to be first */
-        struct link *first = collector->producers.first;
-        list_remove(&collector->producers, first);
-        list_append(&collector->producers, first);
+    if (put_off) { /* it filled the batch, so the others go first next time */
+        list_remove(&collector->producers, &put_off->link);
+        list_append(&collector->producers, &put_off->link);
     }
     if (checks_ends)
         tables_check_ends(tick);
@@ -355,21 +355,33 @@ static void release_arrivals(struct arrivals *arrivals)
     buffer_reset(&arrivals->events);
 }
 
-/* Events that could not be paced, as at the end, may pass the store's limit until the next sample.
- * Otherwise they would be gone before they were written. Events get half of the limit. */
+/* Events that could not be paced, as at the end, may pass the store's limit. Otherwise they would
+ * be gone before they were written. Events get half of the limit. */
 static void make_room_for_arrivals(struct tick *tick)
 {
     const struct buffer *events = &collector_of(tick)->arrivals.events;
+    int64_t limit = tick->config->memory_limit;
 
-    tick->store->memory_limit = tick->config->memory_limit;
-    if (collector_of(tick)->pace != EVENTS_ALL || events->len <= batch_bytes(tick) ||
-        !(tick->config->output || tick->config->dump_count))
+    if (events->len <= batch_bytes(tick) || !(tick->config->output || tick->config->dump_count))
         return;
     for (size_t at = 0; at < events->len; at += sizeof(struct event)) {
         const struct label *label = ((const struct event *)(void *)(events->data + at))->label;
-        tick->store->memory_limit +=
-            2 * ((int64_t)sizeof(struct event) + (label->domain - label->name));
+        limit += 2 * ((int64_t)sizeof(struct event) + (label->domain - label->name));
     }
+    tick->store->memory_limit = max64(tick->store->memory_limit, limit);
+}
+
+/* Once no writer is behind. The oldest events go first, or they would take samples with them. */
+static void restore_memory_limit(struct tick *tick)
+{
+    struct store *store = tick->store;
+    struct event_log *log = &store->events;
+
+    if (store->memory_limit == tick->config->memory_limit)
+        return;
+    store->memory_limit = tick->config->memory_limit;
+    while (log->bytes > store_event_limit(store) && log->oldest < log->count)
+        event_log_drop_before(log, log->oldest + EVENTS_PER_BLOCK);
 }
 
 /* After memory has appended, since an event holds the tree's peak while it was open. */
@@ -383,7 +395,10 @@ static void collector_finish(struct tick *tick)
         return;
     store->run.takes_events = true;
     tables_append(tick);
-    make_room_for_arrivals(tick);
+    if (collector->pace == EVENTS_ALL)
+        make_room_for_arrivals(tick);
+    else if (collector->pace == EVENTS_BATCH)
+        restore_memory_limit(tick);
     const struct column *memory =
         tick->tree->entity ? entity_column(tick->tree->entity, M_MEMORY_NEEDED) : NULL;
     int64_t bytes = memory ? memory->last : UNKNOWN;

@@ -141,3 +141,31 @@ TEST(events_wait_for_a_writer_that_is_behind_but_not_for_a_stalled_disk)
     rig_close(&rig);
     labels_free(&labels);
 }
+
+TEST(a_flood_in_a_sample_by_hand_outlasts_the_ticks_until_it_is_written)
+{
+    enum { MARKS = 10000 };
+    cpu_sampler *sampler = open_with((cpu_sampler_options){.interval_ns = 3600 * NS_PER_S,
+                                                           .memory_limit = 256 * KIB,
+                                                           .output = scratch_path("run.mss")});
+    struct live *live = sampler->live;
+    int64_t now_ns = clock_now_ns();
+
+    faults_stall_writes();
+    REQUIRE(live_start(live, now_ns) == 0);
+    faults_wait_for_stalled_write();
+    for (int i = 0; i < MARKS; i++)
+        mss_mark("flood");
+    REQUIRE(live_sample(live, now_ns + MS) == 0);
+    live_advance(live, now_ns += 3600 * NS_PER_S);
+    faults_clear();
+    outputs_settle(&live->outputs, live->outputs.recording);
+    live_advance(live, now_ns += 3600 * NS_PER_S);
+
+    CHECK_INT(live->rings->store.events.count, MARKS);
+    CHECK_INT(live->rings->unwritten_events, 0);
+    CHECK(store_bytes(&live->rings->store) <= 256 * KIB);
+    CHECK_INT(live->rings->store.evicted, 0);
+    live_stop(live, now_ns + MS);
+    cpu_sampler_close(sampler);
+}

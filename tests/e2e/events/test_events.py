@@ -115,7 +115,9 @@ def test_flood_leaves_its_queue_no_faster_than_it_is_written(start):
 
     def recorded():
         result = run("report", "--json", "run.mss")
-        return result.returncode == 0 and (strict_json(result.stdout)["events"] or {}).get("recorded")
+        return result.returncode == 0 and (strict_json(result.stdout)["events"] or {}).get(
+            "recorded"
+        )
 
     wait_until(lambda: recorded() == FLOOD_MARKS, "the flood")
     job.release()

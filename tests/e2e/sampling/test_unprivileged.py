@@ -34,9 +34,7 @@ def as_nobody(sample, cleanup, monkeypatch):
 
     def start_sampling(*args, prefix=(), at=folder, **options):
         program = folder / MSSAMPLE.name
-        return sample(
-            *args, folder=at, program=program, prefix=[*prefix, *AS_NOBODY], **options
-        )
+        return sample(*args, folder=at, program=program, prefix=[*prefix, *AS_NOBODY], **options)
 
     return start_sampling
 
