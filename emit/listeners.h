@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "emit/queue.h"
+#include "emit/spares.h"
 
 enum {
     LISTENERS_MAX = 8,
@@ -20,6 +20,7 @@ struct listeners {
     pthread_mutex_t mutex;
     int64_t folder_keys[LISTENERS_MAX];
     size_t queue_bytes[LISTENERS_MAX];
+    struct spares spares;
 };
 
 extern struct listeners *_Atomic listeners;
@@ -45,8 +46,9 @@ static inline unsigned listeners_open(void)
     return (state & LISTENERS_FOUND ? state : listeners_find()) & (LISTENERS_FOUND - 1);
 }
 
+typedef void *file_mapper(int folder, int fd, void *context);
 /* Makes another file beside an open queue, and returns what `map` made of it. Hold the mutex. */
-void *listeners_share(unsigned index, void *(*map)(int fd, void *context), void *context);
+void *listeners_share(unsigned index, file_mapper *map, void *context);
 
 /* For a queue whose sampler has closed it. Never waits. */
 void listeners_mute(unsigned index);

@@ -38,7 +38,7 @@ int recorder_open(struct recorder *recorder, const char *path, const struct conf
                                   .rotate_keep = config->rotate_keep};
     if (!recorder->path)
         return error_no_memory();
-    recorder->fd = claim_recording(path, recorder->mode);
+    recorder->fd = claim_recording(path, recorder->mode, &recorder->lock);
     if (recorder->fd < 0)
         return recorder->fd;
     recorder->is_file = lstat(path, &found) == 0 && S_ISREG(found.st_mode);
@@ -47,10 +47,9 @@ int recorder_open(struct recorder *recorder, const char *path, const struct conf
 
 void recorder_close(struct recorder *recorder)
 {
-    if (recorder->fd >= 0) {
-        claim_unlock(recorder->fd);
+    file_lock_release(&recorder->lock);
+    if (recorder->fd >= 0)
         close(recorder->fd);
-    }
     for (size_t i = 0; i < COUNT_OF(recorder->queue); i++)
         buffer_free(&recorder->queue[i].payload);
     buffer_free(&recorder->unwritten);
@@ -91,6 +90,17 @@ static bool owes_state(const struct recorder *recorder, const struct store *stor
            time_of(store, store_newest(store)) - recorder->state_ns >= period_ns;
 }
 
+/* What a frame had no room for, of the last sample that was collected. */
+static struct event_range leftover_events(const struct recorder *recorder,
+                                          const struct store *store)
+{
+    int64_t sample = recorder->next_sample - 1;
+    struct event_range events = event_log_find(&store->events, sample, sample);
+
+    events.first = max64(events.first, recorder->next_event);
+    return events;
+}
+
 int recorder_collect(struct recorder *recorder, struct store *store, bool wants_state)
 {
     int64_t most = clamp64(CHUNK_ENTITY_SAMPLES_MAX / (int64_t)(store->living.count + 1), 1,
@@ -100,12 +110,17 @@ int recorder_collect(struct recorder *recorder, struct store *store, bool wants_
 
     if (store->count == 0)
         return 0;
-    range.last =
-        event_log_fit(&store->events, range.first,
-                      min64(store_newest(store), range.first + most - 1), CHUNK_EVENTS_MAX);
-    struct event_range events = event_log_find(&store->events, range.first, range.last);
-    events.first = max64(events.first, events.end - FRAME_EVENTS_MAX);
-    bool is_caught_up = range.last == store_newest(store);
+    struct event_range events = leftover_events(recorder, store);
+    range.last = range.first - 1;
+    if (events.first >= events.end) {
+        range.last =
+            event_log_fit(&store->events, range.first,
+                          min64(store_newest(store), range.first + most - 1), CHUNK_EVENTS_MAX);
+        events = event_log_find(&store->events, range.first, range.last);
+    }
+    bool is_caught_up =
+        range.last == store_newest(store) && events.end - events.first <= FRAME_EVENTS_MAX;
+    events.end = min64(events.end, events.first + FRAME_EVENTS_MAX);
     /* Parts are put in order by the time they start at, so no two may share one. */
     bool is_full = recorder->is_file && recorder->rotate_size &&
                    recorder->size >= recorder->rotate_size && newest_ns > recorder->part_ns;
@@ -238,15 +253,18 @@ static int rotate(struct recorder *recorder)
     int fd = files_create(next, recorder->mode);
     if (fd < 0)
         return error_system(fd, "can't rotate %s", recorder->path);
-    claim_lock(fd);
+    struct file_lock lock;
+    file_lock_take(&lock, fd, next);
     int status = start_part(fd, state, recorder->path);
     if (status || (status = swap_in(recorder, next))) {
+        file_lock_release(&lock);
         close(fd);
         unlink(next);
         return status;
     }
-    claim_unlock(recorder->fd);
+    file_lock_release(&recorder->lock);
     close(recorder->fd);
+    recorder->lock = lock;
     recorder->fd = fd;
     recorder->state_at = PREAMBLE_BYTES;
     recorder->part_ns = recorder->state_ns;

@@ -5,6 +5,7 @@
 #include "base/worker.h"
 #include "export/dump.h"
 #include "recording/writer.h"
+#include "runtime/earlier_runs.h"
 #include "runtime/rings.h"
 
 struct output {
@@ -15,15 +16,20 @@ struct output {
     int (*write)(struct output *, struct request);
     struct recorder recorder;
     struct dump dump;
+    int64_t keep_runs;  /* 0: all */
+    char *earlier_runs; /* the pattern of their paths, until the oldest are removed */
+    struct roll roll;
     _Atomic int64_t keep, lines;
     _Atomic int64_t next_sample, next_event; /* the first that is not written yet */
     atomic_bool is_failing;
-    bool has_failed;
+    int64_t outages;
 
     /* The tick's. */
     struct link link;
     int64_t every_ns, due_ns, requested_ns;
-    bool is_stalled;
+    int64_t seen_event,
+        waited_from_ns; /* `next_event`, and since when events wait for it to move */
+    bool is_stalled, was_behind;
 };
 
 /* Each checks that it can be written. worker_close frees it. */

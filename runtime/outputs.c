@@ -8,6 +8,7 @@
 
 #define RECORD_WITHIN_NS (950 * NS_PER_MS) /* leaves the write time to land within the second */
 #define DUMP_RETRY_NS (2 * NS_PER_S)
+#define EVENTS_WAIT_NS (2 * NS_PER_S) /* for a writer that makes no progress */
 #define PATIENCE_NS (10 * NS_PER_S)
 
 static const struct request everything = {.until_ns = INT64_MAX, .is_urgent = true};
@@ -37,6 +38,22 @@ static struct output *find_dump(const struct outputs *outputs, const char *folde
     return NULL;
 }
 
+static bool needs_every_sample(const struct output *output)
+{
+    return !output->dump.format || !format_replaces_one_file(output->dump.format);
+}
+
+/* A file that is replaced doesn't add up, and neither does a pipe. */
+static int limit_runs(const struct outputs *outputs, struct output *output, const char *template)
+{
+    bool adds_up = output->dump.format ? needs_every_sample(output) : output->recorder.is_file;
+
+    if (!outputs->keep_runs || !adds_up)
+        return 0;
+    output->keep_runs = outputs->keep_runs;
+    return path_template_pattern(template, &outputs->placeholders, &output->earlier_runs);
+}
+
 static int find_or_open_dump(struct outputs *outputs, const struct dump_config *wanted, int mode,
                              struct list *opened, struct output **out)
 {
@@ -52,6 +69,7 @@ static int find_or_open_dump(struct outputs *outputs, const struct dump_config *
         (*out)->next_event = outputs->rings->store.events.count;
         rings_unlock(outputs->rings);
         list_append(opened, &(*out)->link);
+        status = limit_runs(outputs, *out, wanted->dir);
     }
     free(folder);
     return status;
@@ -134,6 +152,8 @@ int outputs_open(struct outputs *outputs, const struct config *config)
     char *recording = NULL;
 
     outputs->patience_ns = PATIENCE_NS;
+    outputs->keep_runs = config->keep_runs;
+    outputs->event_limit = store_event_limit(&outputs->rings->store);
     outputs->placeholders =
         (struct path_values){run->host, run->pid, run->rank, clock_read_ns(CLOCK_REALTIME)};
     int status = outputs_replace_dumps(outputs, config);
@@ -148,6 +168,9 @@ int outputs_open(struct outputs *outputs, const struct config *config)
     /* Last, since it moves an earlier recording aside. */
     if (!status && recording)
         status = open_recording(outputs, recording, config);
+    /* A rank that had to take another name can't tell which runs were its own. */
+    if (!status && recording && strcmp(outputs->recording->path, recording) == 0)
+        status = limit_runs(outputs, outputs->recording, config->output);
     if (!status && summary)
         warn_of_shared_summary(outputs, config->summary);
     free(summary);
@@ -165,9 +188,18 @@ void outputs_close(struct outputs *outputs)
     outputs->recording = outputs->summary = NULL;
 }
 
-static bool needs_every_sample(const struct output *output)
+static bool takes_events(const struct output *output)
 {
-    return !output->dump.format || !format_replaces_one_file(output->dump.format);
+    return needs_every_sample(output) && (!output->dump.format || output->dump.format->has_events);
+}
+
+static int64_t unwritten_event_bytes(const struct output *output, const struct store *store)
+{
+    const struct event_log *log = &store->events;
+    int64_t kept = log->count - log->oldest;
+
+    return takes_events(output) && kept ? (log->count - output->next_event) * (log->bytes / kept)
+                                        : 0;
 }
 
 /* Whether the rings may evict what it has yet to write before it is next due. */
@@ -175,13 +207,35 @@ static bool is_at_risk(const struct output *output, const struct store *store)
 {
     int64_t room = store_bytes(store) > store->memory_limit / 2 ? store->count - store->oldest
                                                                 : store->capacity;
-    bool takes_events = !output->dump.format || output->dump.format->has_events;
-    int64_t event_bytes =
-        takes_events ? (store->events.count - output->next_event) * (int64_t)sizeof(struct event)
-                     : 0;
     return needs_every_sample(output) && !output->is_failing &&
            ((store->count - output->next_sample) * 2 >= room ||
-            event_bytes > store_event_limit(store) / 8);
+            unwritten_event_bytes(output, store) > store_event_limit(store) / 8);
+}
+
+static bool is_catching_up(const struct outputs *outputs, struct output *output, int64_t now_ns)
+{
+    bool is_behind =
+        unwritten_event_bytes(output, &outputs->rings->store) > outputs->event_limit / 2;
+    int64_t next_event = output->next_event;
+
+    if (!output->was_behind || next_event != output->seen_event)
+        output->waited_from_ns = now_ns;
+    output->was_behind = is_behind;
+    output->seen_event = next_event;
+    return is_behind && !output->is_failing && now_ns - output->waited_from_ns < EVENTS_WAIT_NS;
+}
+
+enum event_pace outputs_event_pace(struct outputs *outputs, int64_t now_ns)
+{
+    enum event_pace pace = outputs->recording || outputs->dumps.count ? EVENTS_BATCH : EVENTS_ALL;
+
+    if (outputs->recording && is_catching_up(outputs, outputs->recording, now_ns))
+        return EVENTS_NONE;
+    /* A dump may be far slower, and must not cost the recording and the totals their events. */
+    LIST_EACH (struct output, dump, &outputs->dumps, link)
+        if (is_catching_up(outputs, dump, now_ns))
+            pace = EVENTS_CROWDED;
+    return pace;
 }
 
 /* The kernel counts wait late, and it is spread back. A window stays open a little for it. */

@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "emit/listeners.h"
+#include "emit/room.h"
 #include "sampler/events/internal.h"
 #include "sampler/operators/operators.h"
 
@@ -26,6 +28,7 @@ struct producer {
     uint64_t capacity, tail, dropped; /* our own copies */
     bool has_ended;
     bool is_held_up; /* by a record that is not finished */
+    bool is_put_off; /* by the pace */
     struct pairing pairing;
 };
 
@@ -69,6 +72,11 @@ void sampler_resume_events(struct sampler *sampler)
         listeners_refresh();
 }
 
+void sampler_pace_events(struct sampler *sampler, enum event_pace pace)
+{
+    collector_of(sampler_tick(sampler))->pace = pace;
+}
+
 /* Touching the mapping of a file that was cut would be a SIGBUS. */
 static bool is_whole(int fd, uint64_t capacity)
 {
@@ -99,14 +107,32 @@ static bool map_queue(struct producer *producer)
 
 static void count_bad_queue(struct tick *tick)
 {
+    const char *folder = collector_of(tick)->folder.path;
+
     collector_of(tick)->arrivals.dropped++; /* at least the one that it was made for */
-    tick_warn(tick, "a process's events are lost: it found no room for its queue, or damaged it");
+    tick_warn(tick,
+              "a process's events are lost: it found no room for its queue, or damaged it; queues "
+              "take at most 1/%d of what is free in %.*s",
+              ROOM_SHARE, files_folder_len(folder), folder);
+}
+
+/* Raising event_buffer, which is the usual advice, would not help. */
+static void explain_drops(struct tick *tick, const struct producer *producer)
+{
+    const char *folder = collector_of(tick)->folder.path;
+
+    if (producer->capacity < events_folder_queue_bytes(folder))
+        tick_warn(tick,
+                  "events were dropped from a queue that had room for only %d KiB; queues take at "
+                  "most 1/%d of what is free in %.*s",
+                  (int)(producer->capacity / KIB), ROOM_SHARE, files_folder_len(folder), folder);
 }
 
 static void adopt(void *context, int fd)
 {
     struct tick *tick = context;
 
+    collector_of(tick)->watchful_until_ns = collector_of(tick)->drained_ns + BUSY_FOR_NS;
     if (tables_adopt(tick, fd))
         return;
     struct producer *producer = calloc(1, sizeof *producer);
@@ -119,17 +145,18 @@ static void adopt(void *context, int fd)
     }
     count_bad_queue(tick);
     free(producer);
-    close(fd);
+    events_folder_let_go(&collector_of(tick)->folder, fd);
 }
 
 static void release(struct tick *tick, struct producer *producer)
 {
     pairing_close(&producer->pairing, &collector_of(tick)->arrivals,
                   collector_of(tick)->drained_ns);
-    if (is_whole(producer->fd, producer->capacity))
+    /* A late writer that saw a sealed queue closed would mute the next sampler in its place. */
+    if (is_whole(producer->fd, producer->capacity) && producer->queue->head < QUEUE_SEALED)
         producer->queue->is_closed = 1;
     munmap(producer->queue, sizeof(struct queue) + producer->capacity);
-    close(producer->fd);
+    events_folder_let_go(&collector_of(tick)->folder, producer->fd);
     tick->files.held--;
     list_remove(&collector_of(tick)->producers, &producer->link);
     free(producer);
@@ -177,6 +204,22 @@ static void take_record(struct tick *tick, struct producer *producer, union whol
         pairing_take(&producer->pairing, &collector_of(tick)->arrivals, record, domain, name);
 }
 
+/* So many bytes of arrivals call for a sample of their own. */
+static size_t batch_bytes(const struct tick *tick)
+{
+    return (size_t)clamp64(tick->config->memory_limit / 16, 64 * KIB, 4 * MIB);
+}
+
+static size_t most_arrival_bytes(const struct tick *tick, bool is_crowded)
+{
+    enum event_pace pace = collector_of(tick)->pace;
+
+    if (pace == EVENTS_ALL)
+        return SIZE_MAX;
+    return pace == EVENTS_BATCH || (pace == EVENTS_CROWDED && is_crowded) ? 2 * batch_bytes(tick)
+                                                                          : 0;
+}
+
 /* Takes at most one lap, however fast the producer is. */
 static void drain(struct tick *tick, struct producer *producer)
 {
@@ -184,10 +227,11 @@ static void drain(struct tick *tick, struct producer *producer)
     struct queue *queue = producer->queue;
     uint64_t waiting = atomic_load_explicit(&queue->head, memory_order_relaxed) - producer->tail;
     uint64_t end = producer->tail + (waiting < producer->capacity ? waiting : producer->capacity);
+    size_t most = most_arrival_bytes(tick, waiting > producer->capacity / 2);
     union whole_record whole;
     bool is_skipping = false;
 
-    while (producer->tail < end) {
+    while (producer->tail < end && collector->arrivals.events.len < most) {
         if (read_record(producer, &whole)) {
             take_record(tick, producer, &whole);
             producer->tail += whole.record.size;
@@ -200,14 +244,17 @@ static void drain(struct tick *tick, struct producer *producer)
             break;
         }
     }
-    producer->is_held_up = producer->tail < end;
+    producer->is_put_off = producer->tail < end && collector->arrivals.events.len >= most;
+    producer->is_held_up = producer->tail < end && !producer->is_put_off;
     if (waiting)
         atomic_store_explicit(&queue->tail, producer->tail, memory_order_release);
     bool is_busy = collector->drained_ns < collector->busy_ns;
-    if (waiting > producer->capacity / (is_busy ? 64 : 4))
+    if (producer->is_put_off || waiting > producer->capacity / (is_busy ? 64 : 4))
         collector->busy_ns = collector->drained_ns + BUSY_FOR_NS;
     uint64_t dropped = atomic_load_explicit(&queue->dropped, memory_order_relaxed);
     collector->arrivals.dropped += clamp64((int64_t)(dropped - producer->dropped), 0, INT32_MAX);
+    if (dropped != producer->dropped)
+        explain_drops(tick, producer);
     producer->dropped = dropped;
     producer->pairing.lost_ends = atomic_load_explicit(&queue->lost_ends, memory_order_relaxed);
 }
@@ -219,7 +266,9 @@ static int64_t collector_due_ns(struct tick *tick)
     if (!collector_is_open(collector))
         return INT64_MAX;
     /* Until a queue shows up, a long interval's sleep is cut short only once a second. */
-    return collector->drained_ns + (!collector->producers.count ? NS_PER_S + DRAIN_EVERY_NS
+    bool is_quiet =
+        !collector->producers.count && collector->drained_ns >= collector->watchful_until_ns;
+    return collector->drained_ns + (is_quiet ? NS_PER_S + DRAIN_EVERY_NS
                                     : collector->drained_ns < collector->busy_ns
                                         ? BUSY_DRAIN_EVERY_NS
                                         : DRAIN_EVERY_NS);
@@ -228,8 +277,10 @@ static int64_t collector_due_ns(struct tick *tick)
 static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
 {
     struct collector *collector = collector_of(tick);
+    struct producer *put_off = NULL; /* the first */
 
     collector->drained_ns = now_ns;
+    collector->checked_ns = checks_ends ? now_ns : collector->checked_ns;
     events_folder_take_queues(&collector->folder, adopt, tick);
     LIST_EACH_SAFE (struct producer, producer, &collector->producers, link) {
         if (!is_whole(producer->fd, producer->capacity)) {
@@ -240,18 +291,26 @@ static void drain_all(struct tick *tick, int64_t now_ns, bool checks_ends)
         producer->has_ended =
             (checks_ends || producer->tail == 0) && flock(producer->fd, LOCK_EX | LOCK_NB) == 0;
         drain(tick, producer);
-        if (producer->has_ended)
+        if (producer->is_put_off)
+            put_off = put_off ? put_off : producer;
+        else if (producer->has_ended)
             release(tick, producer);
     }
+    if (put_off) { /* it filled the batch, so the others go first next time */
+        list_remove(&collector->producers, &put_off->link);
+        list_append(&collector->producers, &put_off->link);
+    }
+    if (checks_ends)
+        tables_check_ends(tick);
 }
 
 static bool collector_drain(struct tick *tick, int64_t now_ns)
 {
     if (now_ns < collector_due_ns(tick))
         return false;
-    drain_all(tick, now_ns, false);
-    return (int64_t)collector_of(tick)->arrivals.events.len >
-           clamp64(tick->config->memory_limit / 16, 64 * KIB, 4 * MIB);
+    /* The files of ended processes must not pile up through a long interval. */
+    drain_all(tick, now_ns, now_ns - collector_of(tick)->checked_ns >= DRAIN_EVERY_NS);
+    return collector_of(tick)->arrivals.events.len > batch_bytes(tick);
 }
 
 /* A thread that lost its CPU halfway through a record hides those behind it. */
@@ -280,12 +339,11 @@ static void collector_read(struct tick *tick)
 
     if (!collector_is_open(collector))
         return;
-    collector->checked_ns = checks_ends ? tick->now_ns : collector->checked_ns;
-    if (tick->is_last)
+    if (tick->is_last) {
         events_folder_pause(&collector->folder);
+        collector->pace = EVENTS_ALL;
+    }
     drain_all(tick, tick->now_ns, checks_ends);
-    if (checks_ends)
-        tables_check_ends(tick);
     if (tick->is_last)
         finish_drains(tick);
 }
@@ -295,6 +353,35 @@ static void release_arrivals(struct arrivals *arrivals)
     for (size_t at = 0; at < arrivals->events.len; at += sizeof(struct event))
         label_release(((const struct event *)(void *)(arrivals->events.data + at))->label);
     buffer_reset(&arrivals->events);
+}
+
+/* Events that could not be paced, as at the end, may pass the store's limit. Otherwise they would
+ * be gone before they were written. Events get half of the limit. */
+static void make_room_for_arrivals(struct tick *tick)
+{
+    const struct buffer *events = &collector_of(tick)->arrivals.events;
+    int64_t limit = tick->config->memory_limit;
+
+    if (events->len <= batch_bytes(tick) || !(tick->config->output || tick->config->dump_count))
+        return;
+    for (size_t at = 0; at < events->len; at += sizeof(struct event)) {
+        const struct label *label = ((const struct event *)(void *)(events->data + at))->label;
+        limit += 2 * ((int64_t)sizeof(struct event) + (label->domain - label->name));
+    }
+    tick->store->memory_limit = max64(tick->store->memory_limit, limit);
+}
+
+/* Once no writer is behind. The oldest events go first, or they would take samples with them. */
+static void restore_memory_limit(struct tick *tick)
+{
+    struct store *store = tick->store;
+    struct event_log *log = &store->events;
+
+    if (store->memory_limit == tick->config->memory_limit)
+        return;
+    store->memory_limit = tick->config->memory_limit;
+    while (log->bytes > store_event_limit(store) && log->oldest < log->count)
+        event_log_drop_before(log, log->oldest + EVENTS_PER_BLOCK);
 }
 
 /* After memory has appended, since an event holds the tree's peak while it was open. */
@@ -308,6 +395,10 @@ static void collector_finish(struct tick *tick)
         return;
     store->run.takes_events = true;
     tables_append(tick);
+    if (collector->pace == EVENTS_ALL)
+        make_room_for_arrivals(tick);
+    else if (collector->pace == EVENTS_BATCH)
+        restore_memory_limit(tick);
     const struct memory_figures *memory = tree_memory_of(tick);
     /* One that no sample fell in gets a figure only if memory stood still around it. */
     int64_t least = min64(memory->held, memory->held_before);
