@@ -79,7 +79,7 @@ static void take_peak(struct view *view, struct entity *to, const struct entity 
     if (undated != UNKNOWN && view->query.start_ns <= store->run.start_ns &&
         view->query.end_ns == INT64_MAX)
         store_set_number(&view->store, to, A_UNDATED_PEAK, undated);
-    if (from->is.scope != SCOPE_TREE)
+    if (entity_number(from, A_PEAK_TIME) == UNKNOWN) /* only a tree has one */
         return;
     int64_t peak = entity_column(to, M_MEMORY_NEEDED)->peak;
     column_read(entity_column(from, M_MEMORY_NEEDED), range.first, range.last - range.first + 1,

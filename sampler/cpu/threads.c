@@ -192,11 +192,6 @@ void thread_forget_past(struct thread *thread)
     times->run_pending_ns = times->system_pending_ns = times->wait_pending_ns = 0;
 }
 
-static bool is_shortage(int status)
-{
-    return status == -ENOMEM || status == -EMFILE || status == -ENFILE;
-}
-
 /* One that `is_late` counts from now, since its process has been given what it used so far. */
 static void adopt(struct tick *tick, struct process *process, int tid, bool is_late)
 {
@@ -217,7 +212,7 @@ static void adopt(struct tick *tick, struct process *process, int tid, bool is_l
     if (status || (status = read_stat(tick, thread, &stat)) ||
         !thread_add(tick, thread, cpu_of(process)->first_woken)) {
         tick->counts[M_FAILED_ALLOCATIONS] += status == 0;
-        cpu_of(process)->lacks_threads |= status == 0 || is_shortage(status);
+        cpu_of(process)->lacks_threads |= status == 0 || proc_means_shortage(status);
         process_report_unreadable(tick, process, "task", status);
         proc_release(&tick->files, &times->schedstat);
         free(thread);
@@ -229,7 +224,8 @@ static void adopt(struct tick *tick, struct process *process, int tid, bool is_l
                   "this kernel has no schedstat: threads' CPU is in clock ticks, and wait is null");
     }
     if (is_late) {
-        thread->run_ns = first.run_ns;
+        thread_note_run(tick, thread, first.run_ns);
+        process_note_late_thread(process);
         times->wait_ns = first.wait_ns;
         times->system_ns = (int64_t)((double)first.run_ns * system_share(thread, &stat));
     }
@@ -252,7 +248,7 @@ static void list(struct tick *tick, struct process *process, bool is_choosy)
 
     if (process_is_gone(process))
         return;
-    cpu->lacks_threads = is_shortage(
+    cpu->lacks_threads = proc_means_shortage(
         proc_list(&tick->files, (struct proc_path){.pid = process->pid, .name = "task"}, ids));
     cpu->forks_at_listing = host_of(tick)->forks;
     cpu->listed_ns = tick->now_ns;

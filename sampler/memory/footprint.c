@@ -49,9 +49,8 @@ static void add_process(const struct tick *tick, struct footprint *sums,
  * been a mapping of theirs. */
 static int64_t with_spike(const struct footprint *sums, int64_t mapped)
 {
-    if (sums->spike_excess <= sums->largest_mapped)
-        return UNKNOWN;
-    return sums->steady_anonymous + mapped + sums->spike_excess - sums->largest_mapped;
+    int64_t own = sums->spike_excess - sums->largest_mapped - sums->unmapped;
+    return own > 0 ? sums->steady_anonymous + mapped + own : UNKNOWN;
 }
 
 static void append_sums(struct store *store, struct entity *entity, const struct footprint *sums,

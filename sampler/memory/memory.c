@@ -107,10 +107,13 @@ static void start_over(struct tick *tick, struct process *process)
 static void take_stat(struct tick *tick, struct process_memory *memory,
                       const struct task_stat *stat)
 {
-    state_of(tick)->has_moved |= stat->minor_faults != memory->faults ||
-                                 stat->children_minor_faults != memory->children_faults;
-    memory->faults = stat->minor_faults;
-    memory->children_faults = stat->children_minor_faults;
+    int64_t faults = min64(stat->minor_faults, PAGES_MAX);
+    int64_t children_faults = min64(stat->children_minor_faults, PAGES_MAX);
+
+    state_of(tick)->has_moved |=
+        faults != memory->faults || children_faults != memory->children_faults;
+    memory->faults = faults;
+    memory->children_faults = children_faults;
     if (stat->stack_start)
         memory->family = stat->stack_start;
     if (!tick->files.is_procfs)

@@ -66,6 +66,7 @@ void memory_files_count(struct round *round)
         }
         member->holding.unmapped = max64(0, unmapped);
     }
+    round->found_memory_files = counted.count > 0;
     intmap_free(&counted);
     buffer_free(&fds);
 }

@@ -73,8 +73,8 @@ static void list_members(struct tick *tick, struct round *round)
                                   .parent = -1,
                                   .generation = memory->generation,
                                   .family = memory->family,
+                                  .huge = memory->huge,
                                   .copies = memory->copies};
-        member->huge[memory->shares_huge ? MAPPED : ANONYMOUS] = memory->huge;
         if (process->parent && memory_of(process->parent)->place < (int)round->count)
             member->parent = memory_of(process->parent)->place - 1;
         memory->place = (int)round->count;
@@ -94,7 +94,7 @@ static void start_round(struct tick *tick, bool has_rollups)
     list_members(tick, round);
     /* A copy of /proc has no pagemap, and nobody to stall. */
     round->wants_rollups = has_rollups || !tick->files.is_procfs;
-    round->wants_memory_files = state->unmapped > 0 || may_have_memory_files(tick);
+    round->wants_memory_files = round->found_memory_files || may_have_memory_files(tick);
     if (round->wants_memory_files)
         state->host_shared = host_of(tick)->memory.shared;
     if (has_rollups)

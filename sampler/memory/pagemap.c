@@ -12,7 +12,8 @@
 
 enum {
     RUNS_EACH = 1024,                 /* for the largest process */
-    RUNS_IN_ALL = 8192,               /* for the tree */
+    RUNS_IN_ALL = 8192,               /* for the tree, */
+    RUNS_AT_LEAST = 128,              /* unless that leaves fewer for the average process */
     SPARE_FACTOR = 3,                 /* allows for runs that turn out empty */
     SPARSE_STRETCHES = 2 * RUNS_EACH, /* a mapping with more is mostly holes */
     SCAN_REGIONS = 64,
@@ -131,13 +132,18 @@ static void walk_extent(struct walk *walk, const struct extent *extent)
     }
 }
 
+static int64_t runs_in_all(const struct round *round)
+{
+    return max64(RUNS_IN_ALL, RUNS_AT_LEAST * (int64_t)round->count);
+}
+
 /* False if the stride is too fine for the reads that a round may take. */
 static bool walk_members(struct round *round, enum page_kind kind)
 {
     struct page_sample *sample = &round->samples[kind];
     const struct extent *extent = (const void *)sample->extents.data;
     size_t count = sample->extents.len / sizeof *extent;
-    int64_t reads_left = (int64_t)SPARE_FACTOR * RUNS_IN_ALL;
+    int64_t reads_left = SPARE_FACTOR * runs_in_all(round);
 
     buffer_reset(&sample->runs);
     for (size_t i = 0; i < count;) {
@@ -154,6 +160,8 @@ static bool walk_members(struct round *round, enum page_kind kind)
                 walk_extent(&walk, &extent[i]);
         if (walk.fd >= 0)
             close(walk.fd);
+        if (walk.fd >= 0 && kind == ANONYMOUS)
+            round_note_walked(round, member);
         if (walk.reads_left < 0)
             return false;
         reads_left -= allowed - walk.reads_left;
@@ -176,7 +184,7 @@ void pagemap_sample(struct round *round, enum page_kind kind)
         total += pages;
     }
     sample->stride = RUN_PAGES;
-    while ((int64_t)sample->stride < max64(largest / RUNS_EACH, total / RUNS_IN_ALL))
+    while ((int64_t)sample->stride < max64(largest / RUNS_EACH, total / runs_in_all(round)))
         sample->stride *= 2;
     while (!walk_members(round, kind))
         sample->stride *= 2;

@@ -41,17 +41,25 @@ static void add_extent(struct round *round, const struct member *member, enum pa
     buffer_add(&round->samples[kind].extents, &extent, sizeof extent);
 }
 
-static bool has_relative(const struct round *round, const struct member *member)
+/* False if memory ran out. */
+static bool find_relatives(struct round *round)
 {
-    for (size_t i = 0; i < round->count; i++)
-        if (round->members[i].family == member->family && &round->members[i] != member)
-            return true;
-    return false;
+    struct intmap oldest_of = {0};
+    bool is_whole = true;
+
+    for (struct member *member = round->members; member < round->members + round->count; member++) {
+        struct member *oldest = intmap_get(&oldest_of, member->family);
+        if (oldest)
+            oldest->has_relative = member->has_relative = member->has_older_relative = true;
+        else
+            is_whole &= intmap_put(&oldest_of, member->family, member);
+    }
+    intmap_free(&oldest_of);
+    return is_whole;
 }
 
 static int read_maps(struct round *round, struct member *member)
 {
-    bool may_share = has_relative(round, member);
     struct mapping mapping;
     struct span text;
     int status = read_file(round, member, "maps", &text);
@@ -61,7 +69,7 @@ static int read_maps(struct round *round, struct member *member)
         if (!mapping.is_accessible || mapping.start > INT64_MAX) /* the second is [vsyscall] */
             continue;
         /* A private mapping of a file holds pages of both kinds. */
-        if (!mapping.is_shared && may_share)
+        if (!mapping.is_shared && member->has_relative)
             add_extent(round, member, ANONYMOUS, &mapping);
         if (mapping.device || mapping.inode)
             add_extent(round, member, MAPPED, &mapping);
@@ -75,7 +83,6 @@ static int start_member(struct round *round, struct member *member)
 {
     int64_t page_bytes = round->errand.files.page_bytes;
     int64_t *resident = member->holding.resident;
-    int64_t huge = member->huge[ANONYMOUS] + member->huge[MAPPED];
     struct task_stat stat;
     struct statm statm;
     int status = round->errand.files.is_procfs ? read_maps(round, member) : 0;
@@ -85,8 +92,8 @@ static int start_member(struct round *round, struct member *member)
     member->faults = stat.minor_faults;
     resident[MAPPED] = statm.mapped_pages * page_bytes;
     resident[ANONYMOUS] = statm.resident_pages * page_bytes - resident[MAPPED];
-    member->shares_huge &= huge > 0;
-    resident[member->shares_huge ? MAPPED : ANONYMOUS] += huge;
+    member->shares_huge &= member->huge > 0;
+    resident[member->shares_huge ? MAPPED : ANONYMOUS] += member->huge;
     return status;
 }
 
@@ -110,7 +117,7 @@ static int64_t take_rollup(struct round *round, struct member *member)
         holding->added[MAPPED] = rollup.pss - rollup.anonymous_pss;
         holding->private_anonymous = min64(rollup.private_bytes, rollup.anonymous_pss);
     }
-    return member->huge[ANONYMOUS] ? UNKNOWN : rollup.anonymous_pss;
+    return member->huge && !member->shares_huge ? UNKNOWN : rollup.anonymous_pss;
 }
 
 /* Summed PSS counts the copies that sampling takes for one, so forks get what is missing. */
@@ -131,6 +138,20 @@ static void take_rollups(struct round *round)
         holding->added[ANONYMOUS] +=
             round64(part * (double)(holding->resident[ANONYMOUS] - holding->added[ANONYMOUS]));
     }
+}
+
+/* What it added while it was walked may be in the sample, and must not count again as growth. */
+void round_note_walked(struct round *round, struct member *member)
+{
+    int64_t *anonymous = &member->holding.resident[ANONYMOUS];
+    struct task_stat stat;
+    struct statm statm;
+
+    if (!read_sizes(round, member, &statm, &stat))
+        return;
+    int64_t now = (statm.resident_pages - statm.mapped_pages) * round->errand.files.page_bytes;
+    *anonymous = max64(*anonymous, now + (member->shares_huge ? 0 : member->huge));
+    member->faults_in_walk = stat.minor_faults - member->faults;
 }
 
 /* True if there were any. Their pages may have been read as shared, and then as another's own. */
@@ -160,7 +181,7 @@ static void run(struct errand *errand)
 {
     struct round *round = (struct round *)errand;
     struct member *end = round->members + round->count;
-    bool is_spoiled = false;
+    bool is_spoiled = !find_relatives(round);
 
     for (struct member *member = round->members; member < end; member++)
         if (round_turns_to(round, member))

@@ -32,13 +32,13 @@ struct fork_copies {
 struct member {
     int pid, tid, parent; /* the last is a place among the members, or -1 */
     int64_t generation;
-    int64_t family;           /* the same in processes that forked from one exec */
-    int64_t huge[KIND_COUNT]; /* hugetlb, which RSS leaves out */
+    int64_t family; /* the same in processes that forked from one exec */
+    int64_t huge;   /* hugetlb, which RSS leaves out */
     struct fork_copies copies;
 
     int status; /* 0, or why it has no figures */
-    bool shares_huge, has_rollup;
-    int64_t faults;
+    bool has_relative, has_older_relative, shares_huge, has_rollup;
+    int64_t faults, faults_in_walk; /* when the round began, and from then until it was sampled */
     struct holding holding;
     struct tally_of_pages {
         double present, exclusive;
@@ -64,7 +64,7 @@ struct page_run {
 
 struct round {
     struct errand errand;
-    bool wants_rollups, wants_memory_files;
+    bool wants_rollups, wants_memory_files, found_memory_files;
     struct member *members; /* the oldest first */
     size_t count, capacity;
     struct page_sample {
@@ -100,6 +100,7 @@ static inline bool round_turns_to(struct round *round, const struct member *memb
 
 /* round.c. NULL for want of resources. */
 struct round *round_open(const struct tick *tick);
+void round_note_walked(struct round *round, struct member *member);
 
 /* pagemap.c. Fills the sample's runs from its extents. */
 void pagemap_sample(struct round *round, enum page_kind kind);

@@ -12,10 +12,11 @@ static int64_t unexplained_faults(const struct tick *tick, const struct process_
     return max64(0, faulted - max64(0, anonymous - memory->basis.resident[ANONYMOUS]));
 }
 
-static int64_t possibly_copied(const struct tick *tick, const struct process_memory *memory)
+static int64_t possibly_copied(const struct tick *tick, const struct process_memory *memory,
+                               int64_t faults)
 {
     const struct holding *basis = &memory->basis;
-    return min64(unexplained_faults(tick, memory, memory->faults, memory->resident[ANONYMOUS]),
+    return min64(unexplained_faults(tick, memory, faults, memory->resident[ANONYMOUS]),
                  max64(0, basis->resident[ANONYMOUS] - basis->private_anonymous));
 }
 
@@ -28,10 +29,12 @@ struct share share_of(const struct tick *tick, const struct process *process)
     int64_t grown = memory->resident[ANONYMOUS] - basis->resident[ANONYMOUS];
     int64_t newly_mapped = mapped - basis->resident[MAPPED];
     /* Shared memory that the host has lost may be what the round found in files. */
-    int64_t freed = max64(0, state->host_shared - host_of(tick)->memory.shared);
+    double freed =
+        (double)clamp64(state->host_shared - host_of(tick)->memory.shared, 0, state->unmapped) /
+        (double)max64(1, state->unmapped);
     struct share share = {
         .added = {max64(0, basis->added[ANONYMOUS] + grown), min64(basis->added[MAPPED], mapped)},
-        .unmapped = max64(0, basis->unmapped - freed),
+        .unmapped = round64((1 - freed) * (double)basis->unmapped),
         .pss = clamp64(basis->pss + grown + newly_mapped, 0, memory_rss(memory)),
     };
 
@@ -41,29 +44,33 @@ struct share share_of(const struct tick *tick, const struct process *process)
     share.repeats = max64(0, mapped - basis->distinct_mapped);
     if (newly_mapped <= memory_tolerance(state)) /* too little for a round to come and check */
         share.repeats = max64(0, share.repeats - max64(0, newly_mapped));
-    share.doubt = possibly_copied(tick, memory) + llabs(newly_mapped) +
+    share.doubt = possibly_copied(tick, memory, memory->faults) + llabs(newly_mapped) +
                   clamp64(-grown, 0, basis->resident[ANONYMOUS] - basis->private_anonymous);
     return share;
 }
 
 /* The child gets to know what its parent held alone, which from now on the parent doesn't. */
-static void note_fork(const struct tick *tick, struct process_memory *parent,
-                      struct process_memory *child)
+static void note_fork(const struct tick *tick, struct process_memory *parents,
+                      struct process_memory *own)
 {
-    struct holding *basis = &parent->basis;
-    int64_t grown = parent->resident[ANONYMOUS] - basis->resident[ANONYMOUS];
-    int64_t copied = round64((1 - parent->unneeded_faults) * (double)possibly_copied(tick, parent));
+    struct holding *basis = &parents->basis;
+    int64_t grown = parents->resident[ANONYMOUS] - basis->resident[ANONYMOUS];
+    int64_t faults = parents->faults - parents->settled_faults;
+    int64_t copied =
+        round64((1 - parents->unneeded_faults) * (double)possibly_copied(tick, parents, faults));
 
-    child->copies.held = max64(0, basis->private_anonymous + min64(0, grown));
-    child->copies.unsure = max64(0, grown) + copied;
-    child->copies.hidden = child->copies.held + child->copies.unsure;
-    child->shares_huge = parent->shares_huge;
+    own->copies.held = max64(0, basis->private_anonymous + min64(0, grown));
+    own->copies.unsure = max64(0, grown) + copied;
+    own->copies.hidden = own->copies.held + own->copies.unsure;
+    own->shares_huge = parents->shares_huge;
     basis->resident[ANONYMOUS] += grown;
     basis->added[ANONYMOUS] += grown;
     basis->pss += grown;
     basis->private_bytes += grown;
     basis->private_anonymous = 0;
-    parent->basis_faults = parent->faults;
+    parents->basis_faults = parents->faults;
+    parents->settled_faults = 0;
+    parents->forked_at_ns = tick->now_ns;
 }
 
 /* Until it is measured, a fork adds only what it can be shown to have added. */
@@ -73,7 +80,9 @@ static void guess_basis(const struct tick *tick, struct process *process)
     struct process *parent = process->parent;
     int64_t own = memory->resident[ANONYMOUS];
 
-    if (process->is_forked && parent) {
+    if (process->is_forked && !parent) { /* its siblings may be targets too */
+        own = 0;
+    } else if (process->is_forked) {
         own = max64(0, own - memory_of(parent)->resident[ANONYMOUS]);
         own = min64(own, min64(memory->faults, INT32_MAX) * tick->files.page_bytes);
         if (!process->predates_run && memory_counts(parent))
@@ -89,16 +98,23 @@ static void guess_basis(const struct tick *tick, struct process *process)
     memory->needs_basis = false;
 }
 
+/* Others may still hold the pages that were counted as its. */
+static void note_lost(struct tick *tick, const struct holding *holding)
+{
+    int64_t added = holding->added[ANONYMOUS] + holding->added[MAPPED];
+
+    state_of(tick)->lost_bytes = add_saturating(
+        state_of(tick)->lost_bytes,
+        max64(0, max64(holding->pss, added) + holding->unmapped - holding->private_bytes));
+}
+
 void shares_forget(struct tick *tick, struct process *process)
 {
     struct process_memory *memory = memory_of(process);
-    const struct holding *basis = &memory->basis;
     struct process *sibling = LIST_ITEM(process->sibling_link.next, struct process, sibling_link);
 
     if (memory->is_measured)
-        state_of(tick)->lost_bytes +=
-            max64(basis->pss, basis->added[ANONYMOUS] + basis->added[MAPPED]) + basis->unmapped -
-            basis->private_bytes;
+        note_lost(tick, &memory->basis);
     /* The next child that its parent forked holds the same copies. */
     if (process->parent && sibling && sibling->is_forked) {
         struct fork_copies *next = &memory_of(sibling)->copies;
@@ -107,7 +123,7 @@ void shares_forget(struct tick *tick, struct process *process)
         next->hidden += memory->copies.hidden;
     }
     memory->copies = (struct fork_copies){0};
-    memory->is_measured = memory->has_rollup = false;
+    memory->is_measured = memory->has_rollup = memory->had_rollup = false;
 }
 
 /* With no other process in the tree, its anonymous pages need no round. */
@@ -143,7 +159,7 @@ void shares_take_census(struct tick *tick)
         if (!memory_is_readable(tick, process))
             continue;
         census.readable++;
-        census.measured += memory->has_rollup;
+        census.measured += memory->had_rollup;
         census.doubt += share.doubt;
         if (!memory->is_measured && census.spaces > 1) {
             census.doubt += memory->resident[ANONYMOUS] - share.added[ANONYMOUS];
@@ -167,6 +183,11 @@ static void take_member(struct tick *tick, struct process_memory *memory,
         memory->unneeded_faults = 1 - (double)clamp64(copied, 0, faulted) / (double)faulted;
     memory->basis = *now;
     memory->basis_faults = member->faults;
+    memory->settled_faults = member->faults_in_walk;
+    if (memory->forked_at_ns > state_of(tick)->started_at_ns) { /* that child was told of these */
+        memory->basis.private_anonymous = 0;
+        memory->settled_faults = memory->faults - member->faults;
+    }
     if (!has_files)
         memory->basis.unmapped = before.unmapped;
     if (member->shares_huge != memory->shares_huge) {
@@ -177,6 +198,7 @@ static void take_member(struct tick *tick, struct process_memory *memory,
     memory->copies = member->copies;
     memory->is_measured = true;
     memory->has_rollup = member->has_rollup;
+    memory->had_rollup |= member->has_rollup;
 }
 
 void shares_take_round(struct tick *tick, const struct round *round)
@@ -187,8 +209,11 @@ void shares_take_round(struct tick *tick, const struct round *round)
     for (const struct member *member = round->members; member < round->members + round->count;
          member++) {
         struct process *process = tree_find(tick->tree, member->pid);
-        if (!process || memory_of(process)->generation != member->generation ||
-            member->status == -ESRCH || member->status == -ENOMEM)
+        bool is_gone = !process || process->state != PROCESS_LIVING ||
+                       memory_of(process)->generation != member->generation;
+        if (is_gone && member->status == 0)
+            note_lost(tick, &member->holding);
+        if (is_gone || member->status == -ESRCH || proc_means_shortage(member->status))
             continue;
         if (member->status == 0) {
             take_member(tick, memory_of(process), member, round->wants_memory_files);

@@ -166,7 +166,8 @@ static void count_group(struct round *round, enum page_kind kind, struct runs gr
     }
 }
 
-/* Scales what was seen to the member's RSS. One of which nothing was seen has it all to itself. */
+/* Scales what was seen to the member's RSS. If nothing was, it adds all of that or none,
+ * whichever can't be too much. */
 static void add_to_holding(struct member *member, enum page_kind kind, double scale)
 {
     const struct tally_of_pages *seen = &member->seen[kind];
@@ -186,6 +187,8 @@ static void add_to_holding(struct member *member, enum page_kind kind, double sc
     holding->added[kind] = round64(exclusive + each * seen->added);
     holding->pss += round64(exclusive + each * seen->pss);
     holding->private_bytes += private_bytes;
+    if (seen->present == 0 && (kind == MAPPED || member->has_older_relative))
+        holding->added[kind] = 0;
     if (kind == ANONYMOUS)
         holding->private_anonymous = private_bytes;
     else

@@ -89,6 +89,11 @@ bool proc_means_gone(int status)
     return status == -ESRCH || status == -ENOENT;
 }
 
+bool proc_means_shortage(int status)
+{
+    return status == -ENOMEM || status == -EMFILE || status == -ENFILE;
+}
+
 static const char *spell(struct proc_path path, char text[TASK_PATH_MAX])
 {
     if (path.tid)

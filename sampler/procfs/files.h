@@ -96,3 +96,5 @@ static inline int64_t proc_ticks_to_ns(const struct proc_files *files, int64_t t
 }
 
 bool proc_means_gone(int status);
+/* Of memory or descriptors, which may pass. */
+bool proc_means_shortage(int status);

@@ -99,6 +99,11 @@ static void scan_children_file(struct tick *tick, struct process *process, int t
         search_of(process)->rescans_threads = true;
 }
 
+void process_note_late_thread(struct process *process)
+{
+    search_of(process)->scans_all_threads = true;
+}
+
 static void scan_thread(struct tick *tick, struct thread *thread)
 {
     thread_search_of(thread)->forks_at_scan = host_of(tick)->forks;

@@ -22,7 +22,7 @@ struct tasks {
     struct storm {
         int64_t paid_off_ns; /* when the allowance will be whole again */
         struct intmap older,
-            newer; /* the ids that were turned away, before and since `turned_ns` */
+            newer; /* when each id was first turned away; the older go at `turned_ns` */
         int64_t turned_ns;
     } storms[STORM_KINDS];
 };

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "sampler/tasks/internal.h"
 
-enum { IO_TRIES_MAX = 64 };
+enum { IO_TRIES_MAX = 64, IO_TRIES_FOR_READS = 3 };
 
 /* Adds `sign` times the figures of one of our threads, or with tid 0, of our whole process.
  * Returns the length of their text, or -1. */
@@ -51,6 +51,9 @@ static bool read_reaped_io(struct tick *tick, struct task_io *io)
             return false;
         io->bytes[IO_READ_ALL] += text_len; /* which the second read held, and not the first */
         others = less_other_threads(tick, self);
+        /* A round of page reads never pauses, but puts the result off by only a few of them. */
+        if (tries >= IO_TRIES_FOR_READS)
+            before.bytes[IO_READ_ALL] = others.bytes[IO_READ_ALL];
         if (memcmp(&before, &others, sizeof others) == 0)
             break;
     }

@@ -39,10 +39,14 @@ bool storm_admits(struct tick *tick, enum storm_kind kind, int id)
         storm->newer = (struct intmap){0};
         storm->turned_ns = tick->now_ns;
     }
-    if (intmap_get(&storm->older, id))
+    void *seen = intmap_get(&storm->newer, id);
+    seen = seen ? seen : intmap_get(&storm->older, id);
+    uintptr_t now_ms = (uintptr_t)(tick->now_ns / NS_PER_MS) | 1; /* never NULL */
+    if (seen && now_ms - (uintptr_t)seen >= STORM_LOOK_EVERY_NS / NS_PER_MS - 2)
         return true;
-    if (!intmap_get(&storm->newer, id) && intmap_put(&storm->newer, id, storm))
-        tick->counts[M_UNLISTED_TASKS]++;
+    tick->counts[M_UNLISTED_TASKS] += !seen;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    intmap_put(&storm->newer, id, seen ? seen : (void *)now_ms);
     if (kind == STORM_OF_THREADS)
         tick_note(tick, "The job starts so many brief threads that following them all would slow "
                         "it. Most have no row, and their CPU counts as their process's.");

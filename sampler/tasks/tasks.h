@@ -114,6 +114,8 @@ struct process *process_add(struct tick *tick, int pid, struct process *parent, 
 void process_take_stat(struct tick *tick, struct process *process, const struct task_stat *stat);
 void process_rename(struct tick *tick, struct process *process, const char *name);
 void process_end(struct tick *tick, struct process *process, enum process_state state);
+/* It has a thread that went unlisted for a while, and may have forked then. */
+void process_note_late_thread(struct process *process);
 /* Reads whether its pid is still its own, and ends it if not. */
 bool process_confirm(struct tick *tick, struct process *process);
 /* NULL if it has no address space. The sources' glances share one read. */

@@ -212,6 +212,31 @@ TEST(names_that_never_repeat_make_a_bounded_number_of_operators)
     rig_close(&rig);
 }
 
+TEST(a_storm_of_brief_processes_goes_unlisted_and_one_that_lasts_is_found)
+{
+    struct fake_task *job = fake_proc_create(0);
+    struct fake_task *wave[20];
+    struct rig rig;
+    int pid = 200;
+
+    rig_start(&rig, "{pss: off}");
+    while (pid < 5000 && summary_of(&rig.handle, "losses.unlisted_tasks") < 100) {
+        for (size_t i = 0; i < COUNT_OF(wave); i++)
+            fake_run(wave[i] = fake_fork(job, pid++, "brief"), 10 * MS, 0);
+        rig_tick(&rig);
+        for (size_t i = 0; i < COUNT_OF(wave); i++)
+            fake_exit(wave[i]);
+    }
+    CHECK(pid > 2200 && pid < 5000);
+    fake_fork(job, pid, "lasting");
+    for (int tick = 0; tick < 7; tick++)
+        rig_tick(&rig);
+    rig_finish(&rig);
+    CHECK_INT(entities_with_id(&rig, SCOPE_PROCESS, pid), 1);
+    CHECK_INT(summary_of(&rig.handle, "cpu.total_s"), (int64_t)(pid - 200) * 10000);
+    rig_close(&rig);
+}
+
 TEST(without_statm_memory_comes_from_stat_and_failing_that_is_null)
 {
     static const char *const sizes[] = {"0 0", "81920000 300"};

@@ -30,15 +30,16 @@ LAYERS = {
 # The other sources that each source may know, through NAME/NAME.h alone.
 SOURCES = {
     "host": set(),
-    "tasks": {"host"},
+    "tasks": {"host", "reader"},
+    "reader": {"tasks"},
     "accounts": {"host", "tasks", "cgroup"},
     "perf": {"host", "tasks", "accounts"},
-    "events": {"tasks", "operators"},
-    "operators": {"tasks"},
-    "ranks": {"tasks"},
+    "events": {"tasks", "operators", "memory"},
+    "operators": {"tasks", "reader"},
+    "ranks": {"tasks", "reader"},
     "cpu": {"host", "tasks", "accounts", "operators", "cgroup"},
     "io": {"tasks", "accounts"},
-    "memory": {"host", "tasks", "operators"},
+    "memory": {"host", "tasks", "operators", "reader"},
     "cgroup": {"host", "tasks"},
     "gpus": {"tasks", "operators"},
 }

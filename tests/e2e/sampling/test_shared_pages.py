@@ -96,6 +96,16 @@ def test_a_period_reads_the_kernels_own_shares(sample):
     assert check_peak(job, truth)["memory"]["peak_source"] == "pss"
 
 
+def test_forks_that_are_attached_without_their_parent_share_their_pages(sample, start):
+    family = start(*actor("touch 96 repeat 4 [ fork [ say worker hold ] ] wait"))
+    pids = ",".join(str(report["pid"]) for report in family.expect_all("worker", 4))
+    job = sample("--pid", pids)
+    job.await_value("tree", "memory.pss", lambda pss: pss > 0)
+    family.release()
+
+    assert job.finish()["memory"]["peak_bytes"] == pytest.approx(97 * MIB, rel=0.05)
+
+
 @pytest.mark.parametrize("workers", [2, 8])
 def test_an_operator_has_the_memory_that_it_adds(sample, workers):
     script = f"touch 128 repeat {workers} [ fork [ name worker touch 8 say worker hold ] ] wait"
