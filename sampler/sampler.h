@@ -21,7 +21,7 @@ struct sampler_options {
 };
 
 /* `config` and `store` must outlive it. Close it even if this fails; NULL is fine there. */
-int sampler_open(struct sampler **sampler, const struct config *config,
+int sampler_open(struct sampler **out, const struct config *config,
                  const struct sampler_options *options, struct store *store);
 void sampler_close(struct sampler *sampler);
 

@@ -11,7 +11,7 @@
 
 enum { BLOCKED_LOOKS = 5 };
 
-static void work(struct worker *worker, struct request request)
+static void time_work(struct worker *worker, struct request request)
 {
     struct errand *errand = (struct errand *)worker;
     int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -33,15 +33,15 @@ static void destroy(struct worker *worker)
     free(errand);
 }
 
-void *errand_open(const struct tick *tick, size_t bytes, void (*run)(struct errand *),
+void *errand_open(const struct tick *tick, size_t bytes, void (*work)(struct errand *),
                   void (*release)(struct errand *))
 {
     struct errand *errand = calloc(1, bytes);
 
     if (!errand)
         return NULL;
-    worker_init(&errand->worker, work, destroy);
-    errand->work = run;
+    worker_init(&errand->worker, time_work, destroy);
+    errand->work = work;
     errand->release = release;
     errand->files = proc_files_share(&tick->files);
     /* Nothing blocks in a copy of /proc or in a test's kernel, so those are read at once. */

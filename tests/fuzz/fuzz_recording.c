@@ -11,6 +11,7 @@
 #include <zstd.h>
 
 #include "base/error.h"
+#include "cli/comparison.h"
 #include "export/formats.h"
 #include "export/summary/summary.h"
 #include "recording/reader.h"

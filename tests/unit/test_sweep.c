@@ -161,7 +161,7 @@ static bool check_totals(struct rig *rig)
 
     /* The store holds whole microseconds, so each task that ends may lose a part of one. */
     return CHECK(tree_us * NS_PER_US <= kernel.cpu_ns) &&
-           CHECK_NEAR(tree_us, kernel.cpu_ns / NS_PER_US, kernel.forks) &&
+           CHECK(kernel.cpu_ns / NS_PER_US - tree_us <= kernel.forks) &&
            CHECK_INT(total_of(store, SCOPE_PROCESS), named_us) &&
            CHECK_INT(total_of(store, SCOPE_OPERATOR), named_us) &&
            CHECK(total_of(store, SCOPE_THREAD) <= named_us) &&
