@@ -49,7 +49,7 @@ void find_oom_kill(const struct evidence *evidence)
                          ? entity_column(evidence->tree, M_LIMIT_MEMORY_MAX)->last
                          : cgroup_limit(evidence));
     } else if (worst->oom_kills == kills) {
-        snprintf(where, sizeof where, "the cgroup of %s", worst->title);
+        snprintf(where, sizeof where, "the cgroup of %.200s", worst->title);
         add_oom_kill(evidence, kills, where, worst->only_throttles ? UNKNOWN : worst->memory_bytes);
     } else {
         add_oom_kill(evidence, kills, "the targets' cgroups", UNKNOWN);

@@ -27,7 +27,7 @@ struct process_memory {
 
     /* As last measured, or as guessed at its birth. */
     struct holding basis;
-    int64_t basis_faults, basis_at_ns, forked_at_ns;
+    int64_t basis_faults, basis_at_ns, measured_at_ns, forked_at_ns;
     int64_t settled_faults; /* of those since, the ones that a round or a fork has accounted for */
     bool is_measured;
     bool has_rollup, had_rollup; /* in the last round, and in any since its exec */

@@ -101,8 +101,9 @@ static void start_round(struct tick *tick, bool has_rollups)
         state->rollups_at_ns = tick->now_ns;
     state->started_at_ns = tick->now_ns;
     state->lost_bytes = 0;
-    state->is_out = true;
-    errand_run(&round->errand);
+    state->is_out = errand_run(tick, &round->errand,
+                               round->count == 1 && round->members[0].pid == tick->files.own_pid);
+    tick->counts[M_FAILED_ALLOCATIONS] += !state->is_out;
 }
 
 /* A round that finds a higher peak is free. Peaks can only rise so many times. */
@@ -116,7 +117,8 @@ static void collect_round(struct tick *tick)
     shares_take_round(tick, round);
     shares_take_census(tick);
     tick->counts[M_PSS_READS] += (int64_t)round->count;
-    tick->helpers_ns += tick->options.is_guest ? round->errand.cost_ns : 0;
+    tick->helpers_ns +=
+        tick->options.is_guest && round->errand.worker.has_thread ? round->errand.cost_ns : 0;
     state->cost_ns = round->errand.cost_ns;
     if (state->census.total <= expected + expected / 100)
         state->balance_ns -= state->cost_ns;

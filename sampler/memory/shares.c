@@ -197,13 +197,30 @@ static void take_member(struct tick *tick, struct process_memory *memory,
     memory->shares_huge = member->shares_huge;
     memory->copies = member->copies;
     memory->is_measured = true;
+    memory->measured_at_ns = tick->now_ns;
     memory->has_rollup = member->has_rollup;
     memory->had_rollup |= member->has_rollup;
+}
+
+/* The round has given whatever such a process shares to the relatives that it did measure. */
+static void disown_left_out(struct tick *tick, const struct intmap *families)
+{
+    LIST_EACH (struct process, process, &tick->tree->processes, link) {
+        struct process_memory *memory = memory_of(process);
+        struct holding *basis = &memory->basis;
+        if (memory->measured_at_ns == tick->now_ns)
+            continue;
+        memory->is_measured = false;
+        basis->added[MAPPED] = 0;
+        if (intmap_get(families, memory->family))
+            basis->added[ANONYMOUS] = min64(basis->added[ANONYMOUS], basis->private_anonymous);
+    }
 }
 
 void shares_take_round(struct tick *tick, const struct round *round)
 {
     struct memory *state = state_of(tick);
+    struct intmap families = {0};
 
     state->unmapped = round->wants_memory_files ? 0 : state->unmapped;
     for (const struct member *member = round->members; member < round->members + round->count;
@@ -218,6 +235,7 @@ void shares_take_round(struct tick *tick, const struct round *round)
         if (member->status == 0) {
             take_member(tick, memory_of(process), member, round->wants_memory_files);
             state->unmapped += member->holding.unmapped;
+            tick->counts[M_FAILED_ALLOCATIONS] += !intmap_put(&families, member->family, process);
             continue;
         }
         memory_of(process)->denies_rounds = true;
@@ -228,5 +246,8 @@ void shares_take_round(struct tick *tick, const struct round *round)
         else if (process_has_memory(tick, process))
             process_report_unreadable(tick, process, "the pages", member->status);
     }
+    if (families.count)
+        disown_left_out(tick, &families);
+    intmap_free(&families);
     state->has_moved = true;
 }

@@ -44,16 +44,17 @@ void *errand_open(const struct tick *tick, size_t bytes, void (*work)(struct err
     errand->work = work;
     errand->release = release;
     errand->files = proc_files_share(&tick->files);
-    /* Nothing blocks in a copy of /proc or in a test's kernel, so those are read at once. */
-    if (!tick->files.is_procfs || tick->options.kernel || worker_start(&errand->worker) == 0)
-        return errand;
-    worker_close(&errand->worker);
-    return NULL;
+    return errand;
 }
 
-void errand_run(struct errand *errand)
+bool errand_run(const struct tick *tick, struct errand *errand, bool reads_only_host)
 {
+    /* Nothing blocks in a copy of /proc or in a test's kernel, so those are read at once. */
+    if (tick->files.is_procfs && !tick->options.kernel && !reads_only_host &&
+        worker_start(&errand->worker))
+        return false;
     worker_request(&errand->worker, (struct request){0});
+    return true;
 }
 
 bool errand_is_blocked(struct errand *errand)

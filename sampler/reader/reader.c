@@ -80,13 +80,15 @@ int reader_read(struct tick *tick, int pid, int tid, const char *name, struct sp
         return -ENOMEM;
     file->path = (struct proc_path){pid, tid, name, true};
     file->errand.pid = pid;
-    errand_run(&file->errand);
+    if (!errand_run(tick, &file->errand, pid == tick->files.own_pid))
+        return -ENOMEM;
     if (!errand_wait(&file->errand)) {
         reader_adopt(tick, &file->errand);
         reader->free_errand = NULL;
         return -EAGAIN;
     }
-    tick->helpers_ns += tick->options.is_guest ? file->errand.cost_ns : 0;
+    tick->helpers_ns +=
+        tick->options.is_guest && file->errand.worker.has_thread ? file->errand.cost_ns : 0;
     *text = file->text;
     return file->status;
 }

@@ -23,10 +23,12 @@ struct errand {
     int64_t cost_ns; /* the CPU that its last run took */
 };
 
-/* A zeroed struct of `bytes` that starts with an errand, or NULL for want of resources. */
+/* A zeroed struct of `bytes` that starts with an errand, or NULL if memory ran out. */
 void *errand_open(const struct tick *tick, size_t bytes, void (*work)(struct errand *),
                   void (*release)(struct errand *));
-void errand_run(struct errand *errand);
+/* False if it can't have a thread. One that `reads_only_host`, the program that the library is in,
+ * starts none: a host that samples itself by hand stays single-threaded. */
+bool errand_run(const struct tick *tick, struct errand *errand, bool reads_only_host);
 /* Waits for as long as it runs or is queued for a CPU. False once it has blocked instead. */
 bool errand_wait(struct errand *errand);
 bool errand_is_blocked(struct errand *errand);

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import GIB, MIB, WORKLOADS, actor, wait_until
+from harness import GIB, MIB, WORKLOADS, actor, require, wait_until
 from outputs import one
 
 SHAPES = [
@@ -104,6 +104,20 @@ def test_forks_that_are_attached_without_their_parent_share_their_pages(sample, 
     family.release()
 
     assert job.finish()["memory"]["peak_bytes"] == pytest.approx(97 * MIB, rel=0.05)
+
+
+def test_pages_count_once_when_their_owner_can_no_longer_be_read(sample):
+    script = (
+        "touch 96 fork [ say forked hold ] pause undumpable fork [ touch 32 say late hold ] wait"
+    )
+    require("setpriv", "--bounding-set=-all", "true")
+    job = sample("--", *actor(script), prefix=["setpriv", "--bounding-set=-all"])
+    job.sample_at("forked")
+    job.resume()
+    job.sample_at("late")
+    job.await_samples(60)
+
+    assert 96 * MIB < job.finish()["memory"]["peak_bytes"] < 140 * MIB
 
 
 @pytest.mark.parametrize("workers", [2, 8])
