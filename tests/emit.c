@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -151,10 +152,8 @@ static void memory(void)
     free((void *)block);
     nap(60);
     /* The spike is over, but the next sample is the first to show how high it was. */
-    block = malloc(2 * (size_t)BLOCK_BYTES);
-    for (int at = 0; block && at < 2 * BLOCK_BYTES; at += 4096)
-        block[at] = 1;
-    free((void *)block);
+    size_t size = 2 * (size_t)BLOCK_BYTES; /* mapped, since a sanitizer's free keeps the pages */
+    munmap(mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), size);
     mss_region_begin("after");
     nap(300);
     mss_region_end();

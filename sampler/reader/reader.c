@@ -99,13 +99,18 @@ static bool read_quick_file(struct tick *tick, int pid, const char *name, struct
                      text) == 0;
 }
 
-bool reader_is_stuck_in_exec(struct tick *tick, int pid)
+static bool is_asleep(struct tick *tick, int pid)
 {
     static const char running[] = "\nState:\tR";
     struct span text;
 
-    if (!read_quick_file(tick, pid, "status", &text) ||
-        memmem(text.at, text.len, running, strlen(running)))
+    return read_quick_file(tick, pid, "status", &text) &&
+           !memmem(text.at, text.len, running, strlen(running));
+}
+
+bool reader_is_stuck_in_exec(struct tick *tick, int pid)
+{
+    if (!is_asleep(tick, pid))
         return false;
     struct blocker *known = find_blocker(tick, pid);
     if (known)
@@ -141,7 +146,10 @@ static void reader_check_blockers(struct tick *tick)
             errand_close(tick, blocker->errand);
             *blocker = reader->blockers[--reader->count];
         } else if (!blocker->is_named && tick->now_ns - blocker->since_ns >= named_after_ns) {
-            name_blocker(tick, blocker);
+            if (is_asleep(tick, blocker->pid))
+                name_blocker(tick, blocker);
+            else /* a fork of a large process holds the lock for seconds */
+                blocker->since_ns = tick->now_ns;
         }
     }
 }

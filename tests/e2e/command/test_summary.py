@@ -60,8 +60,10 @@ def test_summary_has_the_promised_fields_and_sorted_lists(sample):
 
 def test_operator_counts_the_threads_of_its_processes_apart_from_its_tasks(sample):
     unnamed = "repeat 4 [ thread [ burn 150 say ready hold ] ]"
-    job = sample("--", *actor(f"name pool {unnamed} thread [ name own say ready hold ] join"))
-    job.sample_at("ready", count=5)
+    job = sample("--", *actor(f"name pool thread [ name own say own hold ] pause {unnamed} join"))
+    job.sample_at("own")  # until it has its name, it counts as the pool's
+    job.resume()
+    job.sample_at("ready", count=4)
     operators = job.finish()["operators"]
 
     for name, tasks, threads in [("pool", 1, 5), ("own", 1, 1)]:

@@ -53,7 +53,9 @@ def all_heard(job):
 def test_every_signal_arrives_once(wrapper, start, send):
     job = start(*wrapper, *PROBE)
     heard(job)
-    others = [number for number in signal_probe.CATCHABLE if number != signal.SIGCONT]
+    # ThreadSanitizer has a thread of its own, which leaves SYS unblocked.
+    numbers = [each for each in signal_probe.CATCHABLE if each != signal.SIGSYS or not SANITIZED]
+    others = [number for number in numbers if number != signal.SIGCONT]
     for number in others:
         send(job.pid, number)
     heard(job, len(others))
@@ -61,7 +63,7 @@ def test_every_signal_arrives_once(wrapper, start, send):
     heard(job, len(others) + 1)
     send(job.pid, signal.SIGCONT)  # apart, since it would discard the stop signals
 
-    expected = [(number, SI_USER, 0) for number in signal_probe.CATCHABLE]
+    expected = [(number, SI_USER, 0) for number in numbers]
     assert sorted(all_heard(job)) == sorted([*expected, (signal.SIGRTMIN, SI_QUEUE, 1)])
 
 

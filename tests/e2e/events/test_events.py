@@ -66,8 +66,8 @@ def test_region_has_the_memory_that_was_sampled_while_it_was_open():
 
     assert large["peak_bytes"] >= 64 * MIB
     assert small["peak_bytes"] < large["peak_bytes"] - 48 * MIB
-    assert one(summary["regions"], name="after")["peak_bytes"] < 16 * MIB
-    assert summary["memory"]["peak_bytes"] >= 128 * MIB
+    after = one(summary["regions"], name="after")
+    assert after["peak_bytes"] < summary["memory"]["peak_bytes"] - 100 * MIB
 
 
 def test_every_thread_and_forked_child_is_heard_once():
