@@ -79,8 +79,9 @@ static bool append_process(struct tick *tick, struct process *process, struct fo
     int64_t needed = memory->spike ? max64(rss, memory->spike) : rss;
     int64_t shared = max64(0, rss - share.added[ANONYMOUS] - share.added[MAPPED]);
 
-    /* Mappings wait for a round before they count. Now none will come. */
-    if (tick->is_last || process->state != PROCESS_LIVING)
+    /* Mappings wait for a round before they count. Now none will come, so they are taken on trust,
+     * unless the process is known to map pages twice. */
+    if ((tick->is_last || process->state != PROCESS_LIVING) && !maps_pages_twice(memory))
         memory->undated_peak =
             max64(memory->undated_peak, memory->previous_rss) - measured_repeats(memory);
     add_process(tick, &own, process, &share);

@@ -95,6 +95,11 @@ static inline int64_t measured_repeats(const struct process_memory *memory)
     return memory->basis.resident[MAPPED] - memory->basis.distinct_mapped;
 }
 
+static inline bool maps_pages_twice(const struct process_memory *memory)
+{
+    return measured_repeats(memory) > MIB;
+}
+
 /* A living process with an address space of its own. */
 static inline bool memory_counts(const struct process *process)
 {

@@ -69,7 +69,11 @@ static void read_status(struct tick *tick, struct process *process)
         return;
     int64_t huge = clamp64(procfs_find_value(text, "HugetlbPages:"), 0, PAGES_MAX);
     memory->faults_at_status = memory->faults;
-    if (status.high_water_bytes > memory->high_water && !memory->is_borrowed)
+    /* A mark that is only the present RSS may have risen through pages that it already had. */
+    bool is_doubtful =
+        maps_pages_twice(memory) &&
+        status.high_water_bytes <= add_saturating(max64(0, procfs_find_value(text, "VmRSS:")), MIB);
+    if (status.high_water_bytes > memory->high_water && !memory->is_borrowed && !is_doubtful)
         memory->spike = max64(memory->spike, status.high_water_bytes);
     state_of(tick)->has_moved |=
         memory->spike || memory->swap != status.swap_bytes || memory->huge != huge;

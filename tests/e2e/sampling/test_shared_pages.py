@@ -50,7 +50,11 @@ def check_peak(job, truth):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_peak_is_the_distinct_pages(sample, shape):
     job, pids = build(sample, shape, 160)
-    summary = check_peak(job, summed_pss(pids))
+    truth = summed_pss(pids)
+    job.await_samples()
+    if shape == "mapped-thrice":  # until its last mapping is measured, that is in its PSS
+        job.await_value("tree", "memory.pss", lambda pss: pss < 1.05 * truth)
+    summary = check_peak(job, truth)
 
     assert summary["memory"]["peak_source"] in ("estimate", "hwm")
     assert 0 < summary["memory"]["peak_time_s"] <= summary["wall_s"]
