@@ -43,11 +43,6 @@ static void make_trends(struct summary *summary, const struct store *store)
     }
 }
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_regions(const void *a, const void *b)
 {
     const struct tally_row *first = *(struct tally_row *const *)a;
@@ -55,18 +50,18 @@ static int compare_regions(const void *a, const void *b)
 
     if (!first->label || !second->label)
         return !first->label - !second->label;
-    int order = compare(second->cpu_ns, first->cpu_ns);
-    order = order ? order : compare(second->durations.total_ns, first->durations.total_ns);
+    int order = compare64(second->cpu_ns, first->cpu_ns);
+    order = order ? order : compare64(second->durations.total_ns, first->durations.total_ns);
     return order ? order
-                 : compare(first->label->key ^ first->kind, second->label->key ^ second->kind);
+                 : compare64(first->label->key ^ first->kind, second->label->key ^ second->kind);
 }
 
 static int compare_steps(const void *a, const void *b)
 {
     const struct step *first = a;
     const struct step *second = b;
-    return first->start_ns != second->start_ns ? compare(first->start_ns, second->start_ns)
-                                               : compare(first->pid, second->pid);
+    return first->start_ns != second->start_ns ? compare64(first->start_ns, second->start_ns)
+                                               : compare64(first->pid, second->pid);
 }
 
 static void sort_tally(struct tally *tally)
