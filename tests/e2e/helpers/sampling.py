@@ -67,13 +67,14 @@ class Sampling(Process):
 
         wait_until(has_sampled, "samples")
 
-    def await_value(self, scope, metric, condition):
-        """Waits until a metric's latest value meets `condition`."""
+    def await_value(self, scope, metric, condition, name=None):
+        """Waits until a metric's latest value meets `condition`, in an entity of that name."""
 
         def has_value():
             assert self.poll() is None, f"mssample ended early: {self.stderr}"
             return any(
                 (series["scope"], series["metric"]) == (scope, metric)
+                and name in (None, series.get("name"))
                 and series["values"][-1] is not None
                 and condition(series["values"][-1])
                 for path in dump_files(self.dumps)[-1:]

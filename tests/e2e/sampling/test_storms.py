@@ -40,7 +40,7 @@ def test_brief_threads_go_unlisted_and_one_that_lasts_is_found(sample):
         job.await_samples(2)
         job.resume()
     job.expect("lasting")
-    job.await_value("tree", "threads", lambda threads: threads == 2)
+    job.await_value("operator", "tasks", lambda tasks: tasks == 1, name="lasting")
     summary = job.finish()
 
     assert one(summary["operators"], name="brief")["tasks_seen"] < 400 * waves * 0.75
