@@ -46,7 +46,7 @@ static int find_field(struct budget *budget)
     const char *names[FIELD_COUNT];
     size_t count = 0;
 
-    for (budget->book = 0; budget->book < BOOK_COUNT; budget->book++) {
+    for (budget->book = 0; budget->book <= BOOK_GPUS; budget->book++) {
         struct span rest = span_from(budget->path);
         if (span_skip_prefix(&rest, book_names[budget->book]) && span_skip_prefix(&rest, "."))
             return find_row_field(budget, rest);

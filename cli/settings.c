@@ -8,6 +8,7 @@ int settings_load(const struct arguments *arguments, struct config *config)
     const char *path = arguments_get(arguments, "config");
 
     config_init(config);
+    config->inspect = INSPECT_ALL;
     int status = path ? config_load(config, path) : 0;
     for (size_t i = 0; i < arguments->flag_count && !status; i++) {
         const struct given *given = &arguments->flags[i];

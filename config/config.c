@@ -25,6 +25,7 @@ static const struct config defaults = {
     .sync_ns = 10 * NS_PER_S,
     .pss = PSS_AUTO,
     .event_buffer = MIB,
+    .arguments = true,
     .gpus = true,
     .builtin_operators = true,
 };
@@ -88,6 +89,23 @@ static int parse_pss(const struct key *key, const char *text, void *field)
     return 0;
 }
 
+static int parse_inspect(const struct key *key, const char *text, void *field)
+{
+    enum inspection *level = field;
+
+    (void)key;
+    if (means_never(text))
+        *level = INSPECT_OFF;
+    else if (word_is_one_of(span_from(text), "waits"))
+        *level = INSPECT_WAITS;
+    else if (means_on(text) || word_is_one_of(span_from(text), "all"))
+        *level = INSPECT_ALL;
+    else
+        return error_set(-EINVAL, "expected off, waits or all, not %s",
+                         word_quote(span_from(text)).text);
+    return 0;
+}
+
 static int read_rotate(const struct key *key, const struct node *node, void *field)
 {
     static const struct key rotate_keys[] = {
@@ -119,6 +137,8 @@ static const struct key config_keys[] = {
     {"rotate", 0, .read = read_rotate},
     {"keep_runs", IN_CONFIG(keep_runs), .parse = parse_count, 0, INT_MAX},
     {"pss", 0, .parse = parse_pss, NS_PER_MS, PERIOD_MAX_NS},
+    {"inspect", IN_CONFIG(inspect), .parse = parse_inspect},
+    {"arguments", IN_CONFIG(arguments), .parse = parse_switch},
     {"programs", IN_CONFIG(programs), .parse = parse_switch},
     {"per_cpu", IN_CONFIG(per_cpu), .parse = parse_switch},
     {"gpus", IN_CONFIG(gpus), .parse = parse_switch},

@@ -57,6 +57,8 @@ struct address {
 
 enum pss_mode { PSS_AUTO, PSS_OFF, PSS_PERIODIC };
 
+enum inspection { INSPECT_OFF, INSPECT_WAITS, INSPECT_ALL };
+
 struct config {
     int64_t interval_ns;
     int64_t duration_ns; /* 0: until the target ends */
@@ -71,6 +73,8 @@ struct config {
     enum pss_mode pss;
     int64_t pss_period_ns;
     int64_t event_buffer; /* 0: no events */
+    enum inspection inspect;
+    bool arguments; /* and paths and peers may be kept */
     bool programs, per_cpu, gpus, builtin_operators;
     struct operator_rule *operators;
     size_t operator_count;

@@ -38,6 +38,7 @@ int decode_run(const msgpack_object *state, struct run *run)
     run->signal = get_known(map, "signal");
     run->names_programs = object_is_true(object_get(map, "programs"));
     run->takes_events = object_is_true(object_get(map, "events"));
+    run->is_inspected = object_is_true(object_get(map, "inspected"));
     for (const msgpack_object *item;
          run->neighbour_count < NEIGHBOURS_MAX &&
          (item = object_at(object_get(map, "neighbours"), run->neighbour_count));) {

@@ -17,14 +17,18 @@ static void pack_identity(msgpack_packer *packer, const struct identity *is, siz
 /* The last item of an entity or a row that has attributes. */
 static void pack_facts(msgpack_packer *packer, const struct fact *facts)
 {
-    if (facts)
-        msgpack_pack_map(packer, ATTRIBUTE_COUNT);
-    for (enum attribute_id id = 0; facts && id < ATTRIBUTE_COUNT; id++) {
-        pack_text(packer, attribute_table[id].name);
+    size_t count = 0;
+
+    if (!facts)
+        return;
+    for (enum attribute_id id = 0; id < ATTRIBUTE_COUNT; id++)
+        count += facts[id].text || facts[id].number != UNKNOWN;
+    msgpack_pack_map(packer, count);
+    for (enum attribute_id id = 0; id < ATTRIBUTE_COUNT; id++) {
         if (facts[id].text)
-            pack_text(packer, facts[id].text);
-        else
-            pack_known(packer, facts[id].number);
+            pack_text_pair(packer, attribute_table[id].name, facts[id].text);
+        else if (facts[id].number != UNKNOWN)
+            pack_pair(packer, attribute_table[id].name, facts[id].number);
     }
 }
 
@@ -160,7 +164,7 @@ void encode_samples(struct store *store, struct range range, bool takes_revision
 static void pack_run(msgpack_packer *packer, const struct run *run)
 {
     pack_text(packer, "run");
-    msgpack_pack_map(packer, 17);
+    msgpack_pack_map(packer, 18);
     pack_text_pair(packer, "mode", run_mode_names[run->mode]);
     pack_text_pair(packer, "host", run->host);
     pack_pair(packer, "rank", run->rank);
@@ -176,6 +180,8 @@ static void pack_run(msgpack_packer *packer, const struct run *run)
     pack_flag(packer, run->names_programs);
     pack_text(packer, "events");
     pack_flag(packer, run->takes_events);
+    pack_text(packer, "inspected");
+    pack_flag(packer, run->is_inspected);
     pack_array_pair(packer, "neighbours", run->neighbour_count);
     for (size_t i = 0; i < run->neighbour_count; i++) {
         msgpack_pack_array(packer, 3);
@@ -196,18 +202,19 @@ static void pack_run(msgpack_packer *packer, const struct run *run)
     }
 }
 
-static void pack_metrics(msgpack_packer *packer)
+static void pack_metrics(msgpack_packer *packer, const struct run *run)
 {
     pack_array_pair(packer, "metrics", METRIC_COUNT - 1);
     for (enum metric_id id = 1; id < METRIC_COUNT; id++) {
         const struct metric *metric = &metrics[id];
+        unsigned scopes = metric->needs_inspection && !run->is_inspected ? 0 : metric->scopes;
         msgpack_pack_map(packer, 8);
         pack_text_pair(packer, "name", metric->name);
         pack_text_pair(packer, "kind", metric_is_counter(id) ? "counter" : "gauge");
         pack_text_pair(packer, "unit", units[metric->unit].stored);
-        pack_array_pair(packer, "scopes", (size_t)__builtin_popcount(metric->scopes));
+        pack_array_pair(packer, "scopes", (size_t)__builtin_popcount(scopes));
         for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
-            if (metric_applies(id, scope))
+            if (scopes & 1U << scope)
                 pack_text(packer, scope_names[scope]);
         pack_pair(packer, "of", metric_number(metric->of));
         pack_pair(packer, "minus", metric_number(metric->minus));
@@ -280,7 +287,7 @@ void encode_state(const struct store *store, bool is_opening, struct buffer *out
     *packer = pack_into(out);
     msgpack_pack_map(packer, is_opening ? 3 : 9);
     pack_run(packer, &store->run);
-    pack_metrics(packer);
+    pack_metrics(packer, &store->run);
     pack_pair(packer, "samples", is_opening ? 0 : store->count);
     if (is_opening)
         return;

@@ -21,6 +21,10 @@ SOURCE(EVENTS, events)
 SOURCE(OPERATORS, operators)
 /* Anywhere after perf. */
 SOURCE(RANKS, ranks)
+/* Anywhere after perf. */
+SOURCE(COMMANDS, commands)
+/* Anywhere after tasks. */
+SOURCE(NETWORK, network)
 /* Finds out whether a process ran. If it didn't, the two that follow have nothing to read. */
 SOURCE(CPU, cpu)
 SOURCE(IO, io)

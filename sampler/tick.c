@@ -59,6 +59,7 @@ int sampler_open(struct sampler **out, const struct config *config,
     tick->tree = tick->states[SOURCE_TASKS];
     tick->counts[M_SAMPLER_RSS] = UNKNOWN;
     run_init(&sampler->notes);
+    store->run.is_inspected = config->inspect != INSPECT_OFF;
 
     int status = proc_files_open(&tick->files, options->proc_root ? options->proc_root : "/proc",
                                  options->is_guest, options->kernel);

@@ -11,3 +11,12 @@ ATTRIBUTE(GPU_GAPS, "gpu.gaps", M_GPU_GAPS)
 ATTRIBUTE(PEAK_TIME, "memory.peak_time", M_NONE, .is_of_run = true)
 /* A high-water mark above every sample, from nobody knows when. It is in memory.needed's total. */
 ATTRIBUTE(UNDATED_PEAK, "memory.undated_peak", M_NONE, .is_of_run = true)
+
+/* Of a wait, a row of wall time or a peer. Together with its name, these say which one it is. */
+ATTRIBUTE(STATE, "state", M_NONE)
+ATTRIBUTE(ON, "on", M_NONE, .is_private = true) /* a file, a peer or an outside process */
+ATTRIBUTE(ON_OPERATOR, "on_operator", M_NONE)
+ATTRIBUTE(THROUGH, "through", M_NONE) /* a list of operators */
+ATTRIBUTE(INFERRED, "inferred", M_NONE)
+ATTRIBUTE(BLOCKED_IN, "blocked_in",
+          M_NONE) /* the state that a member of a deadlock has by itself */

@@ -4,11 +4,13 @@
 
 #include "base/heap.h"
 #include "store/task_time.h"
+#include "store/wait.h"
 
 const char *const book_names[BOOK_COUNT] = {"operators", "programs", "processes", "threads",
-                                            "gpus"};
+                                            "gpus",      "waits",    "wall",      "peers"};
 const enum scope book_scopes[BOOK_COUNT] = {SCOPE_OPERATOR, SCOPE_PROCESS, SCOPE_PROCESS,
-                                            SCOPE_THREAD, SCOPE_GPU};
+                                            SCOPE_THREAD,   SCOPE_GPU,     SCOPE_WAIT,
+                                            SCOPE_WALL,     SCOPE_PEER};
 
 struct row *row_new(const struct identity *identity)
 {
@@ -49,19 +51,35 @@ static struct row *row_copy(const struct row *from)
     return row ? with_facts(row, from->facts) : NULL;
 }
 
+static int64_t total_or_0(const struct row *row, enum metric_id metric)
+{
+    return metric_applies(metric, row->is.scope) ? max64(0, *row_total(row, metric)) : 0;
+}
+
+int64_t row_weight(const struct row *row)
+{
+    static const enum metric_id weights[] = {M_CPU_TOTAL, M_WALL_TIME, M_WAIT_TIME, M_NETWORK_SENT,
+                                             M_NETWORK_RECEIVED};
+    int64_t weight = 0;
+
+    for (size_t i = 0; i < COUNT_OF(weights); i++)
+        weight = add_saturating(weight, total_or_0(row, weights[i]));
+    return weight;
+}
+
 static bool ranks_below(const struct row *a, const struct row *b)
 {
-    bool has_cpu = metric_applies(M_CPU_TOTAL, a->is.scope);
-    int64_t a_cpu = has_cpu ? *row_total(a, M_CPU_TOTAL) : 0;
-    int64_t b_cpu = has_cpu ? *row_total(b, M_CPU_TOTAL) : 0;
-    return a_cpu != b_cpu ? a_cpu < b_cpu : a->is.uid > b->is.uid;
+    int order = compare64(row_weight(a), row_weight(b));
+    return order ? order < 0 : a->is.uid > b->is.uid;
 }
 
 int row_compare(const void *a, const void *b)
 {
     const struct row *first = *(struct row *const *)a;
     const struct row *second = *(struct row *const *)b;
-    return (int)ranks_below(first, second) - (int)ranks_below(second, first);
+    int order = compare64(total_or_0(second, M_CPU_TOTAL), total_or_0(first, M_CPU_TOTAL));
+
+    return order ? order : (int)ranks_below(first, second) - (int)ranks_below(second, first);
 }
 
 /* Frees `row`. Counters add up; peaks don't, since they were not all at once. */
@@ -74,17 +92,23 @@ static void merge(struct row *into, struct row *row)
                               : max64(into->totals[i], row->totals[i]);
     into->count = add_saturating(into->count, row->count);
     into->is.uid = min64(into->is.uid, row->is.uid);
-    facts_free(into->facts);
-    into->facts = NULL;
     row_free(row);
+}
+
+static void drop_facts(struct row *row)
+{
+    facts_free(row->facts);
+    row->facts = NULL;
 }
 
 static void fold_into_other(struct page *page, struct row *row)
 {
-    if (page->other)
-        merge(page->other, row);
-    else
+    if (!page->other) {
         page->other = row;
+        return;
+    }
+    merge(page->other, row);
+    drop_facts(page->other);
 }
 
 static bool append(struct page *page, struct row *row)
@@ -95,9 +119,9 @@ static bool append(struct page *page, struct row *row)
     return true;
 }
 
-static bool has_less_cpu(const void *a, const void *b)
+static bool is_lighter(const void *a, const void *b)
 {
-    return row_compare(a, b) > 0;
+    return ranks_below(*(struct row *const *)a, *(struct row *const *)b);
 }
 
 static bool add_to_heap(struct page *page, struct row *row)
@@ -105,41 +129,68 @@ static bool add_to_heap(struct page *page, struct row *row)
     if (page->count < LEDGER_ROWS) {
         if (!append(page, row))
             return false;
-        heap_add(page->rows, page->count - 1, &row, sizeof(struct row *), has_less_cpu);
+        heap_add(page->rows, page->count - 1, &row, sizeof(struct row *), is_lighter);
     } else if (ranks_below(row, page->rows[0])) {
         fold_into_other(page, row);
     } else {
         fold_into_other(page, page->rows[0]);
-        heap_replace_top(page->rows, page->count, &row, sizeof(struct row *), has_less_cpu);
+        heap_replace_top(page->rows, page->count, &row, sizeof(struct row *), is_lighter);
     }
     return true;
 }
 
-/* A program's row keeps growing, so a newcomer always gets one, at the cost of the smallest. */
-static bool add_program(struct ledger *ledger, struct row *row)
+static int64_t key_of(const struct row *row)
 {
-    struct page *page = &ledger->pages[BOOK_PROGRAMS];
-    int64_t key = intmap_text_key(row->is.name);
-    struct row *known = intmap_get(&ledger->programs_by_name, key);
+    uint64_t key = (uint64_t)intmap_text_key(row->is.name);
 
-    if (known) {
+    for (enum attribute_id id = 0; row->facts && id < ATTRIBUTE_COUNT; id++)
+        key = key * 1000003 + (uint64_t)(row->facts[id].text ? intmap_text_key(row->facts[id].text)
+                                                             : row->facts[id].number);
+    return (int64_t)key;
+}
+
+static bool merge_by_key(struct page *page, struct row *row)
+{
+    struct row *known = intmap_get(&page->by_key, key_of(row));
+
+    if (known)
         merge(known, row);
+    return known;
+}
+
+static bool append_by_key(struct page *page, struct row *row)
+{
+    if (append(page, row) && intmap_put(&page->by_key, key_of(row), row))
         return true;
-    }
-    if (page->count == LEDGER_ROWS) {
+    page->count -= page->count && page->rows[page->count - 1] == row;
+    fold_into_other(page, row);
+    return false;
+}
+
+/* A million files become their folders, so that their time keeps its operator and its state. */
+static void make_room(struct page *page)
+{
+    while (page->count >= LEDGER_ROWS) {
         size_t least = 0;
         for (size_t i = 1; i < page->count; i++)
             least = ranks_below(page->rows[i], page->rows[least]) ? i : least;
-        intmap_remove(&ledger->programs_by_name, intmap_text_key(page->rows[least]->is.name));
-        fold_into_other(page, page->rows[least]);
+        struct row *row = page->rows[least];
+        intmap_remove(&page->by_key, key_of(row));
         page->rows[least] = page->rows[--page->count];
+        if (!wait_widen(row->facts))
+            fold_into_other(page, row);
+        else if (!merge_by_key(page, row))
+            append_by_key(page, row);
     }
-    if (!append(page, row))
-        return false;
-    if (intmap_put(&ledger->programs_by_name, key, row))
+}
+
+/* Such a row keeps growing, so a newcomer always gets one, at the cost of the lightest. */
+static bool add_by_key(struct page *page, struct row *row)
+{
+    if (merge_by_key(page, row))
         return true;
-    page->count--;
-    return false;
+    make_room(page);
+    return merge_by_key(page, row) || append_by_key(page, row);
 }
 
 bool ledger_add_row(struct ledger *ledger, enum book book, struct row *row, bool is_other)
@@ -148,7 +199,11 @@ bool ledger_add_row(struct ledger *ledger, enum book book, struct row *row, bool
 
     if (!row)
         return false;
-    if (!is_other && (book == BOOK_PROGRAMS ? add_program(ledger, row) : add_to_heap(page, row)))
+    if (book == BOOK_PROGRAMS)
+        drop_facts(row);
+    if (!is_other && (book == BOOK_PROGRAMS || book >= BOOK_WAITS))
+        return add_by_key(page, row);
+    if (!is_other && add_to_heap(page, row))
         return true;
     fold_into_other(page, row);
     return is_other;
@@ -193,7 +248,7 @@ void ledger_free(struct ledger *ledger)
             row_free(page->rows[i]);
         free(page->rows);
         row_free(page->other);
+        intmap_free(&page->by_key);
     }
-    intmap_free(&ledger->programs_by_name);
     *ledger = (struct ledger){0};
 }

@@ -1,4 +1,4 @@
-/* The totals of entities that have ended: the top rows by CPU, and one row for all the rest.
+/* The totals of entities that have ended: the heaviest rows, and one row for all the rest.
  * It is what lets a summary cover the whole run in bounded memory. */
 #pragma once
 
@@ -7,24 +7,35 @@
 
 enum { LEDGER_ROWS = 1000 };
 
-enum book { BOOK_OPERATORS, BOOK_PROGRAMS, BOOK_PROCESSES, BOOK_THREADS, BOOK_GPUS, BOOK_COUNT };
+enum book {
+    BOOK_OPERATORS,
+    BOOK_PROGRAMS,
+    BOOK_PROCESSES,
+    BOOK_THREADS,
+    BOOK_GPUS,
+    /* In these, entities with the same name and attributes share a row. */
+    BOOK_WAITS,
+    BOOK_WALL,
+    BOOK_PEERS,
+    BOOK_COUNT
+};
 
 struct row {
     struct identity is;
-    struct fact *facts; /* none, once it sums several */
+    struct fact *facts; /* none, once it sums several that differ */
     int64_t count;      /* how many entities it sums */
     int64_t totals[];   /* entity_total of each column */
 };
 
 struct page {
-    struct row **rows; /* programs in no order; the others a heap with the least CPU first */
+    struct row **rows; /* a heap with the lightest first, or in no order if they have keys */
     size_t count, capacity;
     struct row *other;
+    struct intmap by_key;
 };
 
 struct ledger {
     struct page pages[BOOK_COUNT];
-    struct intmap programs_by_name;
 };
 
 extern const char *const book_names[BOOK_COUNT];
@@ -44,7 +55,9 @@ static inline int64_t row_number(const struct row *row, enum attribute_id id)
 /* With every total unknown. */
 struct row *row_new(const struct identity *identity);
 void row_free(struct row *row);
-/* Most CPU first; a qsort comparison of pointers to rows. */
+/* What rows are ranked by: for a task, its CPU and its part of the wall time. */
+int64_t row_weight(const struct row *row);
+/* Most CPU first, and then the heaviest; a qsort comparison of pointers to rows. */
 int row_compare(const void *a, const void *b);
 
 /* These return false if memory ran out. `from_us` and `to_us` bound the time that the store

@@ -25,7 +25,8 @@ const struct unit_info units[] = {
 const char *const scope_names[SCOPE_COUNT] = {
     [SCOPE_SYSTEM] = "system",     [SCOPE_CPU] = "cpu",         [SCOPE_TREE] = "tree",
     [SCOPE_OPERATOR] = "operator", [SCOPE_PROCESS] = "process", [SCOPE_THREAD] = "thread",
-    [SCOPE_SAMPLER] = "sampler",   [SCOPE_GPU] = "gpu",
+    [SCOPE_SAMPLER] = "sampler",   [SCOPE_GPU] = "gpu",         [SCOPE_WAIT] = "wait",
+    [SCOPE_WALL] = "wall",         [SCOPE_PEER] = "peer",
 };
 
 struct layout layouts[SCOPE_COUNT];

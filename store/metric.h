@@ -12,6 +12,9 @@ enum scope {
     SCOPE_THREAD,
     SCOPE_SAMPLER,
     SCOPE_GPU,
+    SCOPE_WAIT, /* these two are described in wait.h */
+    SCOPE_WALL,
+    SCOPE_PEER, /* the other end of TCP connections */
     SCOPE_COUNT
 };
 
@@ -22,9 +25,13 @@ enum {
     ON_PROCESS = 1 << SCOPE_PROCESS,
     ON_SAMPLER = 1 << SCOPE_SAMPLER,
     ON_GPU = 1 << SCOPE_GPU,
+    ON_THREAD = 1 << SCOPE_THREAD,
+    ON_WAIT = 1 << SCOPE_WAIT,
+    ON_WALL = 1 << SCOPE_WALL,
+    ON_PEER = 1 << SCOPE_PEER,
     ON_HOST = ON_SYSTEM | 1 << SCOPE_CPU,
     ON_OWNERS = ON_TREE | ON_OPERATOR | ON_PROCESS,
-    ON_TASKS = ON_OWNERS | 1 << SCOPE_THREAD,
+    ON_TASKS = ON_OWNERS | ON_THREAD,
 };
 
 enum unit {
@@ -60,9 +67,10 @@ struct metric {
     unsigned scopes;
     enum metric_id of, minus; /* if set, it has no column, and is the one less the other */
     enum metric_id per;
-    bool has_trend;   /* findings need its course over the whole run */
-    bool hidden;      /* exported only when asked for by its exact name */
-    bool is_optional; /* it starts unknown, and a task that never has it has no such series */
+    bool has_trend;        /* findings need its course over the whole run */
+    bool hidden;           /* exported only when asked for by its exact name */
+    bool is_optional;      /* it starts unknown, and a task that never has it has no such series */
+    bool needs_inspection; /* it is unknown in a run that has none */
 };
 
 /* Which column of a scope's entities holds which metric. */

@@ -20,6 +20,25 @@ METRIC(PROCESSES, "processes", UNIT_COUNT, ON_TREE, "Living processes",)
 METRIC(RANK, "rank", UNIT_COUNT, ON_PROCESS, "The rank that its launcher gave it or an ancestor", .hidden = true)
 METRIC(THREADS, "threads", UNIT_COUNT, ON_TREE | ON_OPERATOR, "Living threads",)
 
+METRIC(WALL_RUNNING, "wall.running", UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended on a CPU", .needs_inspection = true)
+METRIC(WALL_QUEUED, "wall.queued", UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended queued for a CPU", .needs_inspection = true)
+#define END(id, name, help) METRIC(WALL_##id, "wall." name, UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended " help, .needs_inspection = true)
+#define LINK(id, name, help)
+#include "store/wait_table.h"
+#undef END
+#undef LINK
+#define END(id, name, help) METRIC(ASLEEP_##id, "asleep." name, UNIT_CORE_PERCENT, ON_OPERATOR, "Time that its tasks were seen " help, .needs_inspection = true)
+#define LINK END
+#include "store/wait_table.h"
+#undef END
+#undef LINK
+METRIC(WALL_TIME, "wall.time", UNIT_CORE_PERCENT, ON_PROCESS | ON_WALL, "Wall time whose chain of waits ended here", .hidden = true, .needs_inspection = true)
+METRIC(WAIT_TIME, "wait.time", UNIT_CORE_PERCENT, ON_WAIT, "Time that the operator's tasks were seen in this wait", .hidden = true, .needs_inspection = true)
+METRIC(WAIT_ID, "wait.id", UNIT_COUNT, ON_THREAD, "The id of the wait that it was last seen in", .hidden = true, .needs_inspection = true)
+METRIC(WAIT_SINCE, "wait.since", UNIT_COUNT, ON_THREAD, "When that wait began, in microseconds of the monotonic clock", .hidden = true, .needs_inspection = true)
+METRIC(WAIT_FOR, "wait.for", UNIT_COUNT, ON_THREAD, "The thread of the tree that it waits for", .hidden = true, .needs_inspection = true)
+METRIC(STALLED_SINCE, "stalled.since", UNIT_COUNT, ON_TREE, "While the job is stalled, when that began, in microseconds of the monotonic clock", .hidden = true, .needs_inspection = true)
+
 METRIC(MEMORY_VSS, "memory.vss", UNIT_BYTES, ON_OWNERS, "Address space, summed over processes",)
 METRIC(MEMORY_RSS, "memory.rss", UNIT_BYTES, ON_OWNERS, "Resident pages, summed over processes, so shared pages repeat", .has_trend = true)
 METRIC(MEMORY_PSS, "memory.pss", UNIT_BYTES, ON_OWNERS, "Resident pages, each divided among the processes that map it",)
@@ -34,6 +53,10 @@ METRIC(IO_WRITE, "io.write", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Pages
 METRIC(IO_CANCELLED, "io.cancelled", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Dirty pages that were deleted or truncated before storage got them", .has_trend = true, .is_optional = true)
 METRIC(IO_READ_ALL, "io.read_all", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Read from any file, cache and pipes included",)
 METRIC(IO_WRITE_ALL, "io.write_all", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Written to any file, cache and pipes included",)
+
+METRIC(NETWORK_SENT, "network.sent", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PEER, "Sent on the job's TCP connections", .needs_inspection = true)
+METRIC(NETWORK_RECEIVED, "network.received", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PEER, "Received on them", .needs_inspection = true)
+METRIC(NETWORK_RETRANSMITTED, "network.retransmitted", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PEER, "Sent on them again", .needs_inspection = true)
 
 METRIC(LIMIT_CPUS, "limit.cpus", UNIT_CORES, ON_TREE, "The least of online CPUs, affinity and cgroup quota",)
 METRIC(LIMIT_MEMORY, "limit.memory", UNIT_BYTES, ON_TREE, "The tightest cgroup memory limit, memory.high included",)
@@ -96,6 +119,7 @@ METRIC(LOST_EXITS, "lost_exit_records", UNIT_PER_SECOND, ON_SAMPLER, "Records fo
 METRIC(EVENTS, "events", UNIT_PER_SECOND, ON_SAMPLER, "Regions, marks, steps and other events that arrived", .hidden = true)
 METRIC(DROPPED_EVENTS, "dropped_events", UNIT_PER_SECOND, ON_SAMPLER, "Events that found their queue full", .hidden = true)
 METRIC(UNWRITTEN_EVENTS, "unwritten_events", UNIT_PER_SECOND, ON_SAMPLER, "Events that are in the totals, but that a recording or dump never got", .hidden = true)
+METRIC(LOOKS, "looks", UNIT_PER_SECOND, ON_SAMPLER, "Looks at what the threads wait for", .hidden = true)
 METRIC(PSS_READS, "pss_reads", UNIT_PER_SECOND, ON_SAMPLER, "Readings of a process's PSS", .hidden = true)
 METRIC(SAMPLER_CPU, "sampler.cpu", UNIT_CORE_PERCENT, ON_SAMPLER, "The sampler's own time on a CPU", .hidden = true)
 METRIC(SAMPLER_RSS, "sampler.rss", UNIT_BYTES, ON_SAMPLER, "The command's own peak resident memory", .hidden = true)

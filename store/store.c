@@ -207,8 +207,9 @@ struct entity *store_add_entity(struct store *store, const struct identity *iden
                               .changed_at = first};
     for (int i = 0; i < layout->count; i++) {
         enum metric_id id = layout->metric[i];
-        column_init(&entity->columns[i],
-                    metric_is_counter(id) && !metrics[id].is_optional ? 0 : UNKNOWN);
+        bool is_known = metric_is_counter(id) && !metrics[id].is_optional &&
+                        (store->run.is_inspected || !metrics[id].needs_inspection);
+        column_init(&entity->columns[i], is_known ? 0 : UNKNOWN);
         entity->columns[i].peak = entity->columns[i].base;
     }
     entity->is.uid = identity->uid ? identity->uid : store->next_uid++;

@@ -201,6 +201,7 @@ const struct command sample_command = {
             {"output", 'o', "FILE", "write a recording; {host} {pid} {rank} {time} expand",
              "output"},
             {"summary", 0, "FILE", "write the summary as JSON; the same placeholders", "summary"},
+            {"inspect", 0, "LEVEL", "off, waits or all; default all", "inspect"},
             {"programs", 0, NULL, "also name processes too short-lived to be sampled", "programs"},
             {"mpi", .help = "also record the command's MPI calls"},
             {"cuda", .help = "also record the command's CUDA calls and kernels"},

@@ -11,6 +11,15 @@ static void write_value(struct encoder *json, const char *name, enum field_kind 
         encode_number(json, name, value, field_decimals[kind]);
 }
 
+static void end_group(struct encoder *json, const struct summary *summary, const char *group)
+{
+    if (strcmp(group, summary_fields[F_MEMORY_PEAK_BYTES].group) == 0)
+        summary_memory_keys(summary, json);
+    if (strcmp(group, summary_fields[F_NETWORK_SENT_BYTES].group) == 0)
+        summary_network_keys(summary, json);
+    json->as->end(json, true);
+}
+
 static void write_fields(struct encoder *json, const struct summary *summary)
 {
     for (const struct field *field = summary_fields; field->name; field++) {
@@ -29,7 +38,7 @@ static void write_fields(struct encoder *json, const struct summary *summary)
         if (field == &summary_fields[F_MEMORY_PEAK_BYTES])
             encode_text(json, "peak_source", summary->peak_source);
         if (field->group && (!field[1].group || strcmp(field[1].group, field->group) != 0))
-            json->as->end(json, true);
+            end_group(json, summary, field->group);
     }
 }
 
@@ -74,12 +83,10 @@ void summary_book_json(const struct summary *summary, enum book book, struct enc
 }
 
 /* Only targets whose limits differ have any of these. */
-static void add_own_limits(const struct summary *summary, const struct row *process,
-                           struct encoder *json)
+static void add_own_limits(const struct row *process, struct encoder *json)
 {
     bool has_any = false;
 
-    (void)summary;
     for (const struct row_field *field = own_limit_fields; field->name; field++)
         has_any |= summary_row_value(process, field) != UNKNOWN;
     if (!has_any)
@@ -90,10 +97,17 @@ static void add_own_limits(const struct summary *summary, const struct row *proc
     json->as->end(json, true);
 }
 
+static void add_process_keys(const struct summary *summary, const struct row *process,
+                             struct encoder *json)
+{
+    summary_command_keys(summary, process, json);
+    add_own_limits(process, json);
+}
+
 void summary_rows_json(const struct summary *summary, struct encoder *json)
 {
     for (enum book book = BOOK_OPERATORS; book <= BOOK_THREADS; book++)
-        summary_book_json(summary, book, json, book == BOOK_PROCESSES ? add_own_limits : NULL);
+        summary_book_json(summary, book, json, book == BOOK_PROCESSES ? add_process_keys : NULL);
 }
 
 static void write_neighbours(struct encoder *json, const struct run *run)

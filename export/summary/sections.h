@@ -15,3 +15,14 @@
 void summary_book_json(const struct summary *summary, enum book book, struct encoder *json,
                        void (*add_keys)(const struct summary *, const struct row *,
                                         struct encoder *));
+
+/* Keys that follow the fields of a group, or of a row. */
+void summary_network_keys(const struct summary *summary, struct encoder *json);
+void summary_memory_keys(const struct summary *summary, struct encoder *json);
+void summary_command_keys(const struct summary *summary, const struct row *process,
+                          struct encoder *json);
+
+/* A table among the rows, and sentences among the findings. */
+void summary_commands_text(const struct summary *summary, struct buffer *out);
+void summary_say_peak_holders(const struct summary *summary, struct buffer *out);
+void summary_say_network(const struct summary *summary, struct buffer *out);

@@ -175,6 +175,7 @@ void summary_rows_text(const struct summary *summary, struct buffer *out)
 {
     add_operators(summary, out);
     add_programs(summary, out);
+    summary_commands_text(summary, out);
 }
 
 static void say_findings(const struct summary *summary, struct buffer *out)
@@ -311,7 +312,9 @@ void summary_findings_text(const struct summary *summary, struct buffer *out)
     say_cpu(summary, out);
     say_threads(summary, out);
     say_memory(summary, out);
+    summary_say_peak_holders(summary, out);
     say_io(summary, out);
+    summary_say_network(summary, out);
     say_limits(summary, out);
     say_target_limits(summary, out);
     for (size_t i = 0; i < summary->run.note_count; i++) {

@@ -1,0 +1,4 @@
+/* Each process's arguments, start and end. */
+#include "sampler/tasks/tasks.h"
+
+const struct source commands_source = {0};

@@ -1,0 +1,57 @@
+/* Asks the kernel about the sockets of our network namespace, through sock_diag. That needs no
+ * privilege, and doesn't touch the socket. Each call returns 0 or a negative errno. */
+#pragma once
+
+#include <linux/inet_diag.h>
+
+#include "base/base.h"
+
+enum { ADDRESS_TEXT_MAX = 64, SOCKET_PATH_MAX = 109 };
+
+/* Zeroed memory is one that is not open yet. Only one thread may use it. */
+struct sockets {
+    int fd_plus_one;
+    uint32_t sequence;
+};
+
+/* All that the kernel needs to find one at once. */
+struct inet_id {
+    uint8_t family, protocol;
+    struct inet_diag_sockid ends;
+};
+
+struct inet_socket {
+    struct inet_id id;
+    int64_t inode; /* 0 until it is accepted, and once it is closed */
+    bool is_listening, is_connecting;
+    /* Of TCP's payload; UNKNOWN where the kernel is too old. What is sent again counts once. */
+    int64_t sent_bytes, received_bytes, retransmitted_bytes;
+    int64_t round_trip_us, since_sent_ms, since_received_ms;
+};
+
+struct unix_socket {
+    int64_t peer_inode; /* or 0 */
+    bool is_listening;
+    char path[SOCKET_PATH_MAX]; /* may be empty; an abstract one begins with @ */
+};
+
+/* Every one that a process may hold, until `visit` returns false. It walks the kernel's whole
+ * table, which takes a millisecond on a large machine. */
+int sockets_each(struct sockets *sockets, int family, int protocol,
+                 bool (*visit)(void *context, const struct inet_socket *), void *context);
+/* -ENOENT if there is none. Where there is no such connection, it may give the port's listener. */
+int sockets_find(struct sockets *sockets, const struct inet_id *id, struct inet_socket *out);
+int sockets_find_unix(struct sockets *sockets, int64_t inode, struct unix_socket *out);
+void sockets_close(struct sockets *sockets);
+
+/* The id that its other end has, if that is on this machine. */
+struct inet_id inet_id_reversed(const struct inet_id *id);
+/* The id of the listener on its own address and port. */
+struct inet_id inet_id_listener(const struct inet_id *id);
+
+struct address_text {
+    char text[ADDRESS_TEXT_MAX]; /* "192.0.2.7:9000" or "[2001:db8::1]:9000" */
+};
+
+struct address_text inet_own_address(const struct inet_id *id);
+struct address_text inet_peer_address(const struct inet_id *id);

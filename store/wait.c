@@ -1,0 +1,44 @@
+#include "store/wait.h"
+
+#include <stdlib.h>
+
+const struct wait_kind wait_kinds[WAIT_STATE_COUNT] = {
+#define END(id, name, help) [WAIT_##id] = {name, M_WALL_##id, M_ASLEEP_##id},
+#define LINK(id, name, help) [WAIT_##id] = {name, M_NONE, M_ASLEEP_##id},
+#include "store/wait_table.h"
+#undef END
+#undef LINK
+    [WAIT_RUNNING] = {"running", M_WALL_RUNNING},
+    [WAIT_QUEUED] = {"queued", M_WALL_QUEUED},
+};
+
+enum wait_state wait_state_of(const struct fact *facts)
+{
+    const char *name = facts_text(facts, A_STATE);
+
+    for (enum wait_state state = 0; name && state < WAIT_STATE_COUNT; state++)
+        if (strcmp(name, wait_kinds[state].name) == 0)
+            return state;
+    return WAIT_UNKNOWN;
+}
+
+const char *wait_on(const struct fact *facts)
+{
+    return facts_text(facts, facts_text(facts, A_ON) ? A_ON : A_ON_OPERATOR);
+}
+
+bool wait_widen(struct fact *facts)
+{
+    char *on = facts ? facts[A_ON].text : NULL;
+
+    if (!on)
+        return false;
+    char *slash = *on == '/' ? memrchr(on, '/', strlen(on) - 1) : NULL;
+    if (slash && slash > on) {
+        slash[1] = '\0';
+    } else {
+        free(on);
+        facts[A_ON].text = NULL;
+    }
+    return true;
+}
