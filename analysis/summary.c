@@ -99,6 +99,11 @@ int summary_make(struct summary *summary, const struct store *store)
          page++)
         if (page->count)
             qsort(page->rows, page->count, sizeof(struct row *), row_compare);
+    if (!wait_rows_make(&summary->wall_time, store, &summary->ledger, BOOK_WALL) ||
+        !wait_rows_make(&summary->waits, store, &summary->ledger, BOOK_WAITS)) {
+        summary_free(summary);
+        return error_no_memory();
+    }
     make_trends(summary, store);
     sort_tally(&summary->tally);
     mpi_totals_make(&summary->mpi, &store->counters);
@@ -112,6 +117,8 @@ void summary_free(struct summary *summary)
     run_free(&summary->run);
     ledger_free(&summary->ledger);
     tally_free(&summary->tally);
+    wait_rows_free(&summary->wall_time);
+    wait_rows_free(&summary->waits);
 }
 
 struct field_path field_path(const struct field *field)

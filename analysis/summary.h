@@ -4,6 +4,7 @@
 #include "analysis/findings/finding.h"
 #include "analysis/mpi.h"
 #include "analysis/target_limits.h"
+#include "analysis/waits.h"
 #include "base/text.h"
 #include "store/store.h"
 
@@ -74,6 +75,7 @@ struct summary {
     bool has_cuda_context;   /* false on a machine with no GPU */
     struct ledger ledger;    /* each page sorted, most CPU first */
     struct tally tally;      /* its rows likewise, and its steps in order of time */
+    struct wait_rows wall_time, waits;
     struct findings findings;
     struct target_limits targets;
     struct mpi_totals mpi;

@@ -73,6 +73,25 @@ bool span_to_int(struct span text, int64_t *out)
     return true;
 }
 
+bool span_take_hex(struct span *text, uint64_t *out)
+{
+    size_t len = 0;
+
+    for (*out = 0; len < text->len && len < 16; len++) {
+        char c = text->at[len];
+        if (c >= '0' && c <= '9')
+            *out = *out << 4 | (uint64_t)(c - '0');
+        else if (c >= 'a' && c <= 'f')
+            *out = *out << 4 | (uint64_t)(c - 'a' + 10);
+        else
+            break;
+    }
+    if (len == 0 || len == text->len)
+        return false;
+    *text = span_of(text->at + len + 1, text->len - len - 1);
+    return true;
+}
+
 void span_copy(struct span text, char *out, size_t size)
 {
     size_t len = text.len < size ? text.len : size - 1;

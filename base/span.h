@@ -42,5 +42,7 @@ bool span_next_line(struct span *text, struct span *line);
 bool span_skip_prefix(struct span *text, const char *prefix);
 /* Decimal digits and nothing else. */
 bool span_to_int(struct span text, int64_t *out);
+/* Takes hexadecimal digits and the one character after them. */
+bool span_take_hex(struct span *text, uint64_t *out);
 /* Copies what fits, and ends it with NUL. */
 void span_copy(struct span text, char *out, size_t size);

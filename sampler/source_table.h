@@ -19,6 +19,8 @@ SOURCE(READER, reader)
 SOURCE(EVENTS, events)
 /* Before cpu, so that time goes to the operator that a task is in now. */
 SOURCE(OPERATORS, operators)
+/* After operators, whose names it uses, and before cpu takes ended threads out of them. */
+SOURCE(WAITS, waits)
 /* Anywhere after perf. */
 SOURCE(RANKS, ranks)
 /* Anywhere after perf. */

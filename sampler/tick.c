@@ -59,10 +59,12 @@ int sampler_open(struct sampler **out, const struct config *config,
     tick->tree = tick->states[SOURCE_TASKS];
     tick->counts[M_SAMPLER_RSS] = UNKNOWN;
     run_init(&sampler->notes);
-    store->run.is_inspected = config->inspect != INSPECT_OFF;
 
     int status = proc_files_open(&tick->files, options->proc_root ? options->proc_root : "/proc",
                                  options->is_guest, options->kernel);
+    /* Inspection makes system calls that take the tasks' ids. */
+    store->run.is_inspected =
+        config->inspect != INSPECT_OFF && tick->files.is_ours && !options->kernel;
     for (int id = 0; id < SOURCE_COUNT && status == 0; id++)
         status = sources[id]->open ? sources[id]->open(tick) : 0;
     return status;

@@ -58,9 +58,9 @@ static int64_t total_or_0(const struct row *row, enum metric_id metric)
 
 int64_t row_weight(const struct row *row)
 {
-    static const enum metric_id weights[] = {M_CPU_TOTAL, M_WALL_TIME, M_WAIT_TIME, M_NETWORK_SENT,
+    static const enum metric_id weights[] = {M_CPU_TOTAL, M_WALL_TIME, M_NETWORK_SENT,
                                              M_NETWORK_RECEIVED};
-    int64_t weight = 0;
+    int64_t weight = row->is.scope == SCOPE_WAIT ? total_or_0(row, M_TASKS_TIME) : 0;
 
     for (size_t i = 0; i < COUNT_OF(weights); i++)
         weight = add_saturating(weight, total_or_0(row, weights[i]));
@@ -177,7 +177,7 @@ static void make_room(struct page *page)
         struct row *row = page->rows[least];
         intmap_remove(&page->by_key, key_of(row));
         page->rows[least] = page->rows[--page->count];
-        if (!wait_widen(row->facts))
+        if (!row->facts || !wait_widen(&row->facts[A_ON].text))
             fold_into_other(page, row);
         else if (!merge_by_key(page, row))
             append_by_key(page, row);
@@ -221,7 +221,7 @@ bool ledger_add_entity(struct ledger *ledger, const struct entity *entity, int64
         struct row *row = with_facts(row_new(&entity->is), entity->facts);
         for (int i = 0; row && i < layout->count; i++)
             row->totals[i] = entity_total(entity, layout->metric[i]);
-        if (row && book == BOOK_OPERATORS)
+        if (row && metric_applies(M_TASKS_TIME, entity->is.scope))
             *row_total(row, M_TASKS_TIME) = task_time_total_us(entity, from_us, to_us);
         whole &= ledger_add_row(ledger, book, row, false);
     }

@@ -10,12 +10,12 @@ METRIC(CPU_SYSTEM, "cpu.system", UNIT_CORE_PERCENT, ON_TASKS, "Time on a CPU in 
 METRIC(CPU_WAIT, "cpu.wait", UNIT_CORE_PERCENT, ON_TASKS, "Time runnable but queued for a CPU", .has_trend = true)
 METRIC(CPU_UNATTRIBUTED, "cpu.unattributed", UNIT_CORE_PERCENT, ON_TREE, "The part of cpu.total that is in no named process",)
 
-METRIC(TASKS, "tasks", UNIT_COUNT, ON_OPERATOR, "Processes and threads that match", .has_trend = true)
+METRIC(TASKS, "tasks", UNIT_COUNT, ON_OPERATOR | ON_WAIT, "Processes and threads that match", .has_trend = true)
 METRIC(TASKS_SEEN, "tasks.seen", UNIT_PER_SECOND, ON_OPERATOR, "Tasks that joined", .hidden = true)
 METRIC(TASKS_RUN, "tasks.run", UNIT_CORE_PERCENT, ON_OPERATOR, "cpu.total, with a process counted as its busiest thread", .hidden = true, .has_trend = true)
 METRIC(TASKS_QUEUED, "tasks.queued", UNIT_CORE_PERCENT, ON_OPERATOR, "cpu.wait, with a process counted as its busiest thread", .hidden = true, .has_trend = true)
-METRIC(TASKS_TIME, "tasks.time", UNIT_CORE_PERCENT, ON_OPERATOR, "Time that tasks were members, up to tasks.time_at", .hidden = true, .has_trend = true)
-METRIC(TASKS_TIME_AT, "tasks.time_at", UNIT_COUNT, ON_OPERATOR, "When tasks last changed, in microseconds from the run's start", .hidden = true)
+METRIC(TASKS_TIME, "tasks.time", UNIT_CORE_PERCENT, ON_OPERATOR | ON_WAIT, "Time that tasks were members, up to tasks.time_at", .hidden = true, .has_trend = true)
+METRIC(TASKS_TIME_AT, "tasks.time_at", UNIT_COUNT, ON_OPERATOR | ON_WAIT, "When tasks last changed, in microseconds from the run's start", .hidden = true)
 METRIC(PROCESSES, "processes", UNIT_COUNT, ON_TREE, "Living processes",)
 METRIC(RANK, "rank", UNIT_COUNT, ON_PROCESS, "The rank that its launcher gave it or an ancestor", .hidden = true)
 METRIC(THREADS, "threads", UNIT_COUNT, ON_TREE | ON_OPERATOR, "Living threads",)
@@ -27,13 +27,7 @@ METRIC(WALL_QUEUED, "wall.queued", UNIT_CORE_PERCENT, ON_TREE, "Wall time that e
 #include "store/wait_table.h"
 #undef END
 #undef LINK
-#define END(id, name, help) METRIC(ASLEEP_##id, "asleep." name, UNIT_CORE_PERCENT, ON_OPERATOR, "Time that its tasks were seen " help, .needs_inspection = true)
-#define LINK END
-#include "store/wait_table.h"
-#undef END
-#undef LINK
 METRIC(WALL_TIME, "wall.time", UNIT_CORE_PERCENT, ON_PROCESS | ON_WALL, "Wall time whose chain of waits ended here", .hidden = true, .needs_inspection = true)
-METRIC(WAIT_TIME, "wait.time", UNIT_CORE_PERCENT, ON_WAIT, "Time that the operator's tasks were seen in this wait", .hidden = true, .needs_inspection = true)
 METRIC(WAIT_ID, "wait.id", UNIT_COUNT, ON_THREAD, "The id of the wait that it was last seen in", .hidden = true, .needs_inspection = true)
 METRIC(WAIT_SINCE, "wait.since", UNIT_COUNT, ON_THREAD, "When that wait began, in microseconds of the monotonic clock", .hidden = true, .needs_inspection = true)
 METRIC(WAIT_FOR, "wait.for", UNIT_COUNT, ON_THREAD, "The thread of the tree that it waits for", .hidden = true, .needs_inspection = true)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 const struct wait_kind wait_kinds[WAIT_STATE_COUNT] = {
-#define END(id, name, help) [WAIT_##id] = {name, M_WALL_##id, M_ASLEEP_##id},
-#define LINK(id, name, help) [WAIT_##id] = {name, M_NONE, M_ASLEEP_##id},
+#define END(id, name, help) [WAIT_##id] = {name, M_WALL_##id},
+#define LINK(id, name, help) [WAIT_##id] = {name, M_NONE},
 #include "store/wait_table.h"
 #undef END
 #undef LINK
@@ -27,18 +27,16 @@ const char *wait_on(const struct fact *facts)
     return facts_text(facts, facts_text(facts, A_ON) ? A_ON : A_ON_OPERATOR);
 }
 
-bool wait_widen(struct fact *facts)
+bool wait_widen(char **on)
 {
-    char *on = facts ? facts[A_ON].text : NULL;
-
-    if (!on)
+    if (!*on)
         return false;
-    char *slash = *on == '/' ? memrchr(on, '/', strlen(on) - 1) : NULL;
-    if (slash && slash > on) {
+    char *slash = **on == '/' ? memrchr(*on, '/', strlen(*on) - 1) : NULL;
+    if (slash && slash > *on) {
         slash[1] = '\0';
     } else {
-        free(on);
-        facts[A_ON].text = NULL;
+        free(*on);
+        *on = NULL;
     }
     return true;
 }

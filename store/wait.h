@@ -1,8 +1,8 @@
 /* What threads wait for, as the store keeps it.
  *
  * Each distinct wait is an entity, named after its operator and described by its attributes. One of
- * the scope `wait` counts the time that the operator's own tasks spent in it. One of the scope
- * `wall` counts the wall time whose chain of waits ended there. */
+ * the scope `wait` counts the operator's own tasks that are in it, as task_time.h says. One of the
+ * scope `wall` counts the wall time whose chain of waits ended there. */
 #pragma once
 
 #include "store/attribute.h"
@@ -20,13 +20,13 @@ enum wait_state {
 
 extern const struct wait_kind {
     const char *name;
-    enum metric_id wall, asleep; /* of the tree, and of an operator; either may be M_NONE */
+    enum metric_id wall; /* of the tree; M_NONE if no chain ends in it */
 } wait_kinds[WAIT_STATE_COUNT];
 
 /* A state that this version doesn't know is WAIT_UNKNOWN. */
 enum wait_state wait_state_of(const struct fact *facts);
 /* The file or peer, or else the operator at the other end, or NULL. */
 const char *wait_on(const struct fact *facts);
-/* Makes A_ON stand for more: a path for its folder, and anything else for nothing. False if there
- * was none. */
-bool wait_widen(struct fact *facts);
+/* Makes a malloc'd `on` stand for more: a path for its folder, and anything else for nothing. False
+ * if there was none. */
+bool wait_widen(char **on);

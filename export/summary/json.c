@@ -106,8 +106,10 @@ static void add_process_keys(const struct summary *summary, const struct row *pr
 
 void summary_rows_json(const struct summary *summary, struct encoder *json)
 {
-    for (enum book book = BOOK_OPERATORS; book <= BOOK_THREADS; book++)
-        summary_book_json(summary, book, json, book == BOOK_PROCESSES ? add_process_keys : NULL);
+    summary_book_json(summary, BOOK_OPERATORS, json, summary_operator_keys);
+    summary_book_json(summary, BOOK_PROGRAMS, json, NULL);
+    summary_book_json(summary, BOOK_PROCESSES, json, add_process_keys);
+    summary_book_json(summary, BOOK_THREADS, json, NULL);
 }
 
 static void write_neighbours(struct encoder *json, const struct run *run)

@@ -17,10 +17,15 @@ void summary_book_json(const struct summary *summary, enum book book, struct enc
                                         struct encoder *));
 
 /* Keys that follow the fields of a group, or of a row. */
+void summary_operator_keys(const struct summary *summary, const struct row *op,
+                           struct encoder *json);
 void summary_network_keys(const struct summary *summary, struct encoder *json);
 void summary_memory_keys(const struct summary *summary, struct encoder *json);
 void summary_command_keys(const struct summary *summary, const struct row *process,
                           struct encoder *json);
+
+/* A cell that says what an operator slept on most. It may be empty. */
+const char *summary_mostly_on(const struct summary *summary, const struct row *op);
 
 /* A table among the rows, and sentences among the findings. */
 void summary_commands_text(const struct summary *summary, struct buffer *out);

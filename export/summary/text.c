@@ -122,15 +122,17 @@ static void add_rest(struct table *table, const struct page *page, size_t shown_
 
 static void add_operators(const struct summary *summary, struct buffer *out)
 {
-    static const char *const titles[] = {"operator", "tasks",  "threads", "CPU s",    "run",
-                                         "queued",   "asleep", "memory",  "over time"};
+    static const char *const titles[] = {"operator", "tasks",  "threads", "CPU s",     "run",
+                                         "queued",   "asleep", "memory",  "over time", "mostly on"};
     const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
-    struct table table = {.columns = COUNT_OF(titles), .last_right = COUNT_OF(titles) - 2};
+    bool has_waits = summary->waits.count;
+    struct table table = {.columns = COUNT_OF(titles) - !has_waits,
+                          .last_right = COUNT_OF(titles) - 3};
     int64_t unattributed_us = summary->values[F_CPU_UNATTRIBUTED_S];
 
     if (page->count == 0)
         return;
-    for (size_t i = 0; i < COUNT_OF(titles); i++)
+    for (size_t i = 0; i < table.columns; i++)
         table_add(&table, "%s", titles[i]);
     for (size_t i = 0; i < page->count && i < OPERATOR_ROWS; i++) {
         const struct row *row = page->rows[i];
@@ -141,6 +143,8 @@ static void add_operators(const struct summary *summary, struct buffer *out)
         for (int field = OP_RUN; field <= OP_PEAK; field++)
             table_add(&table, "%s", summary_row_text(row, &operator_fields[field]).text);
         add_trend(&table, summary->trends[i], summary->values[F_WALL_S]);
+        if (has_waits)
+            table_add(&table, "%s", summary_mostly_on(summary, row));
     }
     add_rest(&table, page, OPERATOR_ROWS, OPERATOR_CPU_COLUMN);
     if (unattributed_us >= US_PER_S / 200) {

@@ -219,7 +219,7 @@ static struct op *take_joined(struct tick *tick, const char *name)
 }
 
 /* "decode-12" to "decode". Digits with no separator, as in "cc1", go only if `folds_bare`. */
-static void fold_name(const char *name, bool folds_bare, char out[TASK_NAME_MAX + 1])
+void operators_fold_name(const char *name, bool folds_bare, char out[TASK_NAME_MAX + 1])
 {
     size_t len = strlen(name);
 
@@ -249,7 +249,7 @@ struct op *operators_choose_for_process(struct tick *tick, const struct process 
     if (last && !match_selects_threads(&last->rule->match))
         return take_candidate(tick, last);
     /* A program's own name may end in a digit. A name that a fork chose is a worker's. */
-    fold_name(process->name, process->is_forked && process->has_own_name, name);
+    operators_fold_name(process->name, process->is_forked && process->has_own_name, name);
     return take_named(tick, name);
 }
 
@@ -276,7 +276,7 @@ struct op *operators_choose_for_thread(struct tick *tick, const struct thread *t
     *is_task = *is_task && thread->tid != process->pid && strcmp(thread->name, process->name) != 0;
     if (!*is_task)
         return NULL;
-    fold_name(thread->name, true, name);
+    operators_fold_name(thread->name, true, name);
     return take_named(tick, name);
 }
 
@@ -302,16 +302,11 @@ void operators_count_thread(struct tick *tick, struct op *op, int change)
 
 static void append_tasks(struct store *store, struct op *op)
 {
-    int64_t now_us = (store_time(store, store_newest(store)) - store->run.start_ns) / NS_PER_US;
-
     give_entity(store, op);
     if (!op->entity)
         return;
-    int64_t stayed_us = task_time_unsettled_us(op->entity, now_us);
-    store_add(store, op->entity, M_TASKS_TIME, max64(0, stayed_us + op->time_pending_us));
+    task_time_settle(store, op->entity, op->tasks, op->time_pending_us);
     store_add(store, op->entity, M_TASKS_SEEN, op->joined);
-    store_set(store, op->entity, M_TASKS_TIME_AT, now_us);
-    store_set(store, op->entity, M_TASKS, op->tasks);
     store_set(store, op->entity, M_THREADS, op->threads);
     op->joined = op->time_pending_us = 0;
 }

@@ -76,6 +76,14 @@ struct proc_files proc_files_share(const struct proc_files *files)
                                .page_bytes = files->page_bytes};
 }
 
+void proc_files_lend(struct proc_files *files, struct proc_files *to, int count)
+{
+    files->budget -= count;
+    to->budget = count;
+    to->lowest_fd = files->lowest_fd;
+    to->fd_ceiling = files->fd_ceiling;
+}
+
 void proc_files_close(struct proc_files *files)
 {
     if (files->root >= 0 && !files->is_root_lent)

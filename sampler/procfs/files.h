@@ -57,6 +57,8 @@ int proc_files_open(struct proc_files *files, const char *root, bool is_guest,
                     const struct kernel *kernel);
 /* A reader of the same root for another thread. It holds nothing; free its `text`. */
 struct proc_files proc_files_share(const struct proc_files *files);
+/* Gives such a reader a part of the budget, for good. */
+void proc_files_lend(struct proc_files *files, struct proc_files *to, int count);
 void proc_files_close(struct proc_files *files);
 
 /* *text lasts until the next call. `held` may be NULL. Returns 0 or a negative errno, and sets no

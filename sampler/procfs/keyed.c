@@ -41,6 +41,8 @@ int procfs_parse_status(struct span text, struct task_status *out)
 
     if (parsed.tgid == UNKNOWN && parsed.high_water_bytes == UNKNOWN)
         return -EBADMSG;
+    if (find_line(text, "State:\t", &line) && line.len)
+        parsed.state = line.at[0];
     if (find_line(text, "Cpus_allowed_list:", &line))
         parsed.cpus_allowed = span_next_word(&line);
     *out = parsed;

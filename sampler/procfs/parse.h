@@ -21,6 +21,7 @@ struct task_stat {
     int64_t start_ticks;
     int64_t size_bytes, resident_pages; /* statm's are closer; 0 if absent */
     int64_t stack_start;                /* moves at exec */
+    int64_t cpu;                        /* the one that it last ran on */
 };
 int procfs_parse_task_stat(struct span text, struct task_stat *out);
 
@@ -35,6 +36,20 @@ struct schedstat {
 };
 int procfs_parse_schedstat(struct span text, struct schedstat *out);
 
+/* PID/task/TID/syscall. */
+enum { CALL_NONE = -1, CALL_RUNNING = -2 }; /* blocked outside a call; on a CPU or queued for one */
+struct call {
+    int64_t number;
+    uint64_t arguments[6], stack, code;
+};
+int procfs_parse_syscall(struct span text, struct call *out);
+
+/* PID/fdinfo/N of an epoll: takes the next descriptor that it watches. */
+bool procfs_next_watched(struct span *text, int64_t *fd, uint64_t *events);
+
+/* PID/task/TID/sched: when it last ran, on a clock that its last CPU has to itself. */
+int procfs_parse_sched(struct span text, int64_t *ran_ns);
+
 struct statm {
     int64_t size_pages, resident_pages, mapped_pages; /* mapped: files and shared memory */
     int64_t is_in_exec; /* its address space holds only the new stack */
@@ -44,6 +59,7 @@ int procfs_parse_statm(struct span text, struct statm *out);
 struct task_status {
     int64_t tgid, high_water_bytes, swap_bytes;
     struct span cpus_allowed; /* points into the text */
+    char state;               /* as in `stat`, which can block; 0 if absent */
 };
 int procfs_parse_status(struct span text, struct task_status *out);
 

@@ -5,8 +5,15 @@
 
 int procfs_parse_task_stat(struct span text, struct task_stat *out)
 {
-    enum { STATE = 3, START = 22, SIZE = 23, RESIDENT = 24, STACK = 28 }; /* as in proc(5) */
-    struct task_stat parsed = {0};
+    enum {
+        STATE = 3,
+        START = 22,
+        SIZE = 23,
+        RESIDENT = 24,
+        STACK = 28,
+        CPU = 39
+    }; /* as in proc(5) */
+    struct task_stat parsed = {.cpu = UNKNOWN};
     int64_t *const wanted[START + 1] = {
         [4] = &parsed.ppid,
         [9] = &parsed.flags,
@@ -41,10 +48,11 @@ int procfs_parse_task_stat(struct span text, struct task_stat *out)
     }
     if (text.len == 0) /* cut, perhaps inside a number */
         return -EBADMSG;
-    int64_t *const optional[STACK + 1] = {[SIZE] = &parsed.size_bytes,
-                                          [RESIDENT] = &parsed.resident_pages,
-                                          [STACK] = &parsed.stack_start};
-    for (int field = START + 1; field <= STACK; field++) {
+    int64_t *const optional[CPU + 1] = {[SIZE] = &parsed.size_bytes,
+                                        [RESIDENT] = &parsed.resident_pages,
+                                        [STACK] = &parsed.stack_start,
+                                        [CPU] = &parsed.cpu};
+    for (int field = START + 1; field <= CPU; field++) {
         struct span word = span_next_word(&text);
         if (optional[field] && text.len)
             span_to_int(word, optional[field]);

@@ -1,0 +1,43 @@
+#include "export/wall_time.h"
+
+#include "base/text.h"
+
+static void encode_through(const char *list, struct encoder *encoder)
+{
+    struct span rest = span_from(list ? list : ""), item;
+    char name[ENTITY_NAME_MAX + 1];
+    size_t count = 0;
+
+    for (struct span all = rest; span_next_field(&all, FACT_ITEM_END, &item);)
+        count++;
+    encode_begin(encoder, "through", false, count);
+    while (span_next_field(&rest, FACT_ITEM_END, &item)) {
+        text_clean(item, name, sizeof name);
+        encoder->as->text(encoder, name);
+    }
+    encoder->as->end(encoder, false);
+}
+
+void wall_time_encode(const struct wait_rows *rows, struct encoder *encoder)
+{
+    enum { KEYS = 7 };
+
+    if (!rows->is_known) {
+        encode_text(encoder, "wall_time", NULL);
+        return;
+    }
+    encode_begin(encoder, "wall_time", false, rows->count);
+    for (const struct wait_row *row = rows->items; row && row < rows->items + rows->count; row++) {
+        encode_begin(encoder, NULL, true, KEYS);
+        encode_number(encoder, "wall_s", row->us, 6);
+        encode_number(encoder, "percent", round64(1e4 * (double)row->us / (double)rows->total_us),
+                      2);
+        encode_text(encoder, "state", wait_kinds[row->state].name);
+        encode_text(encoder, "operator", row->operator_name);
+        encode_text(encoder, "on", row->on);
+        encode_through(row->through, encoder);
+        encode_flag(encoder, "inferred", row->is_inferred);
+        encoder->as->end(encoder, true);
+    }
+    encoder->as->end(encoder, false);
+}

@@ -1,0 +1,223 @@
+/* Follows the waits from the targets' main threads, breadth first, and shares the look among the
+ * best ends. A look is not atomic, so one that finds nobody at work goes on to a closer one. */
+#include "sampler/waits/picture.h"
+
+#define PARKED_AFTER_NS NS_PER_S
+
+enum { ENDS_MAX = 64, HOPS_MAX = 16, WARM_READS_MAX = 32 };
+
+enum care {
+    CARE_FOR_HOT,  /* and for warm threads that a link names */
+    CARE_FOR_WARM, /* and for tasks born since the tick */
+    CARE_AGAIN,    /* for the hot ones too, which may have moved on meanwhile */
+};
+
+struct search {
+    struct picture *picture;
+    enum care care;
+    int from;
+    int warm_reads;
+    enum rank best;
+};
+
+static struct visit *visit_at(const struct picture *picture, int at)
+{
+    return (struct visit *)(void *)picture->visits.data + at;
+}
+
+static int visit_count(const struct picture *picture)
+{
+    return (int)(picture->visits.len / sizeof(struct visit));
+}
+
+static void add_visit(void *context, struct seen_thread *next, enum link_kind kind)
+{
+    struct search *search = context;
+    struct picture *picture = search->picture;
+    struct visit visit = {.thread = next, .from = search->from, .kind = kind};
+
+    if (next->visited_pass == picture->pass)
+        return;
+    next->visited_pass = picture->pass;
+    if (search->from >= 0) {
+        const struct visit *from = visit_at(picture, search->from);
+        visit.is_inferred = from->is_inferred || kind == LINK_INFERRED;
+    }
+    buffer_add(&picture->visits, &visit, sizeof visit);
+}
+
+static void refresh(struct search *search, const struct visit *visit)
+{
+    struct picture *picture = search->picture;
+    struct seen_thread *thread = visit->thread;
+
+    if (thread->read_look == picture->look
+            ? search->care == CARE_AGAIN && search->warm_reads++ < WARM_READS_MAX
+            : !thread->read_look || (thread_is_warm(picture, thread) &&
+                                     (visit->kind == LINK_READ || search->care != CARE_FOR_HOT) &&
+                                     search->warm_reads++ < WARM_READS_MAX))
+        thread_inspect(picture, thread);
+}
+
+static void find_newborns(struct search *search, struct seen_thread *thread)
+{
+    const struct wait *wait = &thread->wait;
+    bool is_careful = search->care != CARE_FOR_HOT;
+    bool is_polling = wait->rank == RANK_TIMER && thread_is_retrying(thread);
+
+    if (thread->searched_look != search->picture->look || search->care == CARE_AGAIN) {
+        bool wants_children = wait->state == WAIT_CHILD ||
+                              (wait->lead_count && wait->leads[0].state == WAIT_PIPE) ||
+                              (is_careful && (wait->reach & REACH_CHILDREN || is_polling));
+        if (wants_children) {
+            thread->searched_look = search->picture->look;
+            picture_find_children(search->picture, thread);
+        }
+    }
+    if (is_careful && (wait->reach & REACH_SIBLINGS || wait->lead_count || is_polling) &&
+        thread_is_warm(search->picture, thread))
+        picture_find_threads(search->picture, thread->process);
+}
+
+/* A link that is not certain is worth less where it leads to a thread in the background. */
+static enum rank weigh(const struct picture *picture, struct visit *visit)
+{
+    const struct seen_thread *thread = visit->thread;
+    const struct visit *from = visit->from >= 0 ? visit_at(picture, visit->from) : NULL;
+    enum rank rank = visit->end.rank;
+
+    if (!from || rank == RANK_RUNNING || rank == RANK_DEADLOCK)
+        return rank;
+    if (visit->is_inferred && rank == RANK_IDLE && visit->end.state == WAIT_TIMER &&
+        thread_is_retrying(thread))
+        return RANK_NONE; /* a watchdog */
+    bool is_parked = visit->kind != LINK_READ && rank != RANK_POLLING &&
+                     thread->since_ns < from->thread->since_ns - PARKED_AFTER_NS;
+    return is_parked && rank > RANK_PARKED ? RANK_PARKED : rank;
+}
+
+static void add_roots(struct search *search)
+{
+    struct picture *picture = search->picture;
+
+    /* Once the targets have ended, what they left behind stands for them. */
+    for (int takes_any = 0; takes_any < 2 && !visit_count(picture); takes_any++) {
+        LIST_EACH (struct seen_process, root, &picture->roots, root_link) {
+            bool has_main = root->main && !root->main->is_gone;
+            if (!root->is_target && !takes_any)
+                continue;
+            if (has_main)
+                add_visit(search, root->main, LINK_READ);
+            else
+                LIST_EACH (struct seen_thread, thread, &root->active, link)
+                    if (!thread->is_gone && !thread->is_ours)
+                        add_visit(search, thread, LINK_READ);
+        }
+    }
+}
+
+static enum rank search_ends(struct picture *picture, enum care care)
+{
+    struct search search = {picture, care, .from = -1};
+
+    picture->pass++;
+    buffer_reset(&picture->visits);
+    add_roots(&search);
+    for (search.from = 0; search.from < visit_count(picture); search.from++) {
+        struct seen_thread *thread = visit_at(picture, search.from)->thread;
+        refresh(&search, visit_at(picture, search.from));
+        if (thread->is_gone)
+            continue;
+        find_newborns(&search, thread);
+        struct lead end = links_follow(picture, thread, add_visit, &search).end;
+        struct visit *visit = visit_at(picture, search.from);
+        visit->end = end;
+        visit->end.rank = weigh(picture, visit);
+        search.best = visit->end.rank > search.best ? visit->end.rank : search.best;
+    }
+    return search.best;
+}
+
+static void report_hops(struct picture *picture, const struct visit *end)
+{
+    const struct visit *hops[HOPS_MAX];
+    size_t count = 0;
+
+    for (const struct visit *next = end; next->from >= 0; next = visit_at(picture, next->from)) {
+        struct seen_thread *thread = visit_at(picture, next->from)->thread;
+        hops[count < HOPS_MAX ? count++ : HOPS_MAX - 1] = visit_at(picture, next->from);
+        if (thread->next_look != picture->look && thread->next_tid != next->thread->tid) {
+            thread->next_tid = next->thread->tid;
+            report_later(picture, thread);
+        }
+        thread->next_look = picture->look;
+    }
+    while (count--)
+        report_thread(picture, hops[count]->thread, (struct report){REPORT_HOP}, NULL);
+}
+
+static void report_end(struct picture *picture, const struct visit *visit, enum wait_state state,
+                       int share)
+{
+    if (share == 0)
+        return;
+    report_hops(picture, visit);
+    report_thread(picture, visit->thread,
+                  (struct report){REPORT_END, .state = state, .share = share,
+                                  .is_inferred = visit->is_inferred || visit->end.is_inferred},
+                  lead_on(picture, &visit->end));
+}
+
+/* Of very many ends, a random choice stands for all. Of weak ones, the nearest does. */
+static void report_ends(struct picture *picture, enum rank best)
+{
+    int count = 0, seen = 0;
+
+    for (int i = 0; i < visit_count(picture); i++)
+        count += visit_at(picture, i)->end.rank == best;
+    count = best < RANK_DEADLOCK ? 1 : count;
+    int wanted = (int)min64(count, ENDS_MAX);
+    for (int i = 0, left = wanted; i < visit_count(picture) && left; i++) {
+        const struct visit *visit = visit_at(picture, i);
+        if (visit->end.rank != best || picture_random(picture, count - seen++) >= left)
+            continue;
+        int share = WHOLE_SHARE / wanted;
+        int queued =
+            best == RANK_RUNNING ? thread_queued_share(picture, visit->thread) / wanted : 0;
+        report_end(picture, visit, best ? visit->end.state : WAIT_UNKNOWN, share - queued);
+        report_end(picture, visit, WAIT_QUEUED, queued);
+        left--;
+    }
+}
+
+/* A launcher that sleeps in a loop must not hide that the program which it watches is stuck. */
+static bool is_stall(const struct picture *picture, enum rank best)
+{
+    const struct visit *first = NULL;
+
+    for (int i = 0; i < visit_count(picture); i++) {
+        const struct visit *visit = visit_at(picture, i);
+        const struct seen_thread *thread = visit->thread;
+        if (best == RANK_POLLING && visit->end.state == WAIT_LOCK && visit->end.rank &&
+            thread == thread->process->main && !thread->wait.is_open)
+            return true;
+        first = first || visit->end.rank != best ? first : visit;
+    }
+    if (!first || best == RANK_RUNNING || first->end.state == WAIT_UNKNOWN)
+        return best == RANK_STORAGE ||
+               (first && best == RANK_NONE && first->thread->wait.state != WAIT_UNKNOWN &&
+                first->thread->wait.state != WAIT_IDLE);
+    return !first->end.is_restful || (best == RANK_POLLING && first->is_inferred);
+}
+
+bool chain_follow(struct picture *picture)
+{
+    enum rank best = search_ends(picture, CARE_FOR_HOT);
+
+    if (best < RANK_RUNNING && (picture->now_ns < picture->warm_until_ns || picture->hot.count))
+        best = search_ends(picture, CARE_FOR_WARM);
+    if (best <= RANK_IDLE && picture->hot.count)
+        best = search_ends(picture, CARE_AGAIN);
+    report_ends(picture, best);
+    return is_stall(picture, best);
+}

@@ -1,0 +1,70 @@
+/* The looker: a thread that looks at what the tree's threads wait for, at random moments.
+ *
+ * Its reads can block, so it is an errand, and shares nothing with the tick. It keeps a picture of
+ * the tree of its own. At each sample the tick hands it news of the threads that changed, and takes
+ * the reports of the looks since the last one. */
+#pragma once
+
+#include "sampler/reader/reader.h"
+#include "store/wait.h"
+
+#define OWN_THREAD_NAME "mssample"
+
+enum { WHOLE_SHARE = 1 << 20 };
+
+/* A thread that started, ran or ended. */
+struct thread_news {
+    int pid, ppid, tid;
+    int execs; /* of its process */
+    int64_t run_ns;
+    bool is_target, predates_run, has_ended;
+    bool is_ours; /* one of the sampler's own, in a program that samples itself */
+};
+
+struct letter {
+    struct buffer threads; /* of struct thread_news */
+    struct buffer avoided; /* of int: the processes whose files block */
+    int64_t now_ns, first_ns, interval_ns;
+    bool is_last;
+};
+
+/* Texts are offsets into the `texts` of the reports. The one at 0 is empty. */
+struct report {
+    enum {
+        REPORT_LOOK,     /* the others belong to the last of these */
+        REPORT_WAIT,     /* a thread's own wait has changed */
+        REPORT_HOP,      /* the chain to the next end passed this thread */
+        REPORT_END,      /* a chain ended at this thread */
+        REPORT_DEADLOCK, /* this thread is in a cycle that was not known */
+        REPORT_REFUSAL,  /* this process can't be inspected */
+    } kind;
+    int pid, tid;
+    size_t name; /* only for a thread that the tick may not know */
+    enum wait_state state, blocked_in;
+    size_t on;
+    int for_tid;
+    int share; /* of the look, up to WHOLE_SHARE */
+    bool is_inferred;
+    bool is_stalled;   /* for a look: unless something made progress */
+    int64_t since_ns;  /* for a wait, or UNKNOWN; for a look, the last progress of any thread */
+    int64_t weight_ns; /* the time that a look stands for */
+};
+
+struct reports {
+    struct buffer items; /* of struct report */
+    struct buffer texts;
+    int64_t cost_ns;
+};
+
+struct looker;
+
+/* It may hold `descriptors` of the tick's budget. NULL if memory ran out. */
+struct looker *looker_open(struct tick *tick, int descriptors);
+/* Empties the letter, and replaces the reports. False if the looker can't have a thread. */
+bool looker_exchange(struct looker *looker, const struct tick *tick, struct letter *letter,
+                     struct reports *reports);
+/* If a read has blocked it, this hands it to the reader. Then open another. */
+bool looker_abandon_if_blocked(struct looker *looker, struct tick *tick);
+void looker_close(struct looker *looker, struct tick *tick);
+void letter_free(struct letter *letter);
+void reports_free(struct reports *reports);

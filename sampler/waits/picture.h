@@ -1,0 +1,312 @@
+/* The looker's picture of the tree, and the parts of a look. Only the looker's thread uses these.
+ *
+ * A thread that has not run is in the same wait as before, so a look reads only those that may
+ * have: the *hot* ones, which ran in the last sample, and on the chain of waits, the *warm* ones,
+ * which ran lately. */
+#pragma once
+
+#include "base/clock.h"
+#include "sampler/procfs/sockets.h"
+#include "sampler/waits/looker.h"
+
+/* How well an end explains the time. A look goes to the ends of the highest rank that it found. */
+enum rank {
+    RANK_NONE,
+    RANK_BLOCKED, /* on a lock, where nothing better was found */
+    RANK_PARKED,  /* in a wait much older than the one that it might explain */
+    RANK_IDLE,    /* a timeout, or a server's wait for requests */
+    RANK_POLLING, /* a sleep in a loop that does next to nothing else */
+    RANK_DEADLOCK,
+    RANK_TIMER,
+    RANK_OUTSIDE, /* a peer, a pipe, a file's lock or the terminal */
+    RANK_STOPPED,
+    RANK_STORAGE,
+    RANK_RUNNING,
+};
+
+enum side { SIDE_READS, SIDE_WRITES, SIDE_ANY, SIDE_LOCKS };
+
+/* One thing that can end a wait. */
+struct lead {
+    int64_t key; /* of the file whose holders can, or 0 */
+    enum side side;
+    /* What it is where no holder is in the tree: */
+    enum wait_state state;
+    enum rank rank;
+    char *on;         /* if NULL, the outside process that holds the file */
+    bool is_open;     /* a stranger may come and hold it too */
+    bool is_restful;  /* a wait for new work, a timer or the user, which is no stall */
+    bool is_inferred; /* `on` is */
+};
+
+/* Threads that may end a wait, where the kernel doesn't say which will. */
+enum { REACH_SIBLINGS = 1, REACH_CHILDREN = 2, REACH_RELATIVES = 4 };
+
+struct wait {
+    enum wait_state state; /* its own, unless a lead says more */
+    enum rank rank;        /* if it is an end by itself */
+    unsigned reach;
+    int tid, pid; /* the one that it waits for, or 0 */
+    struct lead *leads;
+    size_t lead_count, lead_capacity;
+    int64_t signature; /* the same for the same call from the same place */
+    int64_t expiry_ns; /* it can't time out before this */
+    bool is_timed;
+    bool is_open; /* something that we can't see may end it, such as a signal */
+};
+
+/* A timed wait that a thread keeps going back to, with next to no work between. */
+struct habit {
+    int64_t signature, since_ns, expiry_ns, credit_ns, checked_ns;
+    int retries, strays;
+};
+
+struct seen_thread {
+    struct link link; /* in `active`, the latest to run first; or in `idle` */
+    struct link hot_link, suspect_link;
+    struct seen_process *process;
+    int tid;
+    bool is_known; /* to the tick. Others were born since it, and are always hot. */
+    bool is_ours, is_gone, is_idle, is_deadlocked, predates_run;
+    bool has_run;      /* since it was last read */
+    bool has_woken;    /* after it was first read */
+    bool lacks_since;  /* its wait began before the run, nobody knows when */
+    int64_t run_ns;    /* as the tick last said */
+    int64_t unseen_ns; /* how much of that is new since it was last read */
+    int64_t news_ns, warm_until_ns;
+    int64_t read_look, searched_look, described_look, next_look, visited_pass;
+    struct held syscall, schedstat;
+    struct schedstat times;
+    struct wait wait;
+    struct habit habit;
+    int64_t since_ns;
+    int next_tid;     /* the next on the chain that last passed it */
+    char *last_peer;  /* stands in where a socket can't be looked up */
+    int64_t reported; /* a hash of its last report */
+};
+
+struct seen_process {
+    struct link sibling_link, root_link, unscanned_link;
+    int pid, execs;
+    struct seen_process *parent;
+    struct list children, active, idle;
+    struct seen_thread *main;
+    bool is_known, is_target, is_refused, is_stopped;
+    int64_t spread_pass, children_pass, listed_look;
+    struct holder *holders; /* its open files, for holders.c */
+    size_t holder_count, holder_capacity;
+    int64_t rescan_ns, rescan_gap_ns;
+};
+
+/* Lets a costly kind of read take a fixed small part of a core. Zeroed memory is a fresh one. */
+struct allowance {
+    int64_t paid_off_ns;
+};
+
+struct picture {
+    struct errand *errand;
+    struct proc_files *files;
+    struct reports reports;
+    struct intmap threads, processes;
+    struct list roots; /* the processes with no parent in the tree */
+    struct list hot, suspects, unscanned;
+    struct buffer avoided, ids, visits, described;
+    int64_t look, pass;
+    int64_t now_ns, last_look_ns, tick_ns, first_ns, interval_ns;
+    int64_t progress_ns, warm_until_ns; /* the latest of any thread */
+    int newborns;                       /* threads that the tick doesn't know */
+
+    struct held loadavg;
+    int64_t last_pid, forked_ns;
+
+    struct intmap files_by_key, strangers;
+    struct allowance scans, stranger_scans;
+    int64_t scanned_pass;
+    size_t scanned_count;
+
+    struct sockets sockets;
+    struct intmap connections, epolls;
+    struct allowance dumps;
+
+    struct buffer deadlocked; /* of int */
+    int64_t deadlock_check_ns;
+    struct intmap clock_offsets;
+    uint64_t random;
+};
+
+static inline bool allowance_is_left(const struct picture *picture, struct allowance allowance)
+{
+    return allowance.paid_off_ns - picture->now_ns < 4 * NS_PER_S;
+}
+
+static inline int64_t own_cpu_ns(void)
+{
+    return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* Pays for what this thread did since its CPU clock read `before_ns`. */
+static inline void allowance_spend(const struct picture *picture, struct allowance *allowance,
+                                   int64_t before_ns)
+{
+    enum { PART_OF_CORE = 400 };
+    allowance->paid_off_ns =
+        max64(allowance->paid_off_ns, picture->now_ns) + (own_cpu_ns() - before_ns) * PART_OF_CORE;
+}
+
+static inline bool thread_is_running(const struct seen_thread *thread)
+{
+    return thread->wait.state == WAIT_RUNNING;
+}
+
+/* It names who can end it, so it may be part of a cycle. */
+static inline bool wait_is_suspect(const struct wait *wait)
+{
+    return !wait->is_open && !wait->is_timed &&
+           (wait->tid || (wait->lead_count && wait->leads[0].key));
+}
+
+static inline bool thread_is_hot(const struct picture *picture, const struct seen_thread *thread)
+{
+    return list_holds(&picture->hot, &thread->hot_link);
+}
+
+static inline bool thread_is_warm(const struct picture *picture, const struct seen_thread *thread)
+{
+    return thread->warm_until_ns > picture->now_ns || thread_is_hot(picture, thread);
+}
+
+static inline bool thread_is_retrying(const struct seen_thread *thread)
+{
+    return thread->wait.is_timed && thread->habit.signature == thread->wait.signature &&
+           thread->habit.retries >= 2;
+}
+
+/* ---- picture.c: which tasks there are ---- */
+
+void picture_take_letter(struct picture *picture, const struct letter *letter);
+/* Notes whether a task may have been born since the tick. */
+void picture_begin_look(struct picture *picture);
+/* Lets threads cool, and drops those that were born and ended unknown to the tick. */
+void picture_end_look(struct picture *picture);
+void picture_free(struct picture *picture);
+void picture_heat(struct picture *picture, struct seen_thread *thread);
+/* Moves a cold thread that only waits for work out of the chain's way. */
+void picture_set_idle(struct seen_thread *thread, bool is_idle);
+/* These three add what was born since the tick. The first gives NULL if there is no such thread. */
+struct seen_thread *picture_find_thread(struct picture *picture, struct seen_process *process,
+                                        int tid);
+void picture_find_children(struct picture *picture, struct seen_thread *thread);
+void picture_find_threads(struct picture *picture, struct seen_process *process);
+bool picture_avoids(const struct picture *picture, int pid);
+/* As proc_read, for a task's file. */
+int picture_read(struct picture *picture, int pid, int tid, const char *name, struct held *held,
+                 struct span *text);
+bool picture_read_memory(struct picture *picture, const struct seen_thread *thread,
+                         uint64_t address, void *out, size_t size);
+/* Empty if it is gone. */
+struct span picture_read_name(struct picture *picture, int pid, int tid);
+/* From 0 to `limit` - 1. */
+int64_t picture_random(struct picture *picture, int64_t limit);
+
+/* ---- inspect.c: one thread ---- */
+
+/* Brings its `wait` and `since_ns` up to date. */
+void thread_inspect(struct picture *picture, struct seen_thread *thread);
+/* For a main thread that has just gone quiet. */
+void thread_check_stopped(struct picture *picture, struct seen_thread *thread);
+/* Of a running thread: how much of its time, up to WHOLE_SHARE, it is queued for a CPU. */
+int thread_queued_share(struct picture *picture, struct seen_thread *thread);
+void wait_add_lead(struct wait *wait, struct lead lead, const char *on);
+void wait_clear(struct wait *wait);
+
+/* ---- calls.c: from a system call to a wait ---- */
+
+/* False if it doesn't know the call. */
+bool calls_explain(struct picture *picture, struct seen_thread *thread, const struct call *call);
+/* From the name of the kernel function that it sleeps in, which needs less permission. */
+void calls_guess(struct wait *wait, struct span wchan);
+
+/* ---- descriptors.c and peers.c: what a descriptor is ---- */
+
+struct watch {
+    int fd;
+    bool is_write;
+};
+
+/* `is_alone`: the thread waits for this and nothing else. */
+void descriptor_explain(struct picture *picture, struct seen_thread *thread, struct watch watch,
+                        bool is_alone);
+void descriptors_explain_poll(struct picture *picture, struct seen_thread *thread, uint64_t address,
+                              uint64_t count);
+void descriptors_explain_select(struct picture *picture, struct seen_thread *thread,
+                                const struct call *call);
+void descriptors_explain_epoll(struct picture *picture, struct seen_thread *thread, int fd);
+/* Its link's text, cut to fit. Empty if it can't be read. */
+enum { LINK_TEXT_MAX = 256 };
+void descriptor_read_link(const struct picture *picture, int tid, int fd, char out[LINK_TEXT_MAX]);
+void peers_explain(struct picture *picture, struct seen_thread *thread, struct watch watch,
+                   int64_t inode, bool is_alone);
+
+/* ---- holders.c: who has a file open ---- */
+
+typedef void holder_taker(void *context, struct seen_process *holder);
+enum holding { HELD_INSIDE, HELD_OUTSIDE, HELD_UNSURE };
+enum holding holders_each(struct picture *picture, const struct seen_process *waiter,
+                          const struct lead *lead, holder_taker *take, void *context);
+/* "less (1234)", or NULL. It lasts until the look ends. */
+const char *holders_name_stranger(struct picture *picture, const struct lead *lead);
+/* True if it could bring them all up to date. */
+bool holders_rescan(struct picture *picture);
+void holders_note_run(struct picture *picture, struct seen_process *process);
+void holders_forget(struct picture *picture, struct seen_process *process);
+
+/* ---- links.c: where a wait leads ---- */
+
+enum link_kind {
+    LINK_READ,     /* to the one that it waits for */
+    LINK_ANY,      /* to one of several that it waits for */
+    LINK_INFERRED, /* to one that it may be waiting for */
+};
+
+typedef void link_taker(void *context, struct seen_thread *next, enum link_kind kind);
+
+struct outcome {
+    struct lead end;     /* the best that the thread is by itself; `on` is borrowed */
+    enum wait_state own; /* its wait, as its operator counts it */
+    int for_tid;         /* a thread that it certainly waits for, or 0 */
+    bool is_open;        /* something other than the threads that it leads to can end the wait */
+    bool is_unsure;      /* the next look will know more */
+};
+
+/* `take` may be NULL. In one pass, a process's threads and children are given only once. */
+struct outcome links_follow(struct picture *picture, struct seen_thread *thread, link_taker *take,
+                            void *context);
+
+/* ---- chain.c, deadlock.c and report.c ---- */
+
+struct visit {
+    struct seen_thread *thread;
+    int from; /* a place in `visits`, or -1 at a root */
+    enum link_kind kind;
+    bool is_inferred; /* that link or one before it */
+    struct lead end;
+};
+
+/* Follows the waits from the targets' main threads, and reports the ends. True if they are a stall,
+ * should nothing make progress. */
+bool chain_follow(struct picture *picture);
+/* Call it after the chain is followed. */
+void deadlock_check(struct picture *picture);
+
+/* Adds a report, with a copy of `on`, and gives its place. */
+size_t report_add(struct picture *picture, struct report report, const char *on);
+/* The same, about a thread. */
+void report_thread(struct picture *picture, const struct seen_thread *thread, struct report report,
+                   const char *on);
+/* Has its own wait reported when the look ends, if that has changed. */
+void report_later(struct picture *picture, struct seen_thread *thread);
+void report_waits(struct picture *picture);
+const char *lead_on(struct picture *picture, const struct lead *lead);
+
+/* When a thread that is asleep last ran, on the monotonic clock, or UNKNOWN. (since.c) */
+int64_t since_find(struct picture *picture, const struct seen_thread *thread);
