@@ -95,6 +95,46 @@ static int64_t kept_writes(const struct store *store)
                           store_total_of(store, SCOPE_TREE, M_IO_CANCELLED));
 }
 
+/* No traffic says nothing about a job that was partly out of reach. */
+static int64_t of_network(const struct store *store, enum metric_id metric)
+{
+    bool is_unknown = store_total_of(store, SCOPE_TREE, M_NETWORK_UNREADABLE) > 0 &&
+                      store_total_of(store, SCOPE_TREE, M_NETWORK_SENT) <= 0 &&
+                      store_total_of(store, SCOPE_TREE, M_NETWORK_RECEIVED) <= 0;
+    return is_unknown ? UNKNOWN : store_total_of(store, SCOPE_TREE, metric);
+}
+
+static int64_t network_sent(const struct store *store)
+{
+    return of_network(store, M_NETWORK_SENT);
+}
+
+static int64_t network_received(const struct store *store)
+{
+    return of_network(store, M_NETWORK_RECEIVED);
+}
+
+static int64_t network_retransmitted(const struct store *store)
+{
+    return of_network(store, M_NETWORK_RETRANSMITTED);
+}
+
+static int64_t of_unseen(const struct store *store, enum metric_id metric)
+{
+    return store_total_of(store, SCOPE_TREE, M_NETWORK_GAPS) > 0 ? UNKNOWN
+                                                                 : of_network(store, metric);
+}
+
+static int64_t unseen_bytes(const struct store *store)
+{
+    return of_unseen(store, M_NETWORK_UNSEEN);
+}
+
+static int64_t unseen_connections(const struct store *store)
+{
+    return of_unseen(store, M_NETWORK_UNSEEN_CONNECTIONS);
+}
+
 static int64_t of_events(const struct store *store, enum metric_id metric)
 {
     return store->run.takes_events ? store_total_of(store, SCOPE_SAMPLER, metric) : UNKNOWN;

@@ -7,8 +7,8 @@
 #include "config/config.h"
 #include "export/formats.h"
 
-/* Each task or CPU would be one more value of a label. */
-#define UNBOUNDED_SCOPES (ON_PROCESS | 1U << SCOPE_THREAD | 1U << SCOPE_CPU)
+/* Each task, CPU or peer would be one more value of a label. */
+#define UNBOUNDED_SCOPES (ON_PROCESS | 1U << SCOPE_THREAD | 1U << SCOPE_CPU | ON_PEER)
 #define SINGLE_SCOPES (ON_SYSTEM | ON_TREE | ON_SAMPLER)
 /* Of generated operators with no tasks, only so many are shown. It is not 0, since a brief program
  * is seldom running at a scrape, and the CPU of unseen threads goes to such an operator. */

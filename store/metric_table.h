@@ -57,6 +57,10 @@ METRIC(IO_WRITE_ALL, "io.write_all", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS
 METRIC(NETWORK_SENT, "network.sent", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PEER, "Sent on the job's TCP connections", .needs_inspection = true)
 METRIC(NETWORK_RECEIVED, "network.received", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PEER, "Received on them", .needs_inspection = true)
 METRIC(NETWORK_RETRANSMITTED, "network.retransmitted", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PEER, "Sent on them again", .needs_inspection = true)
+METRIC(NETWORK_UNSEEN, "network.unseen", UNIT_BYTES_PER_SECOND, ON_TREE, "Moved by connections that closed before a look found their owner, which may be the job", .hidden = true, .needs_inspection = true)
+METRIC(NETWORK_UNSEEN_CONNECTIONS, "network.unseen_connections", UNIT_PER_SECOND, ON_TREE, "Those connections", .hidden = true, .needs_inspection = true)
+METRIC(NETWORK_GAPS, "network.gaps", UNIT_PER_SECOND, ON_TREE, "Samples in which the final bytes of some connections were lost", .hidden = true, .needs_inspection = true)
+METRIC(NETWORK_UNREADABLE, "network.unreadable", UNIT_PER_SECOND, ON_TREE, "Samples in which some process's sockets were out of reach", .hidden = true, .needs_inspection = true)
 
 METRIC(LIMIT_CPUS, "limit.cpus", UNIT_CORES, ON_TREE, "The least of online CPUs, affinity and cgroup quota",)
 METRIC(LIMIT_MEMORY, "limit.memory", UNIT_BYTES, ON_TREE, "The tightest cgroup memory limit, memory.high included",)

@@ -24,6 +24,14 @@ void sockets_close(struct sockets *sockets)
     sockets->fd_plus_one = 0;
 }
 
+static bool open_once(struct sockets *sockets)
+{
+    if (!sockets->fd_plus_one)
+        sockets->fd_plus_one =
+            socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG) + 1;
+    return sockets->fd_plus_one;
+}
+
 static int send_request(struct sockets *sockets, const void *request, size_t len, bool is_dump)
 {
     struct nlmsghdr header = {.nlmsg_len = (uint32_t)NLMSG_LENGTH(len),
@@ -32,17 +40,13 @@ static int send_request(struct sockets *sockets, const void *request, size_t len
                               .nlmsg_seq = ++sockets->sequence};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)request, len}};
 
-    if (!sockets->fd_plus_one)
-        sockets->fd_plus_one =
-            socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG) + 1;
-    if (!sockets->fd_plus_one ||
-        sendmsg(sockets->fd_plus_one - 1, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0) <
-            0)
+    if (!open_once(sockets) || sendmsg(sockets->fd_plus_one - 1,
+                                       &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0) < 0)
         return error_from_errno();
     return 0;
 }
 
-/* The kernel answers within our own calls, so nothing here waits. */
+/* The kernel answers within our own calls, so there is no reply to wait for. */
 static int ask(struct sockets *sockets, const void *request, size_t request_len, bool is_dump,
                reply_taker *take, void *context)
 {
@@ -115,7 +119,8 @@ static bool take_inet(void *context, const char *payload, size_t len)
             .is_connecting = message.idiag_state == STATE_SYN_SENT,
             .sent_bytes =
                 INFO_OR_UNKNOWN(tcpi_bytes_retrans, info.tcpi_bytes_sent - info.tcpi_bytes_retrans),
-            .received_bytes = INFO_OR_UNKNOWN(tcpi_bytes_received, info.tcpi_bytes_received),
+            .received_bytes = INFO_OR_UNKNOWN(
+                tcpi_data_segs_in, info.tcpi_data_segs_in ? info.tcpi_bytes_received : 0),
             .retransmitted_bytes = INFO_OR_UNKNOWN(tcpi_bytes_retrans, info.tcpi_bytes_retrans),
             .round_trip_us = INFO_OR_UNKNOWN(tcpi_rtt, info.tcpi_rtt),
             .since_sent_ms = INFO_OR_UNKNOWN(tcpi_last_data_sent, info.tcpi_last_data_sent),
@@ -125,12 +130,12 @@ static bool take_inet(void *context, const char *payload, size_t len)
 static int ask_inet(struct sockets *sockets, const struct inet_id *id, bool is_dump,
                     struct inet_visit visit)
 {
-    struct inet_diag_req_v2 request = {.sdiag_family = id->family,
-                                       .sdiag_protocol = id->protocol,
-                                       .idiag_ext = 1 << (INET_DIAG_INFO - 1),
-                                       .idiag_states =
-                                           ~(1U << STATE_TIME_WAIT | 1U << STATE_SYN_RECEIVED),
-                                       .id = id->ends};
+    struct inet_diag_req_v2 request = {
+        .sdiag_family = id->family,
+        .sdiag_protocol = id->protocol,
+        .idiag_ext = sockets->skips_figures ? 0 : 1 << (INET_DIAG_INFO - 1),
+        .idiag_states = ~(1U << STATE_TIME_WAIT | 1U << STATE_SYN_RECEIVED),
+        .id = id->ends};
 
     return ask(sockets, &request, sizeof request, is_dump, take_inet, &visit);
 }
@@ -140,6 +145,20 @@ int sockets_each(struct sockets *sockets, int family, int protocol,
 {
     return ask_inet(sockets, &(struct inet_id){(uint8_t)family, (uint8_t)protocol}, true,
                     (struct inet_visit){(uint8_t)protocol, visit, context});
+}
+
+static bool skip_reply(void *context, const char *payload, size_t len)
+{
+    (void)context, (void)payload, (void)len;
+    return true;
+}
+
+int sockets_probe(struct sockets *sockets)
+{
+    /* With no states to list, it walks no table. */
+    struct inet_diag_req_v2 request = {.sdiag_family = AF_INET, .sdiag_protocol = IPPROTO_TCP};
+
+    return ask(sockets, &request, sizeof request, true, skip_reply, NULL);
 }
 
 static bool copy_socket(void *out, const struct inet_socket *socket)
@@ -152,6 +171,41 @@ int sockets_find(struct sockets *sockets, const struct inet_id *id, struct inet_
 {
     int status = ask_inet(sockets, id, false, (struct inet_visit){id->protocol, copy_socket, out});
     return status == -ESTALE ? -ENOENT : status; /* another socket has its ends now */
+}
+
+int sockets_hear_closings(struct sockets *closings)
+{
+    struct sockaddr_nl groups = {.nl_family = AF_NETLINK,
+                                 .nl_groups = 1 << (SKNLGRP_INET_TCP_DESTROY - 1) |
+                                              1 << (SKNLGRP_INET6_TCP_DESTROY - 1)};
+    int room = 2 * MIB; /* for about 3,000; net.core.rmem_max may allow less */
+
+    if (open_once(closings) &&
+        setsockopt(closings->fd_plus_one - 1, SOL_SOCKET, SO_RCVBUF, &room, sizeof room) == 0 &&
+        bind(closings->fd_plus_one - 1, (struct sockaddr *)&groups, sizeof groups) == 0)
+        return 0;
+    int status = error_from_errno();
+    sockets_close(closings);
+    return status;
+}
+
+int sockets_take_closings(struct sockets *closings,
+                          bool (*visit)(void *context, const struct inet_socket *), void *context)
+{
+    char message[1024];
+    int status = 0;
+
+    for (;;) {
+        ssize_t got = recv(closings->fd_plus_one - 1, message, sizeof message, 0);
+        if (got < 0 && errno == ENOBUFS)
+            status = -ENOBUFS;
+        else if (got < 0)
+            return errno == EAGAIN ? status : error_from_errno();
+        else if (got > (ssize_t)NLMSG_HDRLEN &&
+                 !take_inet(&(struct inet_visit){IPPROTO_TCP, visit, context},
+                            message + NLMSG_HDRLEN, (size_t)got - NLMSG_HDRLEN))
+            return status;
+    }
 }
 
 static bool take_unix(void *context, const char *payload, size_t len)
@@ -183,6 +237,24 @@ int sockets_find_unix(struct sockets *sockets, int64_t inode, struct unix_socket
     return ask(sockets, &request, sizeof request, false, take_unix, out);
 }
 
+/* The number after the first such word. TCP's line comes before the other protocols'. */
+static int64_t count_after(struct span text, const char *key)
+{
+    int64_t count;
+
+    for (struct span word; (word = span_next_word(&text)).len;)
+        if (span_equals(word, key))
+            return span_to_int(span_next_word(&text), &count) ? count : UNKNOWN;
+    return UNKNOWN;
+}
+
+int procfs_parse_sockstat(struct span text, struct socket_counts *out)
+{
+    *out = (struct socket_counts){count_after(text, "used"), count_after(text, "inuse"),
+                                  count_after(text, "alloc")};
+    return out->all_kinds < 0 || out->tcp_in_use < 0 || out->tcp_made < 0 ? -EBADMSG : 0;
+}
+
 struct inet_id inet_id_reversed(const struct inet_id *id)
 {
     struct inet_id other = {id->family,
@@ -206,16 +278,48 @@ struct inet_id inet_id_listener(const struct inet_id *id)
     return listener;
 }
 
+/* NULL if it is a true IPv6 address. */
+static const uint32_t *as_ipv4(int family, const uint32_t address[4])
+{
+    return family == AF_INET                                           ? address
+           : !address[0] && !address[1] && address[2] == htonl(0xffff) ? &address[3]
+                                                                       : NULL;
+}
+
+static uint64_t mix_address(uint64_t key, int family, const uint32_t address[4])
+{
+    const uint32_t *ipv4 = as_ipv4(family, address);
+
+    for (int i = 0; i < (ipv4 ? 1 : 4); i++) {
+        key *= UINT64_C(0x9E3779B97F4A7C15);
+        key ^= key >> 32 ^ (ipv4 ? *ipv4 : address[i]);
+    }
+    return key;
+}
+
+int64_t inet_id_key(const struct inet_id *id)
+{
+    uint64_t ports = (uint64_t)id->ends.idiag_sport << 16 | id->ends.idiag_dport;
+
+    return (int64_t)mix_address(mix_address(ports, id->family, id->ends.idiag_src), id->family,
+                                id->ends.idiag_dst);
+}
+
+static struct address_text spell_host(int family, const uint32_t address[4])
+{
+    const uint32_t *ipv4 = as_ipv4(family, address);
+    struct address_text out = {""};
+
+    inet_ntop(ipv4 ? AF_INET : AF_INET6, ipv4 ? ipv4 : address, out.text, sizeof out.text);
+    return out;
+}
+
 static struct address_text spell(int family, const uint32_t address[4], uint16_t port)
 {
-    bool is_mapped =
-        family == AF_INET6 && !address[0] && !address[1] && address[2] == htonl(0xffff);
-    bool is_short = family == AF_INET || is_mapped;
-    char host[INET6_ADDRSTRLEN] = "";
     struct address_text out;
 
-    inet_ntop(is_short ? AF_INET : AF_INET6, is_mapped ? &address[3] : address, host, sizeof host);
-    snprintf(out.text, sizeof out.text, is_short ? "%s:%d" : "[%s]:%d", host, ntohs(port));
+    snprintf(out.text, sizeof out.text, as_ipv4(family, address) ? "%.45s:%d" : "[%.45s]:%d",
+             spell_host(family, address).text, ntohs(port));
     return out;
 }
 
@@ -227,4 +331,9 @@ struct address_text inet_own_address(const struct inet_id *id)
 struct address_text inet_peer_address(const struct inet_id *id)
 {
     return spell(id->family, id->ends.idiag_dst, id->ends.idiag_dport);
+}
+
+struct address_text inet_peer_host(const struct inet_id *id)
+{
+    return spell_host(id->family, id->ends.idiag_dst);
 }

@@ -1,10 +1,13 @@
 /* Asks the kernel about the sockets of our network namespace, through sock_diag. That needs no
- * privilege, and doesn't touch the socket. Each call returns 0 or a negative errno. */
+ * privilege. Each call returns 0 or a negative errno.
+ *
+ * For a TCP socket's figures the kernel takes its lock, which a task may hold for ever in a send()
+ * from a file that is mapped on a dead mount. So a tick must set `skips_figures`. */
 #pragma once
 
 #include <linux/inet_diag.h>
 
-#include "base/base.h"
+#include "base/span.h"
 
 enum { ADDRESS_TEXT_MAX = 64, SOCKET_PATH_MAX = 109 };
 
@@ -12,6 +15,7 @@ enum { ADDRESS_TEXT_MAX = 64, SOCKET_PATH_MAX = 109 };
 struct sockets {
     int fd_plus_one;
     uint32_t sequence;
+    bool skips_figures; /* they are all UNKNOWN */
 };
 
 /* All that the kernel needs to find one at once. */
@@ -24,7 +28,8 @@ struct inet_socket {
     struct inet_id id;
     int64_t inode; /* 0 until it is accepted, and once it is closed */
     bool is_listening, is_connecting;
-    /* Of TCP's payload; UNKNOWN where the kernel is too old. What is sent again counts once. */
+    /* Of TCP's payload; UNKNOWN where the kernel is too old. What is sent again counts once. The
+     * other end's FIN counts as a byte received, if any data was. */
     int64_t sent_bytes, received_bytes, retransmitted_bytes;
     int64_t round_trip_us, since_sent_ms, since_received_ms;
 };
@@ -35,6 +40,8 @@ struct unix_socket {
     char path[SOCKET_PATH_MAX]; /* may be empty; an abstract one begins with @ */
 };
 
+/* Whether the kernel will tell of TCP sockets at all. */
+int sockets_probe(struct sockets *sockets);
 /* Every one that a process may hold, until `visit` returns false. It walks the kernel's whole
  * table, which takes a millisecond on a large machine. */
 int sockets_each(struct sockets *sockets, int family, int protocol,
@@ -44,10 +51,27 @@ int sockets_find(struct sockets *sockets, const struct inet_id *id, struct inet_
 int sockets_find_unix(struct sockets *sockets, int64_t inode, struct unix_socket *out);
 void sockets_close(struct sockets *sockets);
 
+/* From now on the kernel tells `closings` of each TCP socket that it frees, whoever had it, with
+ * its final figures and no inode. Ask nothing else through it. */
+int sockets_hear_closings(struct sockets *closings);
+/* Visits those that are waiting, until `visit` returns false. -ENOBUFS if some were lost. */
+int sockets_take_closings(struct sockets *closings,
+                          bool (*visit)(void *context, const struct inet_socket *), void *context);
+
+/* From /proc/net/sockstat. */
+struct socket_counts {
+    int64_t all_kinds, tcp_in_use, tcp_made;
+};
+
+int procfs_parse_sockstat(struct span text, struct socket_counts *out);
+
 /* The id that its other end has, if that is on this machine. */
 struct inet_id inet_id_reversed(const struct inet_id *id);
 /* The id of the listener on its own address and port. */
 struct inet_id inet_id_listener(const struct inet_id *id);
+
+/* The same for the same ends, whether IPv4 is written as itself or mapped into IPv6. */
+int64_t inet_id_key(const struct inet_id *id);
 
 struct address_text {
     char text[ADDRESS_TEXT_MAX]; /* "192.0.2.7:9000" or "[2001:db8::1]:9000" */
@@ -55,3 +79,5 @@ struct address_text {
 
 struct address_text inet_own_address(const struct inet_id *id);
 struct address_text inet_peer_address(const struct inet_id *id);
+/* With no port. */
+struct address_text inet_peer_host(const struct inet_id *id);
