@@ -87,8 +87,8 @@ void summary_say_network(const struct summary *summary, struct buffer *out)
         return;
     say_traffic(summary, moved, out);
     if (unseen == UNKNOWN)
-        buffer_add_text(out, "  It may have moved more: the last bytes of some connections could "
-                             "not be read.\n");
+        buffer_add_text(
+            out, "  It may have moved much more: some connections closed before they were read.\n");
     else if (may_hide_much)
         buffer_printf(
             out, "  Another %s may be its own: %s connection%s closed too soon to tell whose.\n",

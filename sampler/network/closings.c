@@ -64,6 +64,8 @@ static bool take_closing(void *context, const struct inet_socket *closed)
     struct network *network = network_of(tick);
     struct job_socket *socket = job_socket_of(network, &closed->id);
 
+    if (hearing->count == 0)
+        hearing->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     stir(tick);
     if (!socket) {
         take_stranger(tick, closed);
@@ -92,7 +94,7 @@ void closings_take(struct tick *tick)
     if (network->job_ran)
         network->ran_ns = tick->now_ns;
     if (network->closings.fd_plus_one) {
-        struct hearing hearing = {tick, clock_read_ns(CLOCK_THREAD_CPUTIME_ID)};
+        struct hearing hearing = {tick};
         is_whole = sockets_take_closings(&network->closings, take_closing, &hearing) == 0;
         if (hearing.count)
             charge(network, WORK_CLOSINGS, hearing.cpu_ns);

@@ -8,7 +8,7 @@
 #include "sampler/network/internal.h"
 
 /* A socket that is handed over by another process moves no count. */
-#define RESCAN_EVERY_NS (5 * NS_PER_S)
+#define RESCAN_EVERY_NS (10 * NS_PER_S)
 
 enum { LAUNCHED_MAX = 16 };
 

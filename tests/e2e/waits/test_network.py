@@ -208,7 +208,7 @@ def test_abortive_close_leaves_the_unseen_unknown(sample, server):
     network = job.finish()["network"]
 
     assert network["sent_bytes"] >= 2 * MIB * 0.99 and network["unseen_bytes"] is None
-    assert "It may have moved more" in text_of_report()
+    assert "It may have moved much more" in text_of_report()
 
 
 def test_retransmitted_bytes_are_counted_apart(sample, cleanup):
