@@ -109,15 +109,32 @@ static bool read_socket_counts(struct tick *tick)
     return have_moved;
 }
 
+/* One worker of a server has its listener from its parent, and so have its siblings. They show that
+ * where the parent is root's. False if nothing can. */
+static bool note_family(struct tick *tick, int parent)
+{
+    struct span text;
+    int64_t sibling;
+
+    if (holders_note_outsider(tick, parent))
+        return true;
+    if (proc_read(&tick->files, (struct proc_path){parent, parent, "children", true}, NULL,
+                  HOLD_NEVER, &text))
+        return false;
+    while (span_to_int(span_next_word(&text), &sibling))
+        if (!tree_find(tick->tree, (int)sibling))
+            holders_note_outsider(tick, (int)sibling);
+    return true;
+}
+
 /* `older` is the process, if what it holds predates the run. */
 static int scan(struct tick *tick, int pid, const struct process *older)
 {
     struct network *network = network_of(tick);
     struct buffer inodes = {0};
     int status = list_inodes(tick, pid, &inodes);
-    /* One worker of a server has its listener from its parent, and so have its siblings. */
-    bool may_share = inodes.len && older && !older->parent && older->ppid &&
-                     !holders_note_outsider(tick, older->ppid);
+    bool may_share =
+        inodes.len && older && !older->parent && older->ppid && !note_family(tick, older->ppid);
 
     for (size_t i = 0; i < inodes.len / sizeof(int64_t); i++) {
         int64_t inode = ((const int64_t *)(void *)inodes.data)[i];
