@@ -27,7 +27,7 @@ static enum metric_id metric_of(enum figure figure, enum scope scope)
     if (scope == SCOPE_GPU)
         return gpu_metrics[figure];
     if (scope != SCOPE_OPERATOR && (figure == FIGURE_RUN || figure == FIGURE_QUEUED))
-        return figure == FIGURE_RUN ? M_CPU_TOTAL : M_CPU_WAIT;
+        metric = figure == FIGURE_RUN ? M_CPU_TOTAL : M_CPU_WAIT;
     return metric_applies(metric, scope) ? metric : M_NONE;
 }
 

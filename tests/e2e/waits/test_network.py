@@ -1,16 +1,20 @@
 """The job's own TCP traffic, against workloads that move known amounts over loopback."""
 
+import contextlib
 import ctypes
 import os
+import re
 import socket
 import struct
 import sys
+from pathlib import Path
 
 import pytest
 
 import talker
 from harness import MIB, MSSAMPLE, ROOT, output_of, require, run, wait_until
 from outputs import one, strict_json
+from tmux import Tmux
 
 TALKER = [sys.executable, "-B", talker.__file__]
 UNKNOWN = dict.fromkeys(
@@ -297,6 +301,17 @@ def test_exports_have_the_trees_traffic(sample, server):
     assert any(
         row["name"] == "network.sent" for row in strict_json(export("perfetto"))["traceEvents"]
     )
+
+
+def test_top_shows_a_job_that_has_peers_and_leaves_them_out(sample, server, cleanup):
+    job = sample("-o", "run.mss", "--", *TALKER)
+    do(job, f"a = connect({server()}); trade(a, 1234, 1)")
+    await_sent(job, 1234)
+    job.finish()
+    tmux = cleanup.enter_context(contextlib.closing(Tmux()))
+    tmux.top(Path("run.mss").resolve())
+
+    assert not re.search(r"^\W*peer\b", tmux.until("q quit"), re.MULTILINE)
 
 
 def test_without_arguments_no_peer_is_named(sample, server):
