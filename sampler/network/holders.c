@@ -178,8 +178,10 @@ static void look_at(struct tick *tick, struct process *process)
     if (proc_means_shortage(status))
         network->gap_ns = tick->now_ns;
     set_reach(network, holder, is_elsewhere || is_denied);
-    *holder = (struct holder){
-        .scanned_ns = tick->now_ns, .is_checked = true, .is_out_of_reach = holder->is_out_of_reach};
+    *holder = (struct holder){.scanned_ns = tick->now_ns,
+                              .is_checked = true,
+                              .has_run = !holder->wants_scan,
+                              .is_out_of_reach = holder->is_out_of_reach};
 }
 
 /* New programs go first, since they may not last. */
@@ -188,7 +190,7 @@ static void enqueue(struct tick *tick, struct process *process)
     struct network *network = network_of(tick);
     struct holder *holder = holder_of(process);
 
-    /* A process that ran after its glance shows that a tick after the counts do. */
+    /* The counts may move a tick before its run shows, and a closing is heard after this. */
     holder->wants_scan |= network->stirred_tick >= tick->number - 1 ||
                           (holder->scanned_ns ? tick->now_ns - holder->scanned_ns > RESCAN_EVERY_NS
                                               : network->has_tcp);
@@ -210,17 +212,19 @@ void holders_scan(struct tick *tick)
     bool has_counts = false;
 
     LIST_EACH (struct process, process, &tick->tree->processes, link) {
-        if (process->state != PROCESS_LIVING ||
-            (process->ran_tick != tick->number && holder_of(process)->is_checked))
+        struct holder *holder = holder_of(process);
+        if (process->state != PROCESS_LIVING)
             continue;
-        if (!has_counts)
-            read_socket_counts(tick);
-        has_counts = network->job_ran = true;
+        if (process->ran_tick == tick->number || !holder->is_checked) {
+            if (!has_counts)
+                read_socket_counts(tick);
+            has_counts = network->job_ran = holder->has_run = true;
+        }
         /* What it holds now predates the run, and what it holds later may not. */
-        if (holder_of(process)->has_past && !holder_of(process)->scanned_ns) {
-            holder_of(process)->wants_scan = true;
+        if (holder->has_past) {
+            holder->wants_scan = true;
             look_at(tick, process);
-        } else {
+        } else if (holder->has_run) {
             enqueue(tick, process);
         }
     }

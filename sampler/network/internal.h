@@ -39,6 +39,7 @@ struct job_socket {
 struct holder {
     struct link link; /* in `waiting` */
     int64_t scanned_ns;
+    bool has_run; /* since its last scan */
     bool is_checked, is_out_of_reach, has_past, wants_scan;
 };
 

@@ -7,13 +7,13 @@ import re
 import socket
 import struct
 import sys
-from pathlib import Path
 
 import pytest
 
 import talker
 from harness import MIB, MSSAMPLE, ROOT, output_of, require, run, wait_until
 from outputs import one, strict_json
+from sampling import Sampling
 from tmux import Tmux
 
 TALKER = [sys.executable, "-B", talker.__file__]
@@ -45,6 +45,8 @@ def server(cleanup):
 def do(process, code="pass"):
     """Has a talker run `code`, and returns what it left in `result`."""
     count = len(process.reports("done")) + 1
+    if count == 1 and isinstance(process, Sampling):
+        process.await_samples(1)  # a run's first sample has no rates
     process.send(f"{code}\n".encode())
     return process.expect_all("done", count)[-1]["result"]
 
@@ -98,6 +100,18 @@ def test_socket_with_many_descriptors_counts_once(sample, server):
     do(job, "os.close(w); os.wait()")
 
     check(job.finish()["network"], 2 * MIB, 200)
+
+
+def test_connection_that_takes_anothers_place_is_found_while_the_job_sleeps(sample, server):
+    port = server()
+    job = sample("--", *TALKER)
+    do(job, f"a = connect({port}); trade(a, 1000, 1)")
+    await_sent(job, 1000)
+    with job.stopped():
+        do(job, f"a.close(); b = connect({port}); trade(b, 3000, 1)")
+    await_sent(job, 4000)
+
+    check(job.finish()["network"], 4000, 2, 2)
 
 
 def test_bytes_from_before_an_attach_do_not_count(sample, start, server):
@@ -303,15 +317,18 @@ def test_exports_have_the_trees_traffic(sample, server):
     )
 
 
-def test_top_shows_a_job_that_has_peers_and_leaves_them_out(sample, server, cleanup):
-    job = sample("-o", "run.mss", "--", *TALKER)
-    do(job, f"a = connect({server()}); trade(a, 1234, 1)")
-    await_sent(job, 1234)
-    job.finish()
+def test_top_follows_a_job_that_has_peers_and_leaves_them_out(start, server, cleanup):
+    target = start(*TALKER)
+    do(target)
     tmux = cleanup.enter_context(contextlib.closing(Tmux()))
-    tmux.top(Path("run.mss").resolve())
+    tmux.top("--pid", target.pid, "--interval", "20ms")
+    tmux.until("q quit")
+    do(target, f"a = connect({server()}); trade(a, {MIB}, 1)")
+    for name in ("later", "latest"):
+        do(target, f"trade(a, {MIB}, 1); open('/proc/self/comm', 'w').write('{name}')")
+        screen = tmux.until(f" {name} ")
 
-    assert not re.search(r"^\W*peer\b", tmux.until("q quit"), re.MULTILINE)
+    assert not re.search(r"^\W*peer\b", screen, re.MULTILINE)
 
 
 def test_without_arguments_no_peer_is_named(sample, server):
