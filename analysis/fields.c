@@ -200,6 +200,22 @@ static int64_t own_rank(const struct row *process)
     return row_number(process, A_RANK);
 }
 
+static int64_t time_in_us(const struct row *process, enum attribute_id id)
+{
+    int64_t time_ns = row_number(process, id);
+    return time_ns < 0 ? UNKNOWN : time_ns / NS_PER_US;
+}
+
+static int64_t own_start(const struct row *process)
+{
+    return time_in_us(process, A_START);
+}
+
+static int64_t own_end(const struct row *process)
+{
+    return time_in_us(process, A_END);
+}
+
 static int64_t own_kept_writes(const struct row *process)
 {
     return less_cancelled(*row_total(process, M_IO_WRITE), *row_total(process, M_IO_CANCELLED));
@@ -249,6 +265,9 @@ static const struct row_field process_fields[] = {
     {"rank", FIELD_NUMBER, .compute = own_rank},
     {"gpu_percent", FIELD_PERCENT, .compute = own_gpu_share},
     {"peak_gpu_bytes", FIELD_BYTES, .metric = M_GPU_HELD},
+    {"start_s", FIELD_SECONDS, .compute = own_start},
+    {"end_s", FIELD_SECONDS, .compute = own_end},
+    {"wall_time_s", FIELD_SECONDS, .metric = M_WALL_TIME},
     {0},
 };
 

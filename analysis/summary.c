@@ -92,6 +92,8 @@ int summary_make(struct summary *summary, const struct store *store)
                            : source < 0            ? NULL
                                                    : sources[source % 4];
     const struct entity *tree = store_find(store, SCOPE_TREE, UNKNOWN);
+    if (tree && summary->values[F_MEMORY_PEAK_TIME_S] != UNKNOWN)
+        holders_load(&summary->peak_holders, tree);
     summary->gpu_devices = tree ? entity_number(tree, A_GPU_DEVICES) : UNKNOWN;
     summary->has_cuda_context =
         summary->ledger.pages[BOOK_GPUS].count && cuda_context_was_seen(store);

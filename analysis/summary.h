@@ -5,6 +5,7 @@
 #include "analysis/mpi.h"
 #include "analysis/target_limits.h"
 #include "base/text.h"
+#include "store/holders.h"
 #include "store/store.h"
 
 enum field_kind {
@@ -70,10 +71,11 @@ struct summary {
     struct run run;
     int64_t values[FIELD_COUNT];
     const char *peak_source; /* NULL if there is no peak */
-    int64_t gpu_devices;     /* the tree's gpu.devices */
-    bool has_cuda_context;   /* false on a machine with no GPU */
-    struct ledger ledger;    /* each page sorted, most CPU first */
-    struct tally tally;      /* its rows likewise, and its steps in order of time */
+    struct holders peak_holders;
+    int64_t gpu_devices;   /* the tree's gpu.devices */
+    bool has_cuda_context; /* false on a machine with no GPU */
+    struct ledger ledger;  /* each page sorted, most CPU first */
+    struct tally tally;    /* its rows likewise, and its steps in order of time */
     struct findings findings;
     struct target_limits targets;
     struct mpi_totals mpi;

@@ -1,7 +1,5 @@
 #include "export/formats.h"
 
-#include <stdlib.h>
-
 #include "config/match.h"
 #include "config/words.h"
 
@@ -25,23 +23,6 @@ const struct format *format_find(const char *name)
     }
     word_error_unknown("format", name, names, count);
     return NULL;
-}
-
-static int scan_redacted(void *self, struct view *view)
-{
-    const struct view_source *source = self;
-    struct run *run = &view->store.run;
-    int status = source->scan(source->self, view);
-
-    run->host[0] = '\0';
-    while (run->command_count > 1)
-        free(run->command[--run->command_count]);
-    return status;
-}
-
-struct view_source source_redacted(struct view_source *source)
-{
-    return (struct view_source){scan_redacted, source};
 }
 
 bool selection_has_name(const struct selection *selection, const char *name)

@@ -10,7 +10,6 @@
 struct selection {
     struct query query;
     struct strings names, metrics; /* globs; none means all */
-    bool is_redacted;              /* leaves out the command's arguments and the host's name */
 };
 
 enum dump_kind {
@@ -48,9 +47,6 @@ static inline int format_mode(const struct format *format, int mode)
 {
     return format->is_private ? mode & 0700 : mode;
 }
-
-/* The run that it leaves in a view has no host's name, and a command without arguments. */
-struct view_source source_redacted(struct view_source *source);
 
 bool selection_has_name(const struct selection *selection, const char *name);
 /* A hidden metric answers only to its exact name, unless it is the sampler's and `scopes` has that.

@@ -30,21 +30,6 @@ static void shorten_command(struct run *run)
     }
 }
 
-/* The source has left out the host and the arguments. Paths may hold either, so they go too: the
- * program's folder, and the notes, which quote them. */
-static void redact(struct run *run)
-{
-    if (run->command_count) {
-        const char *name = run->command[0] + files_folder_len(run->command[0]);
-        memmove(run->command[0], name, strlen(name) + 1);
-    }
-    if (run->note_count == 0)
-        return;
-    while (run->note_count)
-        free(run->notes[--run->note_count].text);
-    run_add_note(run, false, span_from("The run's notes and warnings were redacted."));
-}
-
 /* The encoder escapes '<', so no name can end the script element. */
 static int write_data(struct timeline *timeline, const struct summary *summary,
                       struct stream *stream)
@@ -74,8 +59,6 @@ int html_write(struct view_source source, const struct selection *selection, str
 
     if (status == 0) {
         shorten_command(&summary.run);
-        if (selection->is_redacted)
-            redact(&summary.run);
         buffer_add_text(&stream->buffer, (const char *)page_head);
         status = write_data(&timeline, &summary, stream);
         buffer_add_text(&stream->buffer, (const char *)page_tail);

@@ -135,12 +135,13 @@ struct entity *decode_entity(struct replay *replay, const msgpack_object *item)
     return entity;
 }
 
-static bool take_facts(struct fact **facts, const msgpack_object *map)
+static bool take_facts(const struct store *store, struct fact **facts, const msgpack_object *map)
 {
     bool is_whole = true;
 
     for (enum attribute_id id = 0; map && id < ATTRIBUTE_COUNT; id++) {
-        const msgpack_object *value = object_get(map, attribute_table[id].name);
+        const msgpack_object *value =
+            store_refuses(store, id) ? NULL : object_get(map, attribute_table[id].name);
         bool is_text = value && value->type == MSGPACK_OBJECT_STR;
         is_whole &= facts_set(facts, id, decode_value(object_int(value)),
                               is_text ? object_text(value) : (struct span){0});
@@ -151,7 +152,7 @@ static bool take_facts(struct fact **facts, const msgpack_object *map)
 void decode_facts(struct replay *replay, struct entity *entity, const msgpack_object *map)
 {
     if (entity && entity->last == ALIVE)
-        replay->store.pool.failures += !take_facts(&entity->facts, map);
+        replay->store.pool.failures += !take_facts(&replay->store, &entity->facts, map);
 }
 
 int decode_add_bare_sample(struct replay *replay, int64_t number, int64_t time_ns)
@@ -206,7 +207,8 @@ static bool decode_row(struct replay *replay, enum book book, const msgpack_obje
     struct row *row = row_new(&is);
     if (!row)
         return false;
-    replay->store.pool.failures += !take_facts(&row->facts, object_at(item, AT_ROW_FACTS));
+    replay->store.pool.failures +=
+        !take_facts(&replay->store, &row->facts, object_at(item, AT_ROW_FACTS));
     row->count = number_at(item, AT_ROW_COUNT, 1);
     for (size_t i = 0; i + 2 <= object_len(totals); i += 2) {
         enum metric_id metric = metric_in(replay, is.scope, object_at(totals, i));

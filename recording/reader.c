@@ -32,6 +32,7 @@ static struct pass *pass_new(const struct recording *recording, struct reading *
     pass->scan = scan_from(&recording->parts, 0);
     pass->until_ns = INT64_MIN;
     store_init(&pass->replay.store, INT64_MAX, INT64_MAX);
+    pass->replay.store.refuses_private = recording->is_redacted;
     return pass;
 }
 
@@ -314,6 +315,12 @@ int recording_open(struct recording *recording, char *const *paths, size_t count
     recording->first_ns = max64(0, recording->parts.items[0].after_ns);
     pass_free(pass);
     return status;
+}
+
+int recording_redact(struct recording *recording)
+{
+    recording->is_redacted = true;
+    return run_redact(&recording->run) ? 0 : error_no_memory();
 }
 
 void recording_close(struct recording *recording)

@@ -9,6 +9,7 @@ struct recording {
     struct parts parts;
     struct run run;            /* as its last state has it */
     int64_t first_ns, last_ns; /* of its samples, from the run's start */
+    bool is_redacted;
 };
 
 enum { GAPS_LISTED = 4 };
@@ -28,6 +29,8 @@ struct reading {
 
 /* Call recording_close even if it fails. */
 int recording_open(struct recording *recording, char *const *paths, size_t count);
+/* From now on it reads as if it had no private attribute, and its run as run_redact leaves it. */
+int recording_redact(struct recording *recording);
 void recording_close(struct recording *recording);
 
 struct view_source reading_source(struct reading *reading);

@@ -40,14 +40,17 @@ int live_open(struct live **out, struct config *config, const struct live_option
 int live_prepare(struct live *live, char *const *command)
 {
     struct run *run = &live->rings->store.run;
+    struct buffer words = {0};
 
     sampler_describe_run(live->sampler, run);
     run->mode = command ? RUN_LAUNCHED : live_facts(live).has_tree ? RUN_ATTACHED : RUN_SYSTEM;
     run->names_programs = live->config.programs;
     for (; command && *command; command++)
-        if (!run_add_argument(run, span_from(*command)))
-            return error_no_memory();
-    return outputs_open(&live->outputs, &live->config);
+        buffer_add(&words, *command, strlen(*command) + 1);
+    bool is_whole =
+        !words.failed && run_add_command(run, buffer_span(&words), live->config.arguments);
+    buffer_free(&words);
+    return is_whole ? outputs_open(&live->outputs, &live->config) : error_no_memory();
 }
 
 void live_close(struct live *live)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "sampler/ranks/ranks.h"
 #include "sampler/reader/reader.h"
+#include "store/command.h"
 
 static struct placement find_own_placement(void)
 {
@@ -28,7 +29,7 @@ void sampler_describe_run(struct sampler *sampler, struct run *run)
     int target_pid = tree_first_added_pid(tick);
     struct placement placement = {.rank = UNKNOWN};
     struct utsname machine;
-    struct span text, argument;
+    struct span text;
 
     if (uname(&machine) == 0)
         text_clean(span_from(machine.nodename), run->host, sizeof run->host);
@@ -40,13 +41,9 @@ void sampler_describe_run(struct sampler *sampler, struct run *run)
     run->rank = placement.rank;
     run->world_size = placement.world_size;
     run->job = placement.job;
-    if (!read_target(tick, target_pid, "cmdline", &text))
-        return;
-    /* A process that sets its title pads it with NULs. */
-    while (text.len && text.at[text.len - 1] == '\0')
-        text.len--;
-    while (span_next_field(&text, '\0', &argument))
-        tick->counts[M_FAILED_ALLOCATIONS] += !run_add_argument(run, argument);
+    if (read_target(tick, target_pid, "cmdline", &text))
+        tick->counts[M_FAILED_ALLOCATIONS] +=
+            !run_add_command(run, command_unpadded(text), tick->config->arguments);
 }
 
 /* ru_maxrss would report whatever launched us. */

@@ -60,6 +60,7 @@ int sampler_open(struct sampler **out, const struct config *config,
     tick->counts[M_SAMPLER_RSS] = UNKNOWN;
     run_init(&sampler->notes);
     store->run.is_inspected = config->inspect != INSPECT_OFF;
+    store->refuses_private = !config->arguments;
 
     int status = proc_files_open(&tick->files, options->proc_root ? options->proc_root : "/proc",
                                  options->is_guest, options->kernel);

@@ -10,19 +10,24 @@ const struct attribute attribute_table[ATTRIBUTE_COUNT] = {
 #undef ATTRIBUTE
 };
 
-bool facts_set(struct fact **facts, enum attribute_id id, int64_t number, struct span text)
+static bool set_clean(struct fact **facts, enum attribute_id id, int64_t number, const char *text)
 {
-    char clean[ATTRIBUTE_TEXT_MAX + 1];
-
     if (!*facts && (*facts = malloc(ATTRIBUTE_COUNT * sizeof **facts)))
         for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
             (*facts)[i] = (struct fact){UNKNOWN, NULL};
     if (!*facts)
         return false;
-    text_clean(text, clean, sizeof clean);
     free((*facts)[id].text);
-    (*facts)[id] = (struct fact){number, text.at ? strdup(clean) : NULL};
-    return !text.at || (*facts)[id].text;
+    (*facts)[id] = (struct fact){number, text ? strdup(text) : NULL};
+    return !text || (*facts)[id].text;
+}
+
+bool facts_set(struct fact **facts, enum attribute_id id, int64_t number, struct span text)
+{
+    char clean[ATTRIBUTE_TEXT_MAX + 1];
+
+    text_clean(text, clean, sizeof clean);
+    return set_clean(facts, id, number, text.at ? clean : NULL);
 }
 
 bool facts_copy(struct fact **facts, const struct fact *from, bool is_window)
@@ -31,8 +36,7 @@ bool facts_copy(struct fact **facts, const struct fact *from, bool is_window)
 
     for (enum attribute_id id = 0; from && id < ATTRIBUTE_COUNT; id++)
         if (!is_window || !(attribute_table[id].metric || attribute_table[id].is_of_run))
-            is_whole &= facts_set(facts, id, from[id].number,
-                                  from[id].text ? span_from(from[id].text) : (struct span){0});
+            is_whole &= set_clean(facts, id, from[id].number, from[id].text);
     return is_whole;
 }
 

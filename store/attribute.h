@@ -41,6 +41,11 @@ size_t facts_bytes(const struct fact *facts);
 /* Adds an item to the text of a list. */
 void fact_add_item(struct buffer *list, struct span item);
 
+static inline bool fact_next_item(struct span *list, struct span *item)
+{
+    return span_next_field(list, FACT_ITEM_END, item);
+}
+
 static inline const char *facts_text(const struct fact *facts, enum attribute_id id)
 {
     return facts ? facts[id].text : NULL;

@@ -11,6 +11,14 @@ ATTRIBUTE(GPU_GAPS, "gpu.gaps", M_GPU_GAPS)
 ATTRIBUTE(PEAK_TIME, "memory.peak_time", M_NONE, .is_of_run = true)
 /* A high-water mark above every sample, from nobody knows when. It is in memory.needed's total. */
 ATTRIBUTE(UNDATED_PEAK, "memory.undated_peak", M_NONE, .is_of_run = true)
+/* Who held the memory at PEAK_TIME, as in holders.h. */
+ATTRIBUTE(PEAK_HOLDERS, "memory.peak_holders", M_NONE, .is_of_run = true)
+
+/* Of a process. Its times are in nanoseconds from the run's start. */
+ATTRIBUTE(COMMAND, "command", M_NONE, .is_private = true) /* a list, as in command.h */
+ATTRIBUTE(START, "start", M_NONE)
+ATTRIBUTE(END, "end", M_NONE)
+ATTRIBUTE(MEMORY_OPERATOR, "memory.operator", M_NONE) /* the one that its memory counts for */
 
 /* Of a wait, a row of wall time or a peer. Together with its name, these say which one it is. */
 ATTRIBUTE(STATE, "state", M_NONE)

@@ -45,6 +45,7 @@ METRIC(MEMORY_PSS, "memory.pss", UNIT_BYTES, ON_OWNERS, "Resident pages, each di
 METRIC(MEMORY_PRIVATE, "memory.private", UNIT_BYTES, ON_OWNERS, "Resident pages that no other process maps", .has_trend = true)
 METRIC(MEMORY_SWAP, "memory.swap", UNIT_BYTES, ON_OWNERS, "Anonymous pages in swap",)
 METRIC(MEMORY_NEEDED, "memory.needed", UNIT_BYTES, ON_OWNERS, "The most distinct pages held since the sample before, spikes included", .has_trend = true)
+METRIC(MEMORY_PART, "memory.part", UNIT_BYTES, ON_PROCESS, "Its part of the tree's memory.needed", .hidden = true)
 METRIC(MEMORY_NEEDED_SOURCE, "memory.needed_source", UNIT_BYTES, ON_TREE, "memory.needed plus 0 (estimate), 1 (hwm), 2 (rss) or 3 (pss), so that its peak names its source", .hidden = true)
 METRIC(FAULTS_MAJOR, "faults.major", UNIT_PER_SECOND, ON_TREE | ON_PROCESS, "Page faults that had to read from storage",)
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/files.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 const char *const run_mode_names[RUN_MODE_COUNT] = {"system", "attached", "launched", "imported"};
@@ -49,6 +51,48 @@ bool run_add_argument(struct run *run, struct span argument)
     run->command[count] = text_clean_copy(argument);
     run->command_count += run->command[count] != NULL;
     return run->command_count > count;
+}
+
+static void drop_arguments(struct run *run)
+{
+    /* A process that sets its title puts its arguments in the first word. */
+    bool is_title = run->command_count == 1 && run->mode != RUN_LAUNCHED;
+
+    while (run->command_count > 1)
+        free(run->command[--run->command_count]);
+    if (run->command_count == 0)
+        return;
+    char *program = run->command[0];
+    if (is_title)
+        program[strcspn(program, " ")] = '\0';
+    const char *name = program + files_folder_len(program);
+    memmove(program, name, strlen(name) + 1);
+}
+
+bool run_add_command(struct run *run, struct span words, bool keeps_arguments)
+{
+    struct buffer masked = {0};
+
+    secrets_mask(words, &masked);
+    bool whole = !masked.failed;
+    words = buffer_span(&masked);
+    for (struct span word; whole && span_next_field(&words, '\0', &word);)
+        whole = run_add_argument(run, word);
+    buffer_free(&masked);
+    if (!keeps_arguments)
+        drop_arguments(run);
+    return whole;
+}
+
+bool run_redact(struct run *run)
+{
+    run->host[0] = '\0';
+    drop_arguments(run);
+    if (run->note_count == 0)
+        return true;
+    while (run->note_count)
+        free(run->notes[--run->note_count].text);
+    return run_add_note(run, false, span_from("The run's notes and warnings were redacted."));
 }
 
 bool run_add_note(struct run *run, bool is_warning, struct span text)

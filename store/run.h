@@ -52,5 +52,9 @@ void run_free(struct run *run);
 /* These return false if memory ran out. */
 bool run_copy(struct run *run, const struct run *from);
 bool run_add_argument(struct run *run, struct span argument);
+/* Adds a command line, each word ended by NUL, with its secrets masked. */
+bool run_add_command(struct run *run, struct span words, bool keeps_arguments);
+/* Drops the host's name, the command's arguments and folder, and the notes, which quote paths. */
+bool run_redact(struct run *run);
 /* A note that it already has, or has no room for, is left out. */
 bool run_add_note(struct run *run, bool is_warning, struct span text);

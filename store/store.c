@@ -243,7 +243,7 @@ void store_rename(struct store *store, struct entity *entity, const char *name)
 void store_set_fact(struct store *store, struct entity *entity, enum attribute_id id,
                     int64_t number, struct span text)
 {
-    if (!entity || entity->last != ALIVE)
+    if (!entity || entity->last != ALIVE || store_refuses(store, id))
         return;
     store->pool.failures += !facts_set(&entity->facts, id, number, text);
     entity->described_at = entity->changed_at = max64(entity->first, store_newest(store));

@@ -21,6 +21,7 @@ enum { LATE_SAMPLES_MAX = 4096 };
 struct store {
     struct run run;
     int64_t capacity, memory_limit;
+    bool refuses_private; /* attributes */
     int64_t oldest, count;
     int64_t evicted;
     int64_t origin_ns; /* the time of sample 0 */
@@ -65,7 +66,8 @@ int64_t store_bytes(const struct store *store);
 struct entity *store_add_entity(struct store *store, const struct identity *identity,
                                 int64_t first);
 void store_rename(struct store *store, struct entity *entity, const char *name);
-/* These set an attribute of a living entity. The second also writes its metric, if it has one. */
+/* These set an attribute of a living entity, unless the store refuses it. The second also writes
+ * its metric, if it has one. */
 void store_set_fact(struct store *store, struct entity *entity, enum attribute_id id,
                     int64_t number, struct span text);
 void store_set_number(struct store *store, struct entity *entity, enum attribute_id id,
@@ -88,6 +90,11 @@ int64_t store_late_floor(const struct store *store);
 
 /* Its sample is kept, and is not before the last event's. */
 void store_add_event(struct store *store, const struct event *event);
+
+static inline bool store_refuses(const struct store *store, enum attribute_id id)
+{
+    return store->refuses_private && attribute_table[id].is_private;
+}
 
 static inline int64_t store_event_limit(const struct store *store)
 {

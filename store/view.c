@@ -1,6 +1,7 @@
 #include "store/view.h"
 
 #include "base/error.h"
+#include "store/holders.h"
 
 /* One call of view_take. */
 struct slab {
@@ -69,6 +70,24 @@ static void take_column(struct store *store, struct column *to, const struct col
     }
 }
 
+/* The run's own peak has its holders already, with their names as they were then. */
+static void take_holders(struct view *view, struct entity *to, const struct entity *tree,
+                         const struct store *store, int64_t sample)
+{
+    const char *known = facts_text(tree->facts, A_PEAK_HOLDERS);
+    struct holders holders = {0};
+
+    if (known && entity_number(tree, A_PEAK_TIME) == entity_number(to, A_PEAK_TIME)) {
+        store_set_fact(&view->store, to, A_PEAK_HOLDERS, UNKNOWN, span_from(known));
+        return;
+    }
+    for (const struct entity *each = NULL; (each = store_next_entity(store, each));)
+        if (each->is.scope == SCOPE_PROCESS && each->first <= sample && sample <= each->last)
+            holders_offer(&holders, &each->is, facts_text(each->facts, A_MEMORY_OPERATOR),
+                          column_at(entity_column(each, M_MEMORY_PART), sample));
+    holders_store(&holders, &view->store, to);
+}
+
 /* Call it before the columns are taken. */
 static void take_peak(struct view *view, struct entity *to, const struct entity *from,
                       const struct store *store, struct range range)
@@ -84,13 +103,18 @@ static void take_peak(struct view *view, struct entity *to, const struct entity 
     int64_t peak = entity_column(to, M_MEMORY_NEEDED)->peak;
     column_read(entity_column(from, M_MEMORY_NEEDED), range.first, range.last - range.first + 1,
                 values);
+    int64_t highest = NO_SAMPLE;
     for (int64_t sample = range.first; sample <= range.last; sample++) {
         if (values[sample - range.first] <= peak)
             continue;
         peak = values[sample - range.first];
-        store_set_number(&view->store, to, A_PEAK_TIME,
-                         store_time(store, sample) - store->run.start_ns);
+        highest = sample;
     }
+    if (highest == NO_SAMPLE)
+        return;
+    store_set_number(&view->store, to, A_PEAK_TIME,
+                     store_time(store, highest) - store->run.start_ns);
+    take_holders(view, to, from, store, highest);
 }
 
 static void take_entity(struct view *view, const struct slab *slab, const struct entity *from)
@@ -120,6 +144,8 @@ static void take_entity(struct view *view, const struct slab *slab, const struct
     }
     store_rename(store, to, from->is.name);
     store->pool.failures += !facts_copy(&to->facts, from->facts, true);
+    if (add_saturating(store->run.start_ns, entity_number(to, A_END)) > query->end_ns)
+        store_set_number(store, to, A_END, UNKNOWN);
     to->changed_at = -view->takes; /* marks it as present in this slab */
     if (from->last < slab->range.last)
         store_end_entity(store, to, target[range.last - range.first]);

@@ -18,7 +18,7 @@ struct job {
     struct period period;
     const char *output; /* NULL: standard output */
     struct merge merge; /* its path may be NULL */
-    bool has_seen_name;
+    bool is_redacted, has_seen_name;
 };
 
 /* A source that shows how far through its window it has come, and looks out for the names. */
@@ -128,7 +128,7 @@ static int parse_merge(const struct arguments *arguments, struct job *job)
                    : 0;
     if (job->format->write != perfetto_write)
         return error_set(-EINVAL, "--merge goes with --format perfetto");
-    if (job->selection.is_redacted)
+    if (job->is_redacted)
         return error_set(-EINVAL, "--redact can't clean the trace that --merge copies");
     return arguments_get_time(arguments, "trace-start", &merge->zero_ns);
 }
@@ -139,7 +139,7 @@ static int parse(const struct arguments *arguments, struct job *job)
     const char *output = arguments_get(arguments, "output");
     int status;
 
-    selection->is_redacted = arguments_get(arguments, "redact") != NULL;
+    job->is_redacted = arguments_get(arguments, "redact") != NULL;
     job->output = output && strcmp(output, "-") != 0 ? output : NULL;
     if ((status = parse_format(arguments, job)) || (status = parse_merge(arguments, job)) ||
         (status = period_parse(arguments, &job->period)) ||
@@ -230,8 +230,7 @@ static int write_format(struct job *job, struct reading *reading, struct stream 
     const struct recording *recording = reading->recording;
     struct query window = period_query(job->period, recording);
     int64_t last_ns = recording->run.start_ns + recording->last_ns;
-    struct view_source whole = reading_source(reading);
-    struct watched watched = {job->selection.is_redacted ? source_redacted(&whole) : whole,
+    struct watched watched = {reading_source(reading),
                               max64(window.start_ns, recording->run.start_ns + recording->first_ns),
                               min64(window.end_ns, last_ns), job,
                               .shows_progress = !isatty(stream->fd)};
@@ -287,6 +286,7 @@ static int run(const struct arguments *arguments)
     if (parse(arguments, &job))
         code = console_fail(EXIT_USAGE);
     else if (recording_open(&recording, arguments->operands, arguments->operand_count) ||
+             (job.is_redacted && recording_redact(&recording)) ||
              write_export(&job, &recording, arguments->operands[0]))
         code = console_fail(EXIT_FAILED);
     recording_close(&recording);
@@ -324,7 +324,7 @@ const struct command export_command = {
             {"merge", 0, "TRACE",
              .help = "with perfetto: lay it over this Chrome or PyTorch trace"},
             {"trace-start", 0, "TIME", .help = "how far into the run the trace's time 0 was"},
-            {"redact", .help = "leave out the command's arguments and the host's name"},
+            {"redact", .help = "leave out arguments, paths, peers and the host's name"},
             {0},
         },
     .run = run,

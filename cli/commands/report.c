@@ -4,13 +4,15 @@
 #include "cli/comparison.h"
 #include "cli/period.h"
 
-static int summarize(char *const *paths, size_t count, struct period period,
+static int summarize(char *const *paths, size_t count, struct period period, bool is_redacted,
                      struct summary *summary)
 {
     struct recording recording;
     struct reading reading = {.recording = &recording};
     int status = recording_open(&recording, paths, count);
 
+    if (status == 0 && is_redacted)
+        status = recording_redact(&recording);
     if (status == 0) {
         struct query query = period_query(period, &recording);
         status = reading_summarize(&reading, period.is_given ? &query : NULL, summary);
@@ -47,6 +49,7 @@ static int run(const struct arguments *arguments)
     struct summary summaries[2] = {0};
     const struct compared runs[2] = {{arguments->operands[0], &summaries[0]},
                                      {arguments_get(arguments, "compare"), &summaries[1]}};
+    bool is_redacted = arguments_get(arguments, "redact") != NULL;
     struct period period;
     int code;
 
@@ -54,8 +57,10 @@ static int run(const struct arguments *arguments)
         return command_refuse("report needs a recording: mssample report run.mss");
     if (period_parse(arguments, &period) || budgets_validate(arguments))
         return console_fail(EXIT_USAGE);
-    if (summarize(arguments->operands, arguments->operand_count, period, &summaries[0]) ||
-        (runs[1].file && summarize(&(char *){(char *)runs[1].file}, 1, period, &summaries[1])) ||
+    if (summarize(arguments->operands, arguments->operand_count, period, is_redacted,
+                  &summaries[0]) ||
+        (runs[1].file &&
+         summarize(&(char *){(char *)runs[1].file}, 1, period, is_redacted, &summaries[1])) ||
         print(runs, arguments_get(arguments, "json")))
         code = console_fail(EXIT_FAILED);
     else
@@ -81,6 +86,7 @@ const struct command report_command = {
             {"to", 0, "TIME", .help = "end here"},
             {"compare", 0, "FILE", .help = "show what changed in this other recording"},
             {"fail-if", 0, "EXPR", .help = "exit 3 if this holds of the first recording"},
+            {"redact", .help = "leave out arguments, paths, peers and the host's name"},
             {0},
         },
     .run = run,

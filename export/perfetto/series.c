@@ -2,12 +2,13 @@
 #include <stdlib.h>
 
 #include "export/perfetto/trace.h"
+#include "store/command.h"
 
 /* An entity's counter tracks. A point is written only where a value changes. */
 struct tracks {
     char prefix[ENTITY_NAME_MAX + 32]; /* fixed at first, since a new name would be a new track */
     int64_t shown[METRIC_COUNT]; /* a rate starts as 0, so one that is never more has no track */
-    int64_t name_key;
+    int64_t name_key, command_key;
 };
 
 static int pid_of(struct trace *trace, const struct identity *is)
@@ -83,6 +84,21 @@ static void end_series(struct trace *trace, const struct entity *entity, struct 
     free(tracks);
 }
 
+static void write_command(struct trace *trace, const struct entity *process, struct tracks *tracks)
+{
+    const char *command = facts_text(process->facts, A_COMMAND);
+
+    if (!command || intmap_text_key(command) == tracks->command_key)
+        return;
+    tracks->command_key = intmap_text_key(command);
+    buffer_reset(&trace->name);
+    command_add_joined(&trace->name, span_from(command));
+    struct buffer *out = trace_begin_event(trace, "M", "process_labels", process->is.id);
+    buffer_add_text(out, ",\"args\":{\"labels\":");
+    json_add_string(out, buffer_text(&trace->name));
+    buffer_add_text(out, "}}");
+}
+
 static void write_entity(struct trace *trace, const struct entity *entity, struct range slab)
 {
     const struct identity *is = &entity->is;
@@ -98,6 +114,7 @@ static void write_entity(struct trace *trace, const struct entity *entity, struc
         trace_write_name(trace, pid_of(trace, is), is->scope == SCOPE_THREAD ? is->id : -1,
                          is->name);
     tracks->name_key = name_key;
+    write_command(trace, entity, tracks);
     if (range.first <= range.last && selection_has_name(trace->selection, is->name))
         for (size_t i = 0; i < trace->metric_counts[is->scope]; i++)
             write_series(trace, entity, tracks, trace->metrics[is->scope][i], range);

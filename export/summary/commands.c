@@ -1,28 +1,284 @@
 /* The commands that a job ran, and those that held its memory. */
 #include "export/summary/sections.h"
+#include "store/command.h"
+
+enum { COMMAND_ROWS = 5, COMMAND_COLUMNS = 60, HOLDERS_SAID = 3 };
+
+#define SLOW_MIN_US (US_PER_S / 5)
+#define PEAK_SAID_MIN (32 * MIB)
+
+static const char *command_of(const struct row *process)
+{
+    return process ? facts_text(process->facts, A_COMMAND) : NULL;
+}
 
 void summary_command_keys(const struct summary *summary, const struct row *process,
                           struct encoder *json)
 {
+    char text[ATTRIBUTE_TEXT_MAX + 1];
+
     (void)summary;
-    (void)process;
-    (void)json;
+    if (!command_of(process)) {
+        encode_text(json, "command", NULL);
+        return;
+    }
+    encode_begin(json, "command", false, 0);
+    for (struct span list = span_from(command_of(process)), word; fact_next_item(&list, &word);) {
+        span_copy(word, text, sizeof text);
+        json->as->text(json, text);
+    }
+    json->as->end(json, false);
 }
 
 void summary_memory_keys(const struct summary *summary, struct encoder *json)
 {
-    (void)summary;
-    (void)json;
+    const struct holders *holders = &summary->peak_holders;
+
+    if (holders->count == 0) {
+        encode_text(json, "peak_holders", NULL);
+        return;
+    }
+    encode_begin(json, "peak_holders", false, 0);
+    for (const struct holder *each = holders->items; each < holders->items + holders->count;
+         each++) {
+        encode_begin(json, NULL, true, 0);
+        encode_number(json, "pid", each->pid, 0);
+        encode_text(json, "name", each->name);
+        encode_text(json, "operator", *each->operator_name ? each->operator_name : NULL);
+        encode_number(json, "bytes", each->bytes, 0);
+        json->as->end(json, true);
+    }
+    json->as->end(json, false);
+}
+
+/* ---- A command on one line ---- */
+
+/* The last `count` parts of a path. */
+static struct span path_end(struct span path, int count)
+{
+    for (size_t at = path.len; at-- > 0;)
+        if (path.at[at] == '/' && at + 1 < path.len && --count == 0)
+            return span_of(path.at + at + 1, path.len - at - 1);
+    return path;
+}
+
+/* With no folder on the program, and if it `is_tight`, with little of any other. */
+static void add_words(struct buffer *out, struct span list, bool is_tight)
+{
+    bool is_first = true;
+
+    for (struct span word; fact_next_item(&list, &word); is_first = false) {
+        bool is_path = word.len && *word.at == '/' && !memchr(word.at, ' ', word.len);
+        struct span end =
+            is_path && (is_first || is_tight) ? path_end(word, is_first ? 1 : 2) : word;
+        if (!is_first && word.len - end.len > sizeof COMMAND_CUT)
+            buffer_add_text(out, COMMAND_CUT "/");
+        else if (!is_first)
+            end = word;
+        fact_add_item(out, end);
+    }
+}
+
+/* A compiler's flags are the same for every file, so only the file is worth the room. */
+static void add_compilation(struct buffer *out, struct span list, struct span source)
+{
+    struct span program;
+
+    fact_next_item(&list, &program);
+    fact_add_item(out, path_end(program, 1));
+    if (source.at > list.at)
+        fact_add_item(out, span_from(COMMAND_CUT));
+    fact_add_item(out, path_end(source, 3));
+    if (source.at + source.len + 1 < list.at + list.len)
+        fact_add_item(out, span_from(COMMAND_CUT));
+}
+
+/* Control characters are spelled out before the cut, so that the line's width holds. */
+static void add_short_command(struct buffer *out, const char *command)
+{
+    struct span list = span_from(command), source = command_source(list);
+    struct buffer words = {0}, printable = {0};
+    char text[ATTRIBUTE_TEXT_MAX + 1];
+
+    add_words(&words, list, false);
+    if (words.len > COMMAND_COLUMNS) {
+        buffer_reset(&words);
+        if (source.len)
+            add_compilation(&words, list, source);
+        else
+            add_words(&words, list, true);
+    }
+    for (struct span rest = buffer_span(&words), word; fact_next_item(&rest, &word);) {
+        span_copy(word, text, sizeof text);
+        text_add_printable(&printable, text);
+        buffer_add_char(&printable, FACT_ITEM_END);
+    }
+    out->failed |= words.failed || printable.failed;
+    buffer_reset(&words);
+    if (!out->failed)
+        command_add_cut(&words, buffer_span(&printable), COMMAND_COLUMNS);
+    command_add_joined(out, buffer_span(&words));
+    buffer_free(&words);
+    buffer_free(&printable);
+}
+
+/* ---- The slowest commands ---- */
+
+struct slow {
+    const struct row *row;
+    int64_t own_us;
+};
+
+static int64_t lifetime_us(const struct row *process)
+{
+    int64_t start_ns = row_number(process, A_START), end_ns = row_number(process, A_END);
+    return start_ns < 0 || end_ns < start_ns ? UNKNOWN : (end_ns - start_ns) / NS_PER_US;
+}
+
+static const struct row *find_process(const struct page *page, int pid, bool is_parent)
+{
+    for (size_t i = 0; i < page->count; i++)
+        if ((is_parent ? page->rows[i]->is.parent : page->rows[i]->is.id) == pid)
+            return page->rows[i];
+    return NULL;
+}
+
+static bool have_same_command(const struct row *a, const struct row *b)
+{
+    return command_of(a) && command_of(b) && strcmp(command_of(a), command_of(b)) == 0;
+}
+
+/* A worker's command says nothing that its parent's doesn't. */
+static bool is_step(const struct page *page, const struct row *row)
+{
+    return command_of(row) && !strstr(command_of(row), "from multiprocessing.") &&
+           !have_same_command(row, find_process(page, row->is.parent, false));
+}
+
+/* The time that it didn't spend waiting for another process. With no wall time to go by, a process
+ * that has no children is taken to have waited for none. */
+static int64_t own_time_us(const struct summary *summary, const struct row *row, bool has_wall_time)
+{
+    const struct page *page = &summary->ledger.pages[BOOK_PROCESSES];
+    int64_t wall_us = has_wall_time                          ? *row_total(row, M_WALL_TIME)
+                      : find_process(page, row->is.id, true) ? UNKNOWN
+                                                             : lifetime_us(row);
+
+    return max64(*row_total(row, M_CPU_TOTAL), min64(wall_us, summary->values[F_WALL_S]));
+}
+
+/* Keeps them in order, and each command once. */
+static void offer(struct slow slowest[COMMAND_ROWS], struct slow newcomer)
+{
+    const struct row *offered = newcomer.row;
+
+    for (struct slow *place = slowest; place < slowest + COMMAND_ROWS && newcomer.row; place++) {
+        bool is_same = have_same_command(place->row, offered);
+        if (newcomer.own_us > place->own_us || newcomer.row != offered) {
+            struct slow displaced = *place;
+            *place = newcomer;
+            newcomer = displaced;
+        }
+        if (is_same)
+            return;
+    }
+}
+
+/* Returns how many are worth showing: none, if the job's own command is all there is. */
+static size_t find_slowest(const struct summary *summary, struct slow slowest[COMMAND_ROWS])
+{
+    const struct page *page = &summary->ledger.pages[BOOK_PROCESSES];
+    bool has_wall_time = false, has_child = false;
+    size_t count = 0;
+
+    for (size_t i = 0; i < page->count; i++)
+        has_wall_time |= *row_total(page->rows[i], M_WALL_TIME) > 0;
+    for (size_t i = 0; i < page->count; i++)
+        if (is_step(page, page->rows[i]))
+            offer(slowest,
+                  (struct slow){page->rows[i], own_time_us(summary, page->rows[i], has_wall_time)});
+    for (; count < COMMAND_ROWS &&
+           slowest[count].own_us >= max64(SLOW_MIN_US, slowest[0].own_us / 20);
+         count++)
+        has_child |= find_process(page, slowest[count].row->is.parent, false) != NULL;
+    return has_child || count > 1 ? count : 0;
+}
+
+static void add_slow_row(struct table *table, const struct page *page, const struct row *row)
+{
+    struct buffer command = {0};
+    size_t alike = 0;
+
+    for (size_t i = 0; i < page->count; i++)
+        alike += have_same_command(row, page->rows[i]) && is_step(page, page->rows[i]);
+    add_short_command(&command, command_of(row));
+    if (alike > 1)
+        buffer_printf(&command, " (1 of %zu)", alike);
+    table_add(table, "%s", buffer_text(&command));
+    table->cells.failed |= command.failed;
+    buffer_free(&command);
+    table_add(table, "%s", text_duration(row_number(row, A_START)).text);
+    table_add(table, "%s",
+              row_number(row, A_END) == UNKNOWN ? "running"
+                                                : field_text(FIELD_SECONDS, lifetime_us(row)).text);
+    table_add(table, "%s",
+              text_decimal((double)max64(0, *row_total(row, M_CPU_TOTAL)) / US_PER_S, 2).text);
 }
 
 void summary_commands_text(const struct summary *summary, struct buffer *out)
 {
-    (void)summary;
-    (void)out;
+    static const char *const titles[] = {"slowest commands", "began", "took", "CPU s"};
+    struct table table = {.columns = COUNT_OF(titles), .last_right = COUNT_OF(titles) - 1};
+    struct slow slowest[COMMAND_ROWS] = {0};
+    size_t count = find_slowest(summary, slowest);
+
+    if (count == 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        table_add(&table, "%s", titles[i]);
+    for (size_t i = 0; i < count; i++)
+        add_slow_row(&table, &summary->ledger.pages[BOOK_PROCESSES], slowest[i].row);
+    buffer_add_char(out, '\n');
+    table_finish(&table, out);
+}
+
+/* ---- Who held the peak ---- */
+
+/* A compiler goes by its file, and any other process by its operator. */
+static void say_holder(const struct page *page, const struct holder *holder, struct buffer *out)
+{
+    char file[ENTITY_NAME_MAX + 1] = "";
+
+    for (size_t i = 0; i < page->count; i++)
+        if (page->rows[i]->is.uid == holder->uid && command_of(page->rows[i]))
+            text_clean(path_end(command_source(span_from(command_of(page->rows[i]))), 1), file,
+                       sizeof file);
+    text_add_printable(out, *holder->operator_name ? holder->operator_name : holder->name);
+    buffer_add_text(out, " (");
+    if (*file)
+        text_add_printable(out, file);
+    else
+        buffer_printf(out, "pid %s", text_fixed(holder->pid, 0).text);
+    buffer_add_char(out, ')');
 }
 
 void summary_say_peak_holders(const struct summary *summary, struct buffer *out)
 {
-    (void)summary;
-    (void)out;
+    const struct page *page = &summary->ledger.pages[BOOK_PROCESSES];
+    const struct holders *holders = &summary->peak_holders;
+    int64_t peak = summary->values[F_MEMORY_PEAK_BYTES];
+    size_t count = 1;
+
+    if (holders->count == 0 || page->count < 2 || peak < PEAK_SAID_MIN)
+        return;
+    while (count < holders->count && count < HOLDERS_SAID &&
+           holders->items[count].bytes >= holders->items[0].bytes / 10)
+        count++;
+    buffer_add_text(out, "At the peak, ");
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_text(out, i == 0 ? "" : i + 1 < count ? ", " : " and ");
+        say_holder(page, &holders->items[i], out);
+        buffer_printf(out, "%s %s", i ? "" : " held", text_bytes(holders->items[i].bytes).text);
+    }
+    buffer_add_text(out, ".\n");
 }

@@ -4,12 +4,14 @@
 struct figure {
     int64_t bytes;
     enum peak_source source;
+    enum needed_basis basis;
 };
 
-static void raise_figure(struct figure *figure, int64_t bytes, enum peak_source source)
+static void raise_figure(struct figure *figure, int64_t bytes, enum peak_source source,
+                         enum needed_basis basis)
 {
     if (bytes > figure->bytes)
-        *figure = (struct figure){bytes, source};
+        *figure = (struct figure){bytes, source, basis};
 }
 
 static void add_process(const struct tick *tick, struct footprint *sums,
@@ -97,6 +99,7 @@ static bool append_process(struct tick *tick, struct process *process, struct fo
     if (process->entity && process->entity->last == ALIVE &&
         (process->state == PROCESS_LIVING || process->is_in_sample))
         append_sums(tick->store, process->entity, &own, needed);
+    memory->own = own;
     memory->previous_rss = rss;
     memory->previous_added = share.added[ANONYMOUS];
     memory->previous_repeats = share.repeats;
@@ -126,20 +129,21 @@ static void append_tree(struct tick *tick, struct footprint *sums)
 
     if (sums->spaces) {
         bool is_plain = sums->spaces == 1 && sums->largest_rss >= sums->rss - sums->rss / 50;
-        raise_figure(&needed, sums->largest_rss, is_plain ? FROM_RSS : FROM_ESTIMATE);
+        raise_figure(&needed, sums->largest_rss, is_plain ? FROM_RSS : FROM_ESTIMATE, BY_LARGEST);
         raise_figure(&needed, sums->added[ANONYMOUS] + mapped,
-                     sums->lacks_rollup ? FROM_ESTIMATE : FROM_PSS);
+                     sums->lacks_rollup ? FROM_ESTIMATE : FROM_PSS, BY_SUM);
     }
     state->figures.held = needed.bytes;
     if (max64(sums->spike, state->spike) > 0)
-        raise_figure(&needed, max64(sums->spike, state->spike), FROM_HIGH_WATER);
-    raise_figure(&needed, with_spike(sums, mapped), FROM_HIGH_WATER);
+        raise_figure(&needed, max64(sums->spike, state->spike), FROM_HIGH_WATER, BY_SPIKE);
+    raise_figure(&needed, with_spike(sums, mapped), FROM_HIGH_WATER, BY_SPIKE_ON_SUM);
     state->figures.needed = needed.bytes =
         needed.bytes == UNKNOWN ? UNKNOWN : needed.bytes / KIB * KIB;
     sums->undated_peak = max64(sums->undated_peak, state->undated_peak);
     append_sums(tick->store, tree, sums, needed.bytes);
     store_set(tick->store, tree, M_MEMORY_NEEDED_SOURCE,
               needed.bytes == UNKNOWN ? UNKNOWN : needed.bytes + needed.source);
+    parts_append(tick, sums, needed.basis, needed.bytes > state->peak);
     if (needed.bytes > state->peak) {
         state->peak = needed.bytes;
         store_set_number(tick->store, tree, A_PEAK_TIME, tick->now_ns - tick->store->run.start_ns);

@@ -10,6 +10,16 @@
 #include "sampler/memory/round.h"
 #include "sampler/operators/operators.h"
 
+/* The sums over some processes. */
+struct footprint {
+    int64_t spaces, vss, rss, swap, pss, private_bytes;
+    int64_t added[KIND_COUNT], unmapped, steady_anonymous;
+    int64_t largest_mapped, largest_rss;
+    int64_t spike, spike_excess;
+    int64_t undated_peak;
+    bool has_figures, lacks_figures, lacks_rollup;
+};
+
 struct process_memory {
     struct held status;
     int status_tid;
@@ -38,20 +48,11 @@ struct process_memory {
     int64_t previous_rss, previous_added, previous_repeats, previous_shared;
     int64_t sampled_faults; /* with its children's */
     const struct op *owner;
+    struct footprint own;
 };
 
 /* As memory.needed_source spells them. On a tie, the surer one wins. */
 enum peak_source { FROM_ESTIMATE, FROM_HIGH_WATER, FROM_RSS, FROM_PSS };
-
-/* The sums over some processes. */
-struct footprint {
-    int64_t spaces, vss, rss, swap, pss, private_bytes;
-    int64_t added[KIND_COUNT], unmapped, steady_anonymous;
-    int64_t largest_mapped, largest_rss;
-    int64_t spike, spike_excess;
-    int64_t undated_peak;
-    bool has_figures, lacks_figures, lacks_rollup;
-};
 
 /* A process's part of the tree, now. */
 struct share {
@@ -133,3 +134,8 @@ void pace_read(struct tick *tick);
 
 /* footprint.c */
 void footprint_append(struct tick *tick);
+
+/* parts.c. Divides the tree's memory.needed among its processes, once each has its `own`. */
+enum needed_basis { BY_SUM, BY_LARGEST, BY_SPIKE, BY_SPIKE_ON_SUM };
+void parts_append(struct tick *tick, const struct footprint *tree, enum needed_basis basis,
+                  bool is_peak);
