@@ -278,6 +278,8 @@ static const char *find_at_sign(const struct scan *scan, const char *at, size_t 
 {
     const char *found = NULL;
 
+    if (most <= (size_t)(scan->end - at) && !memchr(at, '@', most))
+        return NULL;
     for (; most-- && !ends_word(peek(scan, at)) && !is_one_of(*at, stops); at++)
         found = *at == '@' ? at : found;
     return found;

@@ -135,10 +135,10 @@ static int64_t lifetime_us(const struct row *process)
     return start_ns < 0 || end_ns < start_ns ? UNKNOWN : (end_ns - start_ns) / NS_PER_US;
 }
 
-static const struct row *find_process(const struct page *page, int pid, bool is_parent)
+static const struct row *find_parent(const struct page *page, const struct row *child)
 {
     for (size_t i = 0; i < page->count; i++)
-        if ((is_parent ? page->rows[i]->is.parent : page->rows[i]->is.id) == pid)
+        if (page->rows[i]->is.id == child->is.parent)
             return page->rows[i];
     return NULL;
 }
@@ -152,17 +152,26 @@ static bool have_same_command(const struct row *a, const struct row *b)
 static bool is_step(const struct page *page, const struct row *row)
 {
     return command_of(row) && !strstr(command_of(row), "from multiprocessing.") &&
-           !have_same_command(row, find_process(page, row->is.parent, false));
+           !have_same_command(row, find_parent(page, row));
 }
 
-/* The time that it didn't spend waiting for another process. With no wall time to go by, a process
- * that has no children is taken to have waited for none. */
+/* Its life less its children's. One that mostly had children may have waited for unseen ones too,
+ * and so may any once rows have been folded. */
+static int64_t time_alone_us(const struct page *page, const struct row *row)
+{
+    int64_t alone_us = page->other ? UNKNOWN : lifetime_us(row);
+
+    for (size_t i = 0; i < page->count && alone_us > 0; i++)
+        if (page->rows[i]->is.parent == row->is.id)
+            alone_us = lifetime_us(page->rows[i]) < 0 ? 0 : alone_us - lifetime_us(page->rows[i]);
+    return alone_us > lifetime_us(row) / 4 * 3 ? alone_us : UNKNOWN;
+}
+
+/* The time that it didn't spend waiting for another process. */
 static int64_t own_time_us(const struct summary *summary, const struct row *row, bool has_wall_time)
 {
-    const struct page *page = &summary->ledger.pages[BOOK_PROCESSES];
-    int64_t wall_us = has_wall_time                          ? *row_total(row, M_WALL_TIME)
-                      : find_process(page, row->is.id, true) ? UNKNOWN
-                                                             : lifetime_us(row);
+    int64_t wall_us = has_wall_time ? *row_total(row, M_WALL_TIME)
+                                    : time_alone_us(&summary->ledger.pages[BOOK_PROCESSES], row);
 
     return max64(*row_total(row, M_CPU_TOTAL), min64(wall_us, summary->values[F_WALL_S]));
 }
@@ -200,7 +209,7 @@ static size_t find_slowest(const struct summary *summary, struct slow slowest[CO
     for (; count < COMMAND_ROWS &&
            slowest[count].own_us >= max64(SLOW_MIN_US, slowest[0].own_us / 20);
          count++)
-        has_child |= find_process(page, slowest[count].row->is.parent, false) != NULL;
+        has_child |= find_parent(page, slowest[count].row) != NULL;
     return has_child || count > 1 ? count : 0;
 }
 

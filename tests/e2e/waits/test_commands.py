@@ -198,6 +198,17 @@ def test_table_names_the_slow_file_and_not_the_shell_that_waits(sample, actor_na
     assert len(odd) <= 60
 
 
+def test_table_names_a_step_that_only_sleeps_once_however_often_it_ran(sample):
+    script = f"for i in 1 2; do {ACTOR} say up pause sleep 250; done; true"
+    sampling = sample("-o", "run.mss", "--", "sh", "-c", script, config={"inspect": "off"})
+    for count in (1, 2):
+        sampling.sample_at("up", count)
+        sampling.resume()
+    sampling.finish()
+
+    assert table_of(output("report", "run.mss")) == ["actor say up pause sleep 250 (1 of 2)"]
+
+
 def test_no_table_for_one_program_and_its_forks(sample):
     sampling = sample("-o", "run.mss", "--", *actor("fork [ burn 250 say up hold ] burn 250 wait"))
     sampling.sample_at("up")
