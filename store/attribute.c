@@ -59,6 +59,6 @@ size_t facts_bytes(const struct fact *facts)
 void fact_add_item(struct buffer *list, struct span item)
 {
     for (size_t i = 0; i < item.len; i++)
-        buffer_add_char(list, item.at[i] == FACT_ITEM_END ? '?' : item.at[i]);
+        buffer_add_char(list, (char)(item.at[i] == FACT_ITEM_END ? '?' : item.at[i]));
     buffer_add_char(list, FACT_ITEM_END);
 }

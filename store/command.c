@@ -94,10 +94,10 @@ char *command_make(struct span words)
     secrets_mask(words, &list);
     if (list.len == 0 || list.data[list.len - 1])
         buffer_add_char(&list, '\0');
-    for (char *at = list.data; at && at < list.data + list.len; at++)
+    for (char *at = list.data; list.data && at < list.data + list.len; at++)
         *at = (char)(*at == '\0' ? FACT_ITEM_END : *at == FACT_ITEM_END ? '?' : *at);
     /* Cleaning may triple the length, and is too slow for all of a huge command. */
-    if (!list.failed)
+    if (list.data && !list.failed)
         command_add_cut(&cut, buffer_span(&list), ATTRIBUTE_TEXT_MAX);
     char *command = list.failed || cut.failed ? NULL : text_clean_copy(buffer_span(&cut));
     if (command && strlen(command) > ATTRIBUTE_TEXT_MAX) {

@@ -19,7 +19,7 @@ static size_t count_of(struct span text, const char *part, size_t len)
 {
     size_t count = 0;
 
-    for (size_t at = 0; at + len <= text.len; at++)
+    for (size_t at = 0; text.at && at + len <= text.len; at++)
         count += memcmp(text.at + at, part, len) == 0;
     return count;
 }
