@@ -6,6 +6,7 @@
 #include "analysis/target_limits.h"
 #include "analysis/waits.h"
 #include "base/text.h"
+#include "store/holders.h"
 #include "store/store.h"
 
 enum field_kind {
@@ -71,10 +72,11 @@ struct summary {
     struct run run;
     int64_t values[FIELD_COUNT];
     const char *peak_source; /* NULL if there is no peak */
-    int64_t gpu_devices;     /* the tree's gpu.devices */
-    bool has_cuda_context;   /* false on a machine with no GPU */
-    struct ledger ledger;    /* each page sorted, most CPU first */
-    struct tally tally;      /* its rows likewise, and its steps in order of time */
+    struct holders peak_holders;
+    int64_t gpu_devices;   /* the tree's gpu.devices */
+    bool has_cuda_context; /* false on a machine with no GPU */
+    struct ledger ledger;  /* each page sorted, most CPU first */
+    struct tally tally;    /* its rows likewise, and its steps in order of time */
     struct wait_rows wall_time, waits;
     struct findings findings;
     struct target_limits targets;

@@ -153,8 +153,12 @@ static void explain_inet(struct picture *picture, struct seen_thread *thread, st
     struct lead lead = {0, SIDE_ANY, WAIT_NETWORK, RANK_OUTSIDE};
     struct inet_socket socket;
 
+    picture->sockets.skips_figures = true;
     if (!connection->has_id)
         find_id(picture, connection);
+    /* The kernel takes the socket's lock for its figures, so ask only where they decide. */
+    picture->sockets.skips_figures =
+        watch.is_write || (!connection->is_accepted && (is_alone || !wait->is_timed));
     if (!connection->has_id || sockets_find(&picture->sockets, &connection->id, &socket)) {
         lead.is_inferred = !connection->has_id && !connection->is_unlisted && thread->last_peer;
         lead.rank = is_alone || !wait->is_timed || lead.is_inferred ? RANK_OUTSIDE : RANK_IDLE;
@@ -165,16 +169,17 @@ static void explain_inet(struct picture *picture, struct seen_thread *thread, st
         add_idle(wait, 0, inet_own_address(&socket.id).text);
         return;
     }
-    bool expects = is_expected(connection, &socket);
+    bool expects = picture->sockets.skips_figures || is_expected(connection, &socket);
+    picture->sockets.skips_figures = true;
     lead.key = key_of_socket(find_peer_inode(picture, connection));
     if (connection->is_accepted && !watch.is_write && !(connection->is_streaming && expects)) {
         add_idle(wait, lead.key, inet_own_address(&socket.id).text);
         return;
     }
-    struct address_text peer = inet_peer_address(&socket.id);
-    if (connection->is_accepted) /* a client's port says nothing, and differs each time */
-        *strrchr(peer.text, ':') = '\0';
-    lead.rank = expects || is_alone || watch.is_write || !wait->is_timed ? RANK_OUTSIDE : RANK_IDLE;
+    /* A client's port says nothing, and differs each time. */
+    struct address_text peer =
+        connection->is_accepted ? inet_peer_host(&socket.id) : inet_peer_address(&socket.id);
+    lead.rank = expects ? RANK_OUTSIDE : RANK_IDLE;
     wait_add_lead(wait, lead, peer.text);
     if (!thread->last_peer || strcmp(thread->last_peer, peer.text) != 0) {
         free(thread->last_peer);
