@@ -2,25 +2,21 @@
 
 #include <stdlib.h>
 
-enum { OBJECTS_MAX = 8, SMALL_IS_ONE_IN = 20 };
+#include "base/text.h"
 
-static int compare_texts(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) : !a - !b;
-}
+enum { OBJECTS_MAX = 8, SMALL_IS_ONE_IN = 20 };
 
 static int compare_kinds(const struct wait_row *a, const struct wait_row *b)
 {
-    int order = compare_texts(a->operator_name, b->operator_name);
+    int order = text_compare(a->operator_name, b->operator_name);
     return order ? order : compare64(a->state, b->state);
 }
 
 static int compare_objects(const void *a, const void *b)
 {
     int order = compare_kinds(a, b);
-    return order
-               ? order
-               : compare_texts(((const struct wait_row *)a)->on, ((const struct wait_row *)b)->on);
+    return order ? order
+                 : text_compare(((const struct wait_row *)a)->on, ((const struct wait_row *)b)->on);
 }
 
 static int compare_lengths(const void *a, const void *b)

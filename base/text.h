@@ -31,5 +31,11 @@ char *text_clean_copy(struct span text);
 /* Adds text with whatever a terminal would obey spelled out. Returns its width in columns. */
 size_t text_add_printable(struct buffer *out, const char *text);
 
+/* As strcmp, with NULL last. */
+static inline int text_compare(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) : !a - !b;
+}
+
 /* The closest of `count` names, if a typing slip would explain the difference, or NULL. */
 const char *text_nearest(const char *word, const char *const *names, size_t count);

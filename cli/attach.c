@@ -49,7 +49,7 @@ int follow_targets(struct live *live, struct server *server, const struct argume
                    const struct inheritance *inheritance)
 {
     struct waiter waiter;
-    int status = waiter_open(&waiter, live, inheritance->forwarded);
+    int status = waiter_open(&waiter, live, arguments, inheritance->forwarded);
 
     if (status == 0) {
         waiter_make_room_for_descriptors(&waiter);

@@ -11,12 +11,13 @@
 
 enum { AT_SIGNALS, AT_PROCESS };
 
-int waiter_open(struct waiter *waiter, struct live *live, sigset_t signals)
+int waiter_open(struct waiter *waiter, struct live *live, const struct arguments *arguments,
+                sigset_t signals)
 {
     *waiter = (struct waiter){.live = live, .fds = {{-1, POLLIN}, {-1, POLLIN}}};
     waiter->fds[AT_SIGNALS].fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     return waiter->fds[AT_SIGNALS].fd < 0 ? error_system(error_from_errno(), "can't take signals")
-                                          : 0;
+                                          : stall_parse(&waiter->stall, arguments, &live->config);
 }
 
 void waiter_close(struct waiter *waiter)
@@ -64,6 +65,7 @@ void waiter_advance(struct waiter *waiter, int64_t now_ns)
 {
     live_advance(waiter->live, now_ns);
     neighbours_watch(&waiter->neighbours, waiter->live);
+    stall_watch(&waiter->stall, waiter->live);
 }
 
 int waiter_wait(struct waiter *waiter)

@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "cli/neighbours.h"
+#include "cli/stall.h"
 
 enum { WAKE_TIME = 0, WAKE_PROCESS_ENDED = -1 };
 
@@ -12,10 +13,12 @@ struct waiter {
     struct live *live;
     struct pollfd fds[2]; /* signals, and a process */
     struct neighbours neighbours;
+    struct stall stall;
 };
 
 /* The signals must be blocked. Call waiter_close even if it fails. */
-int waiter_open(struct waiter *waiter, struct live *live, sigset_t signals);
+int waiter_open(struct waiter *waiter, struct live *live, const struct arguments *arguments,
+                sigset_t signals);
 void waiter_close(struct waiter *waiter);
 /* Call before any thread starts. */
 void waiter_make_room_for_descriptors(const struct waiter *waiter);

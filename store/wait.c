@@ -12,10 +12,8 @@ const struct wait_kind wait_kinds[WAIT_STATE_COUNT] = {
     [WAIT_QUEUED] = {"queued", M_WALL_QUEUED},
 };
 
-enum wait_state wait_state_of(const struct fact *facts)
+enum wait_state wait_state_named(const char *name)
 {
-    const char *name = facts_text(facts, A_STATE);
-
     for (enum wait_state state = 0; name && state < WAIT_STATE_COUNT; state++)
         if (strcmp(name, wait_kinds[state].name) == 0)
             return state;

@@ -23,8 +23,14 @@ extern const struct wait_kind {
     enum metric_id wall; /* of the tree; M_NONE if no chain ends in it */
 } wait_kinds[WAIT_STATE_COUNT];
 
-/* A state that this version doesn't know is WAIT_UNKNOWN. */
-enum wait_state wait_state_of(const struct fact *facts);
+/* NULL, or a state that this version doesn't know, is WAIT_UNKNOWN. */
+enum wait_state wait_state_named(const char *name);
+
+static inline enum wait_state wait_state_of(const struct fact *facts)
+{
+    return wait_state_named(facts_text(facts, A_STATE));
+}
+
 /* The file or peer, or else the operator at the other end, or NULL. */
 const char *wait_on(const struct fact *facts);
 /* Makes a malloc'd `on` stand for more: a path for its folder, and anything else for nothing. False

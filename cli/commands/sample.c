@@ -14,6 +14,7 @@
 #include "cli/launch/mpi.h"
 #include "cli/outbox.h"
 #include "cli/settings.h"
+#include "cli/stall.h"
 #include "cli/targets.h"
 #include "export/summary/summary.h"
 
@@ -160,6 +161,10 @@ static int run(const struct arguments *arguments)
     if (check_target(arguments) || budgets_validate(arguments) || adapters_prepare(arguments) ||
         settings_load(arguments, &config))
         return console_fail(launches ? EXIT_NOT_STARTED : EXIT_USAGE);
+    if (stall_parse(&(struct stall){0}, arguments, &config)) {
+        config_free(&config);
+        return console_fail(launches ? EXIT_NOT_STARTED : EXIT_USAGE);
+    }
     inheritance_take_over(&inheritance);
     if (launches)
         inheritance_take_the_rest(&inheritance);
@@ -184,7 +189,8 @@ const struct command sample_command = {
         "descendants\n"
         "  mssample [OPTIONS] --name GLOB           the same, choosing the processes by name\n"
         "  mssample [OPTIONS] --system              the machine alone\n",
-    .about = "Samples CPU, run-queue wait, memory and I/O, and prints a summary on standard error.",
+    .about =
+        "Samples CPU, waits, memory and I/O, and prints where the time went on standard error.",
     .examples = "  mssample -- make -j8\n"
                 "  mssample --pid 1234 --config sampler.yaml\n"
                 "  mssample --listen 8080 -- python3 train.py\n"
@@ -202,6 +208,8 @@ const struct command sample_command = {
              "output"},
             {"summary", 0, "FILE", "write the summary as JSON; the same placeholders", "summary"},
             {"inspect", 0, "LEVEL", "off, waits or all; default all", "inspect"},
+            {"stall", 0, "TIME",
+             .help = "print the stacks once the job makes no progress for this long"},
             {"programs", 0, NULL, "also name processes too short-lived to be sampled", "programs"},
             {"mpi", .help = "also record the command's MPI calls"},
             {"cuda", .help = "also record the command's CUDA calls and kernels"},

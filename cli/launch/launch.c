@@ -126,7 +126,7 @@ int follow_command(struct live *live, struct server *server, const struct argume
 {
     struct launch launch = {.live = live, .ending = ending};
     struct buffer folders = {0};
-    int status = waiter_open(&launch.waiter, live, inheritance->forwarded);
+    int status = waiter_open(&launch.waiter, live, arguments, inheritance->forwarded);
 
     if (status) {
         waiter_close(&launch.waiter);

@@ -83,7 +83,8 @@ static void take_wait(struct tick *tick, const struct report *report, int64_t be
               entry && entry->entity ? entry->entity->is.id : UNKNOWN);
     store_set(tick->store, thread->entity, M_WAIT_SINCE,
               report->since_ns < 0 ? UNKNOWN : report->since_ns / NS_PER_US);
-    store_set(tick->store, thread->entity, M_WAIT_FOR, other ? other->tid : UNKNOWN);
+    store_set(tick->store, thread->entity, M_WAIT_FOR,
+              other && !report->is_inferred ? other->tid : UNKNOWN);
 }
 
 static void take_hop(struct tick *tick, const struct report *report)

@@ -54,12 +54,15 @@ static void report_wait(struct picture *picture, struct seen_thread *thread)
     bool is_on_end = !outcome.for_tid && (outcome.own == outcome.end.state ||
                                           (outcome.own == WAIT_IDLE && outcome.end.is_restful));
     const char *on = is_on_end ? lead_on(picture, &outcome.end) : NULL;
-    bool follows_chain = thread->next_look == picture->look &&
+    bool follows_chain = thread->next_look == picture->look && !thread->is_deadlocked &&
                          (outcome.for_tid || outcome.own == WAIT_CHILD ||
                           outcome.own == WAIT_THREAD || (outcome.own == WAIT_LOCK && !on));
     struct report report = {
-        REPORT_WAIT, .state = thread->is_deadlocked ? WAIT_DEADLOCK : outcome.own,
-        .blocked_in = outcome.own, .for_tid = follows_chain ? thread->next_tid : outcome.for_tid,
+        REPORT_WAIT,
+        .state = thread->is_deadlocked ? WAIT_DEADLOCK : outcome.own,
+        .blocked_in = outcome.own,
+        .for_tid = follows_chain ? thread->next_tid : outcome.for_tid,
+        .is_inferred = follows_chain && !outcome.for_tid && outcome.own != WAIT_CHILD,
         .since_ns = thread->lacks_since || thread_is_running(thread) ? UNKNOWN : thread->since_ns};
     uint64_t hash = (uint64_t)intmap_text_key(on ? on : "") + (uint64_t)report.since_ns * 1000003 +
                     ((uint64_t)report.for_tid << 8 | report.state);

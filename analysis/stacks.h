@@ -1,0 +1,40 @@
+/* What every thread waited for at one moment, with alike threads in groups. */
+#pragma once
+
+#include "store/store.h"
+#include "store/wait.h"
+
+struct stacks_thread {
+    int pid, tid;
+    int64_t rank, for_tid; /* or UNKNOWN */
+    int64_t since_us;      /* how long it had waited, or UNKNOWN */
+    enum wait_state state, blocked_in;
+    char *operator_name, *on; /* either may be NULL */
+};
+
+struct stacks_group {
+    const struct stacks_thread *threads;
+    size_t count;
+    int64_t shortest_us, longest_us; /* of those that are known */
+};
+
+/* Zeroed memory is an empty one. It may gather several runs, such as a job's ranks. */
+struct stacks {
+    struct stacks_thread *threads;
+    size_t count, capacity;
+    int64_t at_us;      /* from the start of the last run that was added */
+    int64_t stalled_us; /* for how long all its runs had been stalled, or UNKNOWN */
+    size_t runs;
+    struct stacks_group *groups; /* after stacks_group; what most needs a look comes first */
+    size_t group_count, group_capacity;
+};
+
+/* Of the samples in which the job was still there, the last that shows a stall, or else the last.
+ * NO_SAMPLE if there is none. */
+int64_t stacks_choose_sample(const struct store *store, struct range range);
+/* These return 0 or -ENOMEM. */
+int stacks_add(struct stacks *stacks, const struct store *store, int64_t sample);
+/* Takes the threads of `from`, and frees it. */
+int stacks_merge(struct stacks *stacks, struct stacks *from);
+int stacks_group(struct stacks *stacks);
+void stacks_free(struct stacks *stacks);

@@ -1,0 +1,113 @@
+#include "export/stacks.h"
+
+#include "analysis/summary.h"
+#include "export/encoder.h"
+
+enum { LISTED_THREADS = 4 };
+
+static struct number_text duration(int64_t us)
+{
+    return field_text(FIELD_SECONDS, us);
+}
+
+static void add_heading(const struct stacks_group *group, struct buffer *out)
+{
+    const struct stacks_thread *first = group->threads;
+
+    buffer_printf(out, "\n%zu thread%s%s", group->count, group->count == 1 ? "" : "s",
+                  first->operator_name ? " of " : "");
+    text_add_printable(out, first->operator_name ? first->operator_name : "");
+    buffer_printf(out, ": %s", wait_kinds[first->state].name);
+    if (first->state == WAIT_DEADLOCK)
+        buffer_printf(out, " (%s)", wait_kinds[first->blocked_in].name);
+    if (first->on) {
+        buffer_add_text(out, ", on ");
+        text_add_printable(out, first->on);
+    }
+    if (group->shortest_us != UNKNOWN)
+        buffer_printf(out, ", for %s", duration(group->shortest_us).text);
+    if (group->longest_us - group->shortest_us > max64(US_PER_S, group->shortest_us / 10))
+        buffer_printf(out, " to %s", duration(group->longest_us).text);
+    buffer_add_char(out, '\n');
+}
+
+static void add_thread(const struct stacks_thread *thread, struct buffer *out)
+{
+    buffer_add_text(out, "  ");
+    if (thread->rank != UNKNOWN)
+        buffer_printf(out, "rank %s, ", text_fixed(thread->rank, 0).text);
+    buffer_printf(out, "pid %d", thread->pid);
+    if (thread->tid != thread->pid)
+        buffer_printf(out, ", thread %d", thread->tid);
+    if (thread->for_tid != UNKNOWN)
+        buffer_printf(out, " waits for %s", text_fixed(thread->for_tid, 0).text);
+    buffer_add_char(out, '\n');
+}
+
+void stacks_write_text(const struct stacks *stacks, struct buffer *out)
+{
+    buffer_printf(out, "%zu thread%s", stacks->count, stacks->count == 1 ? "" : "s");
+    if (stacks->at_us != UNKNOWN && stacks->runs == 1)
+        buffer_printf(out, " at %s", duration(stacks->at_us).text);
+    if (stacks->stalled_us != UNKNOWN)
+        buffer_printf(out, ", with no progress for %s", duration(stacks->stalled_us).text);
+    buffer_add_char(out, '\n');
+    for (size_t i = 0; i < stacks->group_count; i++) {
+        const struct stacks_group *group = &stacks->groups[i];
+        bool lists_all =
+            group->threads->state == WAIT_DEADLOCK || group->count <= LISTED_THREADS + 1;
+        add_heading(group, out);
+        for (size_t at = 0; at < (lists_all ? group->count : LISTED_THREADS); at++)
+            add_thread(&group->threads[at], out);
+        if (!lists_all)
+            buffer_printf(out, "  and %zu more\n", group->count - LISTED_THREADS);
+    }
+}
+
+static void encode_thread(const struct stacks_thread *thread, struct encoder *json)
+{
+    encode_begin(json, NULL, true, 0);
+    encode_number(json, "pid", thread->pid, 0);
+    encode_number(json, "tid", thread->tid, 0);
+    encode_text(json, "operator", thread->operator_name);
+    encode_number(json, "rank", thread->rank, 0);
+    encode_number(json, "since_s", thread->since_us, 6);
+    encode_number(json, "waits_for", thread->for_tid, 0);
+    json->as->end(json, true);
+}
+
+static void encode_group(const struct stacks_group *group, struct encoder *json)
+{
+    const struct stacks_thread *first = group->threads;
+
+    encode_begin(json, NULL, true, 0);
+    encode_number(json, "count", (int64_t)group->count, 0);
+    encode_text(json, "state", wait_kinds[first->state].name);
+    encode_text(json, "blocked_in",
+                first->state == WAIT_DEADLOCK ? wait_kinds[first->blocked_in].name : NULL);
+    encode_text(json, "on", first->on);
+    encode_number(json, "since_s", group->shortest_us, 6);
+    encode_begin(json, "threads", false, 0);
+    for (size_t i = 0; i < group->count; i++)
+        encode_thread(&group->threads[i], json);
+    json->as->end(json, false);
+    encode_begin(json, "frames", false, 0);
+    json->as->end(json, false);
+    json->as->end(json, true);
+}
+
+void stacks_write_json(const struct stacks *stacks, struct stream *stream)
+{
+    struct encoder json = {.as = &json_encoding, .stream = stream, .line_depth = 2};
+
+    encode_begin(&json, NULL, true, 0);
+    encode_text(&json, "format", "mssample.stacks");
+    encode_number(&json, "version", 1, 0);
+    encode_number(&json, "at_s", stacks->runs == 1 ? stacks->at_us : UNKNOWN, 6);
+    encode_number(&json, "stalled_s", stacks->stalled_us, 6);
+    encode_begin(&json, "groups", false, 0);
+    for (size_t i = 0; i < stacks->group_count; i++)
+        encode_group(&stacks->groups[i], &json);
+    json.as->end(&json, false);
+    json.as->end(&json, true);
+}
