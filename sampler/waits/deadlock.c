@@ -87,7 +87,7 @@ static bool confirm(struct picture *picture, struct seen_thread *start, struct c
             (int64_t)(process->active.count + process->idle.count))
             return false;
     }
-    return holders_rescan(picture) && is_closed(picture, start, closure);
+    return openers_rescan(picture) && is_closed(picture, start, closure);
 }
 
 static void check(struct picture *picture, struct seen_thread *start)

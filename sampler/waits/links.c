@@ -101,7 +101,7 @@ static void follow_lead(struct following *following, const struct lead *lead)
     following->holders = 0;
     following->is_held_by_self = false;
     enum holding holding = !lead->key ? HELD_OUTSIDE
-                                      : holders_each(following->picture, following->thread->process,
+                                      : openers_each(following->picture, following->thread->process,
                                                      lead, take_holder, following);
     outcome->is_open |= lead->is_open || !following->holders;
     following->has_peer |= following->holders || (holding != HELD_INSIDE && lead->key);

@@ -88,7 +88,7 @@ static void drop_if_empty(struct picture *picture, struct seen_process *process)
         set_parent(picture, child, NULL);
     set_parent(picture, process, NULL);
     list_remove(&picture->roots, &process->root_link);
-    holders_forget(picture, process);
+    openers_forget(picture, process);
     intmap_remove(&picture->processes, process->pid);
     free(process);
 }
@@ -108,7 +108,7 @@ void picture_heat(struct picture *picture, struct seen_thread *thread)
     if (!thread_is_hot(picture, thread))
         list_append(&picture->hot, &thread->hot_link);
     picture_set_idle(thread, false);
-    holders_note_run(picture, thread->process);
+    openers_note_run(picture, thread->process);
 }
 
 static struct seen_thread *add_thread(struct picture *picture, struct seen_process *process,

@@ -93,7 +93,7 @@ struct seen_process {
     struct seen_thread *main;
     bool is_known, is_target, is_refused, is_stopped;
     int64_t spread_pass, children_pass, listed_look;
-    struct holder *holders; /* its open files, for holders.c */
+    struct opener *holders; /* its open files, for openers.c */
     size_t holder_count, holder_capacity;
     int64_t rescan_ns, rescan_gap_ns;
 };
@@ -247,18 +247,18 @@ void descriptor_read_link(const struct picture *picture, int tid, int fd, char o
 void peers_explain(struct picture *picture, struct seen_thread *thread, struct watch watch,
                    int64_t inode, bool is_alone);
 
-/* ---- holders.c: who has a file open ---- */
+/* ---- openers.c: who has a file open ---- */
 
-typedef void holder_taker(void *context, struct seen_process *holder);
+typedef void opener_taker(void *context, struct seen_process *holder);
 enum holding { HELD_INSIDE, HELD_OUTSIDE, HELD_UNSURE };
-enum holding holders_each(struct picture *picture, const struct seen_process *waiter,
-                          const struct lead *lead, holder_taker *take, void *context);
+enum holding openers_each(struct picture *picture, const struct seen_process *waiter,
+                          const struct lead *lead, opener_taker *take, void *context);
 /* "less (1234)", or NULL. It lasts until the look ends. */
-const char *holders_name_stranger(struct picture *picture, const struct lead *lead);
+const char *openers_name_stranger(struct picture *picture, const struct lead *lead);
 /* True if it could bring them all up to date. */
-bool holders_rescan(struct picture *picture);
-void holders_note_run(struct picture *picture, struct seen_process *process);
-void holders_forget(struct picture *picture, struct seen_process *process);
+bool openers_rescan(struct picture *picture);
+void openers_note_run(struct picture *picture, struct seen_process *process);
+void openers_forget(struct picture *picture, struct seen_process *process);
 
 /* ---- links.c: where a wait leads ---- */
 

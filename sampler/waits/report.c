@@ -38,7 +38,7 @@ void report_thread(struct picture *picture, const struct seen_thread *thread, st
 
 const char *lead_on(struct picture *picture, const struct lead *lead)
 {
-    return lead->on || !lead->key ? lead->on : holders_name_stranger(picture, lead);
+    return lead->on || !lead->key ? lead->on : openers_name_stranger(picture, lead);
 }
 
 void report_later(struct picture *picture, struct seen_thread *thread)

@@ -60,6 +60,20 @@ static void check_task_files(struct span text)
             require(io.bytes[i] >= 0);
 }
 
+static void check_waiting_files(struct span text)
+{
+    struct call call;
+    uint64_t events;
+    int64_t ran_ns;
+
+    if (PARSES(call, procfs_parse_syscall, text))
+        require(call.number >= CALL_RUNNING);
+    if (PARSES(ran_ns, procfs_parse_sched, text))
+        require(ran_ns >= 0);
+    for (int64_t fd; procfs_next_watched(&text, &fd, &events);)
+        require(fd >= 0);
+}
+
 static void check_memory_files(struct span text)
 {
     struct statm statm;
@@ -112,6 +126,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct span text = span_of((const char *)data, size);
 
     check_task_files(text);
+    check_waiting_files(text);
     check_memory_files(text);
     check_host_files(text);
     check_cgroup_files(text, NULL);

@@ -292,3 +292,42 @@ TEST(a_cgroup_is_found_under_the_mount_that_holds_it)
         CHECK_TEXT(status ? NULL : got.path, cases[i].folder);
     }
 }
+
+TEST(a_system_call_has_its_arguments_and_registers)
+{
+    static const char text[] = "202 0x7f10 0x80 0x2 0x0 0x0 0xffffffffffffffff 0x7ffe0 0x7f99\n";
+    struct call call;
+
+    REQUIRE(procfs_parse_syscall(span_from(text), &call) == 0);
+    CHECK(call.number == 202 && call.arguments[0] == 0x7f10 && call.arguments[5] == UINT64_MAX);
+    CHECK(call.stack == 0x7ffe0 && call.code == 0x7f99);
+    for (size_t len = 0; len < strlen(text); len++)
+        CHECK(procfs_parse_syscall(span_of(text, len), &call) == -EBADMSG);
+    CHECK(procfs_parse_syscall(span_from("running\n"), &call) == 0 && call.number == CALL_RUNNING);
+    CHECK(procfs_parse_syscall(span_from("-1 0x10 0x20\n"), &call) == 0 &&
+          call.number == CALL_NONE && call.code == 0x20);
+}
+
+TEST(an_epoll_lists_what_it_watches)
+{
+    struct span text = span_from("pos:\t0\nflags:\t02\n"
+                                 "tfd:        7 events:       19 data:   7  pos:0 ino:1 sdev:8\n"
+                                 "tfd: 12345678 events: 8000001c data:   0  pos:0 ino:2 sdev:8\n");
+    uint64_t events;
+    int64_t fd;
+
+    CHECK(procfs_next_watched(&text, &fd, &events) && fd == 7 && events == 0x19);
+    CHECK(procfs_next_watched(&text, &fd, &events) && fd == 12345678 && events == 0x8000001c);
+    CHECK(!procfs_next_watched(&text, &fd, &events));
+}
+
+TEST(the_scheduler_says_when_a_thread_last_ran)
+{
+    int64_t ran_ns;
+
+    CHECK(
+        procfs_parse_sched(span_from("a (1, #threads: 1)\n---\nse.exec_start  :  201685.078684\n"),
+                           &ran_ns) == 0 &&
+        ran_ns == INT64_C(201685078684));
+    CHECK(procfs_parse_sched(span_from("se.vruntime : 1.0\n"), &ran_ns) == -EBADMSG);
+}

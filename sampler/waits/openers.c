@@ -17,7 +17,7 @@
 
 enum { FILES_MAX = 20000, STRANGER_FILES_MAX = 1024 };
 
-struct holder {
+struct opener {
     struct link link;
     struct seen_process *process;
     int64_t key;
@@ -35,7 +35,7 @@ struct stranger {
 static void forget_files(struct picture *picture, struct seen_process *process)
 {
     for (size_t i = 0; i < process->holder_count; i++) {
-        struct holder *holder = &process->holders[i];
+        struct opener *holder = &process->holders[i];
         struct list *all = intmap_get(&picture->files_by_key, holder->key);
         list_remove(all, &holder->link);
         if (all->count == 0) {
@@ -46,7 +46,7 @@ static void forget_files(struct picture *picture, struct seen_process *process)
     process->holder_count = 0;
 }
 
-void holders_forget(struct picture *picture, struct seen_process *process)
+void openers_forget(struct picture *picture, struct seen_process *process)
 {
     forget_files(picture, process);
     free(process->holders);
@@ -54,7 +54,7 @@ void holders_forget(struct picture *picture, struct seen_process *process)
         list_remove(&picture->unscanned, &process->unscanned_link);
 }
 
-void holders_note_run(struct picture *picture, struct seen_process *process)
+void openers_note_run(struct picture *picture, struct seen_process *process)
 {
     if (!list_holds(&picture->unscanned, &process->unscanned_link))
         list_append(&picture->unscanned, &process->unscanned_link);
@@ -89,7 +89,7 @@ static void scan(struct picture *picture, struct seen_process *process)
     list_remove(&picture->unscanned, &process->unscanned_link);
     process->rescan_gap_ns = clamp64(2 * process->rescan_gap_ns, FIRST_RESCAN_NS, LAST_RESCAN_NS);
     process->rescan_ns = picture->now_ns + process->rescan_gap_ns;
-    if (!array_reserve(&process->holders, &process->holder_capacity, count, sizeof(struct holder)))
+    if (!array_reserve(&process->holders, &process->holder_capacity, count, sizeof(struct opener)))
         return;
     for (size_t i = 0; i < count; i++) {
         int fd = ((const int *)(void *)picture->ids.data)[i];
@@ -98,8 +98,8 @@ static void scan(struct picture *picture, struct seen_process *process)
         struct list *all = intmap_get(&picture->files_by_key, key);
         if (!*link || (!all && !(all = intmap_add_new(&picture->files_by_key, key, sizeof *all))))
             continue;
-        struct holder *holder = &process->holders[process->holder_count++];
-        *holder = (struct holder){.process = process, .key = key, .fd = fd};
+        struct opener *holder = &process->holders[process->holder_count++];
+        *holder = (struct opener){.process = process, .key = key, .fd = fd};
         list_append(all, &holder->link);
     }
 }
@@ -118,7 +118,7 @@ static bool rescan(struct picture *picture, bool is_urgent)
     return true;
 }
 
-bool holders_rescan(struct picture *picture)
+bool openers_rescan(struct picture *picture)
 {
     return rescan(picture, true);
 }
@@ -149,13 +149,13 @@ static bool is_alive(const struct seen_process *process)
 
 /* Returns how many processes other than the waiter hold it. */
 static int visit_holders(struct picture *picture, const struct seen_process *waiter,
-                         const struct lead *lead, holder_taker *take, void *context, bool *is_own)
+                         const struct lead *lead, opener_taker *take, void *context, bool *is_own)
 {
     const struct list *all = intmap_get(&picture->files_by_key, lead->key);
     const struct seen_process *last = NULL;
     int others = 0;
 
-    LIST_EACH (struct holder, holder, all ? all : &(struct list){0}, link) {
+    LIST_EACH (struct opener, holder, all ? all : &(struct list){0}, link) {
         if (holder->process == last || !is_alive(holder->process) ||
             !is_on_side(picture, tid_with_files(holder->process), holder->fd, lead->side,
                         &holder->mode))
@@ -174,8 +174,8 @@ static int64_t stranger_key(const struct lead *lead)
     return lead->key ^ lead->side;
 }
 
-enum holding holders_each(struct picture *picture, const struct seen_process *waiter,
-                          const struct lead *lead, holder_taker *take, void *context)
+enum holding openers_each(struct picture *picture, const struct seen_process *waiter,
+                          const struct lead *lead, opener_taker *take, void *context)
 {
     struct stranger *stranger = intmap_get(&picture->strangers, stranger_key(lead));
     bool is_own = false;
@@ -239,7 +239,7 @@ static void seek_stranger(struct picture *picture, const struct lead *lead,
     allowance_spend(picture, &picture->stranger_scans, before_ns);
 }
 
-const char *holders_name_stranger(struct picture *picture, const struct lead *lead)
+const char *openers_name_stranger(struct picture *picture, const struct lead *lead)
 {
     struct stranger *stranger = intmap_get(&picture->strangers, stranger_key(lead));
 
