@@ -110,10 +110,12 @@ static int make_config(const cpu_sampler_options *options, struct config *config
     int status = 0;
 
     config_init(config);
-    if ((options->config_path && (status = config_load(config, options->config_path))) ||
+    if ((status = set_text(config, "inspect", options->inspect_default)) ||
+        (options->config_path && (status = config_load(config, options->config_path))) ||
         (status = set_number(config, "interval", options->interval_ns, "ns")) ||
         (status = set_number(config, "capacity", options->capacity, "")) ||
         (status = set_number(config, "memory_limit", options->memory_limit, "B")) ||
+        (status = set_text(config, "inspect", options->inspect)) ||
         (status = set_text(config, "output", options->output)))
         config_free(config);
     return status;

@@ -36,13 +36,15 @@ int mss_parse_size(const char *text, int64_t *bytes);
 /* A field that is 0 or NULL takes the config's value, or the default. */
 typedef struct cpu_sampler_options {
     size_t size;
-    int64_t interval_ns;     /* 1 ms to 1 h; default 100 ms */
-    int64_t pid;             /* the tree's root: 0 for this process, or MSS_SYSTEM_ONLY */
-    int64_t capacity;        /* samples that the queues hold */
-    const char *config_path; /* YAML, as for the command */
-    int64_t memory_limit;    /* bytes, for the queues */
-    const char *output;      /* write a recording here */
-    const char *proc_root;   /* read this tree instead of /proc */
+    int64_t interval_ns;         /* 1 ms to 1 h; default 100 ms */
+    int64_t pid;                 /* the tree's root: 0 for this process, or MSS_SYSTEM_ONLY */
+    int64_t capacity;            /* samples that the queues hold */
+    const char *config_path;     /* YAML, as for the command */
+    int64_t memory_limit;        /* bytes, for the queues */
+    const char *output;          /* write a recording here */
+    const char *proc_root;       /* read this tree instead of /proc */
+    const char *inspect;         /* "off", "waits" or "all": look at what threads wait for */
+    const char *inspect_default; /* where neither that nor the config says; otherwise "off" */
 } cpu_sampler_options;
 
 /* `options` may be NULL. */
@@ -141,6 +143,22 @@ typedef struct cpu_sampler_series {
 int cpu_sampler_get_series(cpu_sampler *sampler, const char *scope, int id, const char *metric,
                            int64_t start_ns, int64_t end_ns, cpu_sampler_series *series);
 void mss_series_free(cpu_sampler_series *series);
+
+/* Wall time whose chain of waits ended in one place. A text may be NULL, apart from the state. */
+typedef struct cpu_sampler_wall_time {
+    struct cpu_sampler_wall_time *next;
+    int64_t wall_ns;
+    const char *state;          /* such as "running", "storage" or "timer" */
+    const char *op;             /* the name of the operator that was in it */
+    const char *on;             /* a file, a peer or an outside process */
+    const char *const *through; /* the operators that the chain passed, and then NULL */
+    int is_inferred;            /* a link was deduced, and not read */
+} cpu_sampler_wall_time;
+
+/* A list, longest first, that adds up to the time that the window covers. The caller frees all of
+ * it with one free(*first). -ENOTSUP: no tree was inspected. */
+int cpu_sampler_get_wall_time(cpu_sampler *sampler, int64_t start_ns, int64_t end_ns,
+                              cpu_sampler_wall_time **first);
 
 /* The window that holds every sample there is. */
 int cpu_sampler_get_range(cpu_sampler *sampler, int64_t *start_ns, int64_t *end_ns);

@@ -37,7 +37,7 @@ bool selection_glob_has_metric(const char *glob, unsigned scopes, enum metric_id
 {
     const struct metric *metric = &metrics[id];
 
-    return metric->hidden && !(scopes & metric->scopes & ON_SAMPLER)
+    return metric->hidden && !(scopes & metric->scopes & (ON_SAMPLER | ON_WALL))
                ? strcmp(glob, metric->name) == 0
                : glob_matches(glob, metric->name);
 }
@@ -55,12 +55,29 @@ static bool has_metric(const struct selection *selection, enum metric_id id)
 size_t selection_metrics(const struct selection *selection, enum scope scope,
                          enum metric_id out[METRIC_COUNT])
 {
+    unsigned scopes =
+        selection->query.scopes ? selection->query.scopes : ~(unsigned)DESCRIBED_SCOPES;
     size_t count = 0;
 
-    if (selection->query.scopes && !(selection->query.scopes & 1U << scope))
+    if (!(scopes & 1U << scope))
         return 0;
     for (enum metric_id id = 1; id < METRIC_COUNT; id++)
         if (metric_applies(id, scope) && has_metric(selection, id))
             out[count++] = id;
     return count;
+}
+
+/* Most jobs never meet most states, or the network. */
+bool selection_hides(const struct selection *selection, enum scope scope, enum metric_id id,
+                     int64_t most)
+{
+    if (most < 0)
+        return metric_hides_nulls(id) || metrics[id].needs_inspection || scope == SCOPE_WAIT;
+    return most == 0 && metrics[id].needs_inspection && selection->metrics.count == 0;
+}
+
+bool selection_has_waits(const struct selection *selection, unsigned scope_bit)
+{
+    return selection->metrics.count == 0 &&
+           (!selection->query.scopes || selection->query.scopes & scope_bit);
 }

@@ -7,6 +7,9 @@
 #include "config/config.h"
 #include "store/view.h"
 
+/* Their entities differ by state and object, not by name. Only --scope brings their series. */
+enum { DESCRIBED_SCOPES = ON_WAIT | ON_WALL | ON_PEER };
+
 struct selection {
     struct query query;
     struct strings names, metrics; /* globs; none means all */
@@ -49,12 +52,17 @@ static inline int format_mode(const struct format *format, int mode)
 }
 
 bool selection_has_name(const struct selection *selection, const char *name);
-/* A hidden metric answers only to its exact name, unless it is the sampler's and `scopes` has that.
- */
+/* A hidden metric answers only to its exact name, unless `scopes` has the sampler or wall time, and
+ * it is theirs. */
 bool selection_glob_has_metric(const char *glob, unsigned scopes, enum metric_id id);
 /* The scope's metrics that are selected. Returns their count. */
 size_t selection_metrics(const struct selection *selection, enum scope scope,
                          enum metric_id out[METRIC_COUNT]);
+/* Whether a series is left out, by the highest of its values. */
+bool selection_hides(const struct selection *selection, enum scope scope, enum metric_id id,
+                     int64_t most);
+/* Whether it wants what a format shows of a scope's waits, which no one metric holds. */
+bool selection_has_waits(const struct selection *selection, unsigned scope_bit);
 
 #define FORMAT(name, write, ...) format_writer write;
 #include "config/format_table.h"

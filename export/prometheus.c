@@ -6,9 +6,10 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "export/formats.h"
+#include "export/wait_totals.h"
 
-/* Each task, CPU or peer would be one more value of a label. */
-#define UNBOUNDED_SCOPES (ON_PROCESS | 1U << SCOPE_THREAD | 1U << SCOPE_CPU | ON_PEER)
+/* Each task, CPU, path or peer would be one more value of a label. */
+#define UNBOUNDED_SCOPES (ON_PROCESS | ON_THREAD | 1U << SCOPE_CPU | DESCRIBED_SCOPES)
 #define SINGLE_SCOPES (ON_SYSTEM | ON_TREE | ON_SAMPLER)
 /* Of generated operators with no tasks, only so many are shown. It is not 0, since a brief program
  * is seldom running at a scrape, and the CPU of unseen threads goes to such an operator. */
@@ -27,6 +28,7 @@ struct exposition {
     const struct selection *selection;
     struct stream *stream;
     struct intmap holders; /* the entity that is shown for each scope and id */
+    struct wait_totals waits;
     struct buffer name;
 };
 
@@ -106,8 +108,9 @@ static int64_t lasting_id(const struct identity *is)
     return GENERATED_ID_FIRST + hash % (INT32_MAX - GENERATED_ID_FIRST);
 }
 
-/* `is` may be NULL. */
-static void add_labels(struct buffer *out, const struct run *run, const struct identity *is)
+/* `is` and `state` may be NULL. */
+static void add_labels(struct buffer *out, const struct run *run, const struct identity *is,
+                       const char *state)
 {
     size_t start = out->len;
 
@@ -119,6 +122,8 @@ static void add_labels(struct buffer *out, const struct run *run, const struct i
     }
     if (is && is->scope == SCOPE_THREAD)
         add_label(out, start, "pid", text_fixed(is->parent, 0).text);
+    if (state)
+        add_label(out, start, "state", state);
     if (out->len > start)
         buffer_add_char(out, '}');
 }
@@ -136,6 +141,78 @@ static int64_t holder_key(const struct identity *is)
     return (int64_t)is->scope << 32 | (uint32_t)is->id;
 }
 
+static bool is_listed(const struct exposition *page, const struct entity *entity, enum scope scope)
+{
+    const struct identity *is = &entity->is;
+
+    return is->scope == scope && intmap_get(&page->holders, holder_key(is)) == entity &&
+           selection_has_name(page->selection, is->name);
+}
+
+/* `*help` is NULL once the family has its heading. */
+static void write_state(struct exposition *page, const char *name, const char **help,
+                        const struct identity *is, enum wait_state state, int64_t us)
+{
+    struct buffer *out = &page->stream->buffer;
+
+    if (*help)
+        add_heading(out, name, *help, true);
+    *help = NULL;
+    buffer_add_text(out, name);
+    add_labels(out, &page->store->run, is, wait_kinds[state].name);
+    buffer_printf(out, " %s\n", text_fixed(us, 6).text);
+    stream_flush_if_full(page->stream);
+}
+
+/* WAIT_STATE_COUNT if it is not the wall time of a state. */
+static enum wait_state state_of(enum metric_id id)
+{
+    enum wait_state state = 0;
+
+    while (state < WAIT_STATE_COUNT && wait_kinds[state].wall != id)
+        state++;
+    return state;
+}
+
+static void write_wall_time(struct exposition *page, const struct entity *tree)
+{
+    const char *help = "Wall time, by the state in which its chain of waits ended";
+    enum metric_id ids[METRIC_COUNT];
+    size_t count = selection_metrics(page->selection, SCOPE_TREE, ids);
+
+    for (size_t i = 0; i < count; i++)
+        if (state_of(ids[i]) < WAIT_STATE_COUNT && entity_column(tree, ids[i])->last >= 0)
+            write_state(page, "mssample_tree_wall_seconds_total", &help, NULL, state_of(ids[i]),
+                        entity_column(tree, ids[i])->last);
+}
+
+static void write_stalled(struct exposition *page, const struct entity *tree)
+{
+    struct buffer *out = &page->stream->buffer;
+    const char *name = "mssample_tree_stalled";
+
+    add_heading(out, name, "1 while the job makes no progress", false);
+    buffer_add_text(out, name);
+    add_labels(out, &page->store->run, NULL, NULL);
+    buffer_printf(out, " %d\n", entity_column(tree, M_STALLED_SINCE)->last >= 0);
+}
+
+static void write_waits(struct exposition *page)
+{
+    const char *help = "Time that its tasks were seen asleep, by what they waited for";
+
+    LIST_EACH (struct entity, op, &page->store->living, link) {
+        int64_t *by_state =
+            is_listed(page, op, SCOPE_OPERATOR) ? wait_totals_of(&page->waits, op->is.name) : NULL;
+        for (enum wait_state state = 0; by_state && state < WAIT_STATE_COUNT; state++) {
+            if (by_state[state] > 0)
+                write_state(page, "mssample_operator_waits_seconds_total", &help, &op->is, state,
+                            by_state[state]);
+            by_state[state] = 0; /* operators that share a name share their waits */
+        }
+    }
+}
+
 static void write_family(struct exposition *page, enum scope scope, enum metric_id id)
 {
     struct base_unit unit = base_unit_of(id);
@@ -145,9 +222,7 @@ static void write_family(struct exposition *page, enum scope scope, enum metric_
     spell_name(&page->name, scope, id);
     out->failed |= page->name.failed;
     LIST_EACH (struct entity, entity, &page->store->living, link) {
-        const struct identity *is = &entity->is;
-        if (is->scope != scope || intmap_get(&page->holders, holder_key(is)) != entity ||
-            !selection_has_name(page->selection, is->name))
+        if (!is_listed(page, entity, scope))
             continue;
         int64_t value = entity_column(entity, id)->last;
         if (value < 0)
@@ -156,7 +231,7 @@ static void write_family(struct exposition *page, enum scope scope, enum metric_
             add_heading(out, buffer_text(&page->name), metrics[id].help, metric_is_counter(id));
         has_heading = true;
         buffer_add(out, page->name.data, page->name.len);
-        add_labels(out, &page->store->run, is);
+        add_labels(out, &page->store->run, &entity->is, NULL);
         value = min64(value, INT64_MAX / unit.factor) * unit.factor;
         buffer_printf(out, " %s\n", text_fixed(value, unit.decimals).text);
         stream_flush_if_full(page->stream);
@@ -171,7 +246,7 @@ static void write_time(struct exposition *page, const char *name, const char *he
 
     add_heading(out, name, help, false);
     buffer_add_text(out, name);
-    add_labels(out, &page->store->run, NULL);
+    add_labels(out, &page->store->run, NULL, NULL);
     buffer_printf(out, " %s\n", text_fixed(unix_ns / NS_PER_MS, 3).text);
 }
 
@@ -237,6 +312,7 @@ static int find_holders(struct exposition *page)
 static void write_page(struct exposition *page)
 {
     const struct store *store = page->store;
+    const struct entity *tree = store_find(store, SCOPE_TREE, UNKNOWN);
     enum metric_id ids[METRIC_COUNT];
 
     write_time(page, "mssample_start_time_seconds", "When the run started", store->run.start_ns);
@@ -247,9 +323,15 @@ static void write_page(struct exposition *page)
         /* A difference of counters can fall when one is booked late, and rate() would take that
          * for a restart. */
         for (size_t i = 0; i < count; i++)
-            if (!metrics[ids[i]].of)
+            if (!metrics[ids[i]].of && state_of(ids[i]) == WAIT_STATE_COUNT)
                 write_family(page, scope, ids[i]);
     }
+    if (store->run.is_inspected && tree && is_listed(page, tree, SCOPE_TREE)) {
+        write_wall_time(page, tree);
+        if (selection_has_waits(page->selection, ON_TREE))
+            write_stalled(page, tree);
+    }
+    write_waits(page);
 }
 
 int prometheus_write(struct view_source source, const struct selection *selection,
@@ -263,11 +345,14 @@ int prometheus_write(struct view_source source, const struct selection *selectio
         wanted.query.scopes = ((1U << SCOPE_COUNT) - 1) & ~UNBOUNDED_SCOPES;
     wanted.query.step_ns = 0;
     view_init(&view, &wanted.query, NULL, NULL);
+    view.peek = selection_has_waits(&wanted, ON_OPERATOR) ? wait_totals_take : NULL;
+    view.peek_context = &page.waits;
     int status = view_fill(&view, source);
     if (status == 0 && view.samples && (status = find_holders(&page)) == 0)
         write_page(&page);
     view_free(&view);
     intmap_free(&page.holders);
+    wait_totals_free(&page.waits);
     buffer_free(&page.name);
     return status;
 }

@@ -6,6 +6,8 @@
 #include "export/encoder.h"
 #include "export/formats.h"
 #include "export/spool.h"
+#include "export/wall_time.h"
+#include "export/window_wall_time.h"
 
 /* A repeated value, then others. */
 struct piece {
@@ -19,6 +21,13 @@ struct piece {
 struct chain {
     int64_t first, last; /* places in the spool, plus 1 */
     int64_t repeated, repeat;
+    int64_t most;
+};
+
+/* What tells the entities of DESCRIBED_SCOPES apart. */
+struct description {
+    enum wait_state state;
+    char on[ATTRIBUTE_TEXT_MAX + 1];
 };
 
 /* One entity's series. */
@@ -26,6 +35,7 @@ struct track {
     struct identity is;
     char name[ENTITY_NAME_MAX + 1];
     int64_t first, count;
+    int64_t description; /* its place among the pieces, plus 1; or 0 */
     struct chain chains[];
 };
 
@@ -43,6 +53,8 @@ struct window {
 static void chain_add(struct spool *spool, struct chain *chain, const int64_t *values,
                       int64_t count)
 {
+    for (int64_t i = 0; i < count; i++)
+        chain->most = max64(chain->most, values[i]);
     for (; count && (chain->repeat == 0 || *values == chain->repeated); count--, chain->repeat++)
         chain->repeated = *values++;
     if (count == 0)
@@ -88,8 +100,9 @@ static size_t track_size(const struct window *window, enum scope scope)
 
 static bool is_shown(const struct window *window, const struct track *track, size_t at)
 {
-    return track->chains[at].first || track->chains[at].repeated != UNKNOWN ||
-           !metric_hides_nulls(window->metrics[track->is.scope][at]);
+    enum scope scope = track->is.scope;
+    return !selection_hides(window->selection, scope, window->metrics[scope][at],
+                            track->chains[at].most);
 }
 
 static size_t count_series(const struct window *window, const struct track *track)
@@ -99,6 +112,17 @@ static size_t count_series(const struct window *window, const struct track *trac
     for (size_t i = 0; track && i < window->metric_counts[track->is.scope]; i++)
         count += is_shown(window, track, i);
     return count;
+}
+
+static int64_t add_description(struct spool *spool, const struct fact *facts)
+{
+    struct description description = {wait_state_of(facts)};
+    int64_t place = spool_size(spool) + 1;
+
+    span_copy(span_from(wait_on(facts) ? wait_on(facts) : ""), description.on,
+              sizeof description.on);
+    spool_add(spool, &description, offsetof(struct description, on) + strlen(description.on) + 1);
+    return place;
 }
 
 static int take_entity(struct window *window, const struct store *store,
@@ -116,6 +140,10 @@ static int take_entity(struct window *window, const struct store *store,
             return error_no_memory();
         track->is = entity->is;
         track->first = window->samples + range.first - slab.first;
+        if (1U << scope & DESCRIBED_SCOPES)
+            track->description = add_description(&window->pieces, entity->facts);
+        for (size_t i = 0; i < window->metric_counts[scope]; i++)
+            track->chains[i].most = UNKNOWN;
     }
     span_copy(span_from(entity->is.name), track->name, sizeof track->name);
     for (size_t i = 0; i < window->metric_counts[scope] && range.first <= range.last; i++) {
@@ -153,6 +181,17 @@ static int take_slab(void *context, const struct store *store, struct range slab
                                    : window->ended_tracks.status;
 }
 
+static void write_description(struct encoder *encoder, struct spool *spool,
+                              const struct track *track)
+{
+    struct description description = {0};
+
+    spool_read(spool, track->description - 1, &description, sizeof description);
+    encode_text(encoder, "state",
+                track->is.scope == SCOPE_PEER ? NULL : wait_kinds[description.state].name);
+    encode_text(encoder, "on", *description.on ? description.on : NULL);
+}
+
 static void write_track(struct encoder *encoder, struct window *window, const struct track *track)
 {
     enum scope scope = track->is.scope;
@@ -162,13 +201,15 @@ static void write_track(struct encoder *encoder, struct window *window, const st
         const struct metric *metric = &metrics[window->metrics[scope][i]];
         if (!is_shown(window, track, i))
             continue;
-        encode_begin(encoder, NULL, true, parent_key ? 9 : 8);
+        encode_begin(encoder, NULL, true, track->description ? 10 : parent_key ? 9 : 8);
         encode_text(encoder, "scope", scope_names[scope]);
         encode_number(encoder, "id", track->is.id, 0);
         encode_number(encoder, "uid", track->is.uid, 0);
         if (parent_key)
             encode_number(encoder, parent_key, identity_parent(&track->is), 0);
         encode_text(encoder, "name", track->name);
+        if (track->description)
+            write_description(encoder, &window->pieces, track);
         encode_text(encoder, "metric", metric->name);
         encode_text(encoder, "unit", units[metric->unit].shown);
         encode_number(encoder, "first", track->first, 0);
@@ -209,15 +250,17 @@ static int write_window(struct view_source source, const struct selection *selec
                         struct encoder *encoder)
 {
     struct window window = {.selection = selection, .previous_ns = UNKNOWN};
+    struct window_wall_time wall = {0};
     struct view view;
 
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
         window.metric_counts[scope] = selection_metrics(selection, scope, window.metrics[scope]);
     view_init(&view, &selection->query, take_slab, &window);
+    view.query.scopes |= view.query.scopes ? ON_WALL : 0;
     int status = view_fill(&view, source);
-    if (status == 0) {
+    if (status == 0 && (status = window_wall_time_make(&wall, &view)) == 0) {
         const struct run *run = &view.store.run;
-        encode_begin(encoder, NULL, true, 8);
+        encode_begin(encoder, NULL, true, 9);
         encode_text(encoder, "format", "mssample.window");
         encode_number(encoder, "version", 1, 0);
         encode_text(encoder, "host", *run->host ? run->host : NULL);
@@ -225,10 +268,12 @@ static int write_window(struct view_source source, const struct selection *selec
         encode_text(encoder, "start_unix_ns", text_fixed(run->start_unix_ns, 0).text);
         encode_number(encoder, "previous_time_s", window.previous_ns, 9);
         chain_write(encoder, "time_s", &window.pieces, &window.times, window.samples, 9);
+        wall_time_encode(&wall.rows, encoder);
         write_series(encoder, &window, &view.store);
         encoder->as->end(encoder, true);
         status = window.pieces.status ? window.pieces.status : window.ended_tracks.status;
     }
+    window_wall_time_free(&wall);
     view_free(&view);
     intmap_free_all(&window.tracks);
     spool_free(&window.pieces);

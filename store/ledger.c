@@ -167,17 +167,36 @@ static bool append_by_key(struct page *page, struct row *row)
     return false;
 }
 
+static bool is_bare_wait(const struct row *row)
+{
+    return row->is.scope == SCOPE_WAIT && !wait_on(row->facts);
+}
+
+/* An operator's time in a state is a counter for Prometheus, so while such rows are few they stay.
+ */
+static size_t find_lightest(const struct page *page)
+{
+    size_t bare = 0, least = SIZE_MAX;
+
+    for (size_t i = 0; i < page->count; i++)
+        bare += is_bare_wait(page->rows[i]);
+    for (size_t i = 0; i < page->count; i++)
+        if ((bare > LEDGER_ROWS * 3 / 4 || !is_bare_wait(page->rows[i])) &&
+            (least == SIZE_MAX || ranks_below(page->rows[i], page->rows[least])))
+            least = i;
+    return least;
+}
+
 /* A million files become their folders, so that their time keeps its operator and its state. */
 static void make_room(struct page *page)
 {
     while (page->count >= LEDGER_ROWS) {
-        size_t least = 0;
-        for (size_t i = 1; i < page->count; i++)
-            least = ranks_below(page->rows[i], page->rows[least]) ? i : least;
+        size_t least = find_lightest(page);
         struct row *row = page->rows[least];
         intmap_remove(&page->by_key, key_of(row));
         page->rows[least] = page->rows[--page->count];
-        if (!row->facts || !wait_widen(&row->facts[A_ON].text))
+        if (!row->facts ||
+            !(wait_widen(&row->facts[A_ON].text) || wait_widen(&row->facts[A_ON_OPERATOR].text)))
             fold_into_other(page, row);
         else if (!merge_by_key(page, row))
             append_by_key(page, row);

@@ -117,6 +117,12 @@ static void take_peak(struct view *view, struct entity *to, const struct entity 
     take_holders(view, to, from, store, highest);
 }
 
+/* The gauges of waits are ids and times, of which a step keeps the last. */
+static bool has_peak(enum metric_id id)
+{
+    return !metric_is_counter(id) && !metrics[id].needs_inspection;
+}
+
 static void take_entity(struct view *view, const struct slab *slab, const struct entity *from)
 {
     const struct query *query = &view->query;
@@ -139,8 +145,8 @@ static void take_entity(struct view *view, const struct slab *slab, const struct
     for (int i = 0; i < layout->count; i++) {
         if (open_sample == NO_SAMPLE)
             column_init(&to->columns[i], column_at(&from->columns[i], range.first - 1));
-        take_column(store, &to->columns[i], &from->columns[i],
-                    !metric_is_counter(layout->metric[i]), target, range, open_sample);
+        take_column(store, &to->columns[i], &from->columns[i], has_peak(layout->metric[i]), target,
+                    range, open_sample);
     }
     store_rename(store, to, from->is.name);
     store->pool.failures += !facts_copy(&to->facts, from->facts, true);
@@ -194,7 +200,9 @@ int view_take(struct view *view, const struct store *from, struct range range)
     if (view->query.wants_events)
         take_events(store, &slab);
     store_finish_samples(store);
-    return store->pool.failures ? error_no_memory() : 0;
+    if (store->pool.failures)
+        return error_no_memory();
+    return view->peek ? view->peek(view->peek_context, from, range) : 0;
 }
 
 static int deliver_before(struct view *view, int64_t end)

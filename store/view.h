@@ -25,6 +25,10 @@ struct view {
     struct query query;
     view_consumer *consume; /* may be NULL */
     void *context;
+    /* If set, it sees each slab in the source's own store, which has the whole run's ledger. That
+     * may be locked, so it does no I/O. */
+    view_consumer *peek;
+    void *peek_context;
     int64_t open_step; /* the step that the newest sample belongs to */
     int64_t takes;
     int64_t samples; /* how many it has taken */

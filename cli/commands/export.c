@@ -148,6 +148,9 @@ static int parse(const struct arguments *arguments, struct job *job)
         (status = gather(arguments, "name", "", &selection->names)) ||
         (status = gather(arguments, "metric", LIST_SEPARATORS, &selection->metrics)))
         return status;
+    if (job->format->write == prometheus_write && selection->query.scopes & DESCRIBED_SCOPES)
+        return error_set(-EINVAL, "prometheus has no label for a path or a peer; it has wall time "
+                                  "and the network under tree, and waits under operator");
     if (output && !*output)
         return error_set(-EINVAL, "--output is empty");
     if (arguments_get(arguments, "step") && selection->query.step_ns == 0)
@@ -181,7 +184,8 @@ static bool holds_name(const struct selection *selection, const struct store *st
     bool holds = false;
 
     for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));)
-        holds |= selection_has_name(selection, entity->is.name);
+        holds |= !(1U << entity->is.scope & DESCRIBED_SCOPES & ~selection->query.scopes) &&
+                 selection_has_name(selection, entity->is.name);
     for (int64_t at = events.first; at < events.end && !holds; at++)
         holds = selection_has_name(selection, event_log_at(&store->events, at)->label->name);
     return holds;
@@ -318,7 +322,8 @@ const struct command export_command = {
             {"to", 0, "TIME", .help = "end here"},
             {"step", 0, "TIME", .help = "merge samples; totals and peaks are kept"},
             {"scope", 0, "LIST",
-             .help = "system, cpu, gpu, tree, operator, process, thread or sampler"},
+             .help =
+                 "system, cpu, gpu, tree, operator, process, thread, wait, wall, peer or sampler"},
             {"name", 0, "GLOB", .help = "only entities of this name; may be repeated"},
             {"metric", 0, "LIST", .help = "only these metrics; names or globs"},
             {"merge", 0, "TRACE",

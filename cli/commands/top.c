@@ -52,6 +52,7 @@ const struct command top_command = {
             {"interval", 'i', "TIME", "from 1ms to 1h; default 100ms", "interval"},
             {"output", 'o', "FILE", "also write a recording", "output"},
             {"capacity", 0, "COUNT", "samples to scrub back through; default 36000", "capacity"},
+            {"inspect", 0, "LEVEL", "off, waits or all; default all", "inspect"},
             {"proc-root", 0, "DIR", .help = "read this tree instead of /proc"},
             {0},
         },

@@ -1,4 +1,5 @@
-/* Two lines on the run, the table, and a line of keys. A small terminal loses the lesser parts. */
+/* Three lines on the run, the table, and a line of keys. A small terminal loses the lesser parts.
+ */
 #include <stdio.h>
 
 #include "base/files.h"
@@ -7,6 +8,7 @@
 #include "cli/top/top.h"
 
 enum { NAME_LEAST = 14, NAME_ENOUGH = 24, HISTORY_LEAST = 8, ONE_CORE = 10000 };
+enum { WAIT_LEAST = 10, WAIT_ENOUGH = 48 };
 
 struct field_column {
     int order;
@@ -32,7 +34,7 @@ static bool is_in_bytes(int order)
 }
 
 struct geometry {
-    int name_width, history_at, history_width;
+    int name_width, history_at, history_width, wait_at, wait_width;
     int at[COUNT_OF(columns)]; /* 0: not shown */
 };
 
@@ -41,7 +43,7 @@ static const char *glyph(const char *unicode, const char *ascii)
     return terminal_is_unicode() ? unicode : ascii;
 }
 
-static struct geometry lay_out(int width, bool has_gpus)
+static struct geometry lay_out(int width, bool has_gpus, bool has_waits)
 {
     struct geometry geometry = {0};
     int left = width - NAME_LEAST;
@@ -59,7 +61,14 @@ static struct geometry lay_out(int width, bool has_gpus)
             geometry.history_width = HISTORY_LEAST;
             left -= HISTORY_LEAST + 2;
         }
+        if (rank == 5 && has_waits && left >= WAIT_LEAST + 2) {
+            geometry.wait_width = WAIT_LEAST;
+            left -= WAIT_LEAST + 2;
+        }
     }
+    int for_wait = geometry.wait_width ? (int)min64(left / 2, WAIT_ENOUGH - WAIT_LEAST) : 0;
+    geometry.wait_width += for_wait;
+    left -= for_wait;
     int for_history =
         geometry.history_width
             ? (int)clamp64(left - max64(left / 4, min64(left / 2, NAME_ENOUGH - NAME_LEAST)), 0,
@@ -72,6 +81,7 @@ static struct geometry lay_out(int width, bool has_gpus)
         at += geometry.at[i] ? columns[i].width : 0;
     }
     geometry.history_at = at + 2;
+    geometry.wait_at = geometry.history_at + geometry.history_width + 2;
     return geometry;
 }
 
@@ -124,6 +134,36 @@ static void draw_history(int row, const struct geometry *geometry, enum style st
                 bars[terminal_is_unicode()][round64(7.0 * (double)values[i] / (double)most)]);
 }
 
+/* A path's end says the most, so one that is too long loses its start. */
+static void add_wait(struct buffer *text, struct shown_wait wait, int width)
+{
+    int64_t room = width - (int64_t)strlen(wait.state) - 1;
+    const char *on = wait.on;
+
+    buffer_add_text(text, wait.state);
+    if (!on || room < 3)
+        return;
+    buffer_add_char(text, ' ');
+    if (*on == '/' && (int64_t)strlen(on) > room) {
+        buffer_add_text(text, glyph("…", "<"));
+        for (on += strlen(on) - (size_t)room + 1; (*on & 0xC0) == 0x80;)
+            on++;
+    }
+    buffer_add_text(text, on);
+}
+
+static void draw_wait(int row, const struct geometry *geometry, enum style style,
+                      struct shown_wait wait)
+{
+    struct buffer text = {0};
+
+    if (!geometry->wait_width || !wait.state)
+        return;
+    add_wait(&text, wait, geometry->wait_width);
+    terminal_put(row, geometry->wait_at, geometry->wait_width, style, buffer_text(&text));
+    buffer_free(&text);
+}
+
 static void draw_line(const struct top *top, int row, const struct geometry *geometry,
                       const struct line *line, bool is_selected)
 {
@@ -154,6 +194,7 @@ static void draw_line(const struct top *top, int row, const struct geometry *geo
                       cell_text(item, columns[i].order).text);
     draw_history(row, geometry, style == STYLE_PLAIN ? STYLE_GRAPH : style, item,
                  top->moment.plotted);
+    draw_wait(row, geometry, style, item->wait);
 }
 
 static void draw_titles(const struct top *top, int row, const struct geometry *geometry)
@@ -165,6 +206,7 @@ static void draw_titles(const struct top *top, int row, const struct geometry *g
 
     snprintf(title, sizeof title, "name%s", outline->order == ORDER_NAME ? arrow : "");
     terminal_put(row, 3, geometry->name_width - 3, STYLE_STRONG, title);
+    draw_wait(row, geometry, STYLE_STRONG, (struct shown_wait){"waits for"});
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         const struct field_column *column = &columns[i];
         if (geometry->at[i])
@@ -184,7 +226,7 @@ static void draw_titles(const struct top *top, int row, const struct geometry *g
 static void draw_table(struct top *top, int row, int rows, int width)
 {
     const struct outline *outline = &top->outline;
-    struct geometry geometry = lay_out(width, top->moment.has_gpus);
+    struct geometry geometry = lay_out(width, top->moment.has_gpus, top->moment.wall_time.is_known);
 
     if (rows > 1) {
         draw_titles(top, row++, &geometry);
@@ -258,6 +300,37 @@ static void draw_totals(const struct moment *moment, int width)
     buffer_free(&text);
 }
 
+/* As many rows as fit whole. */
+static void draw_wall_time(const struct moment *moment, int width)
+{
+    const struct wait_rows *rows = &moment->wall_time;
+    struct buffer text = {0};
+    int at = 0;
+
+    if (moment->stalled_ns) {
+        buffer_printf(&text, "stalled for %s   ", text_duration(moment->stalled_ns).text);
+        terminal_put(2, 0, width, STYLE_WARNING, buffer_text(&text));
+        at = (int)text.len;
+    }
+    for (size_t i = 0; i < rows->count && rows->items[i].us >= rows->total_us / 100; i++) {
+        const struct wait_row *row = &rows->items[i];
+        buffer_reset(&text);
+        buffer_printf(&text, "%s %s ", i ? " " : "time",
+                      percent_text(round64(1e4 * (double)row->us / (double)rows->total_us)).text);
+        if (row->operator_name)
+            buffer_printf(&text, "%s ", row->operator_name);
+        add_wait(&text, (struct shown_wait){wait_kinds[row->state].name, row->on}, width / 3);
+        struct buffer shown = {0};
+        int used = (int)text_add_printable(&shown, buffer_text(&text));
+        buffer_free(&shown);
+        if (i && at + used > width)
+            break;
+        terminal_put(2, at, width - at, STYLE_PLAIN, buffer_text(&text));
+        at += used + 1;
+    }
+    buffer_free(&text);
+}
+
 static void draw_footer(const struct top *top, int row, int width)
 {
     struct buffer text = {0};
@@ -296,6 +369,8 @@ static void draw_help(struct size size)
         "queued  share of the time runnable, but waiting for a CPU",
         "memory  the peak; in an operator and the total, shared pages count once",
         "GPU     share of the time in which its kernels ran, summed over devices",
+        "waits   a thread's at the time shown, and an operator's longest in the step",
+        "time    where the wall time went: the end of each chain of waits",
     };
 
     for (int row = 0; row < (int)COUNT_OF(lines) && row < size.rows; row++)
@@ -311,6 +386,8 @@ static void draw_main(struct top *top, struct size size)
         draw_place(top, size.columns);
     if (first >= 2)
         draw_totals(&top->moment, size.columns);
+    if (first >= 3)
+        draw_wall_time(&top->moment, size.columns);
     if (size.rows >= 8 || top->is_typing || *top->outline.filter)
         draw_footer(top, --end, size.columns);
     if (top->feed.notice.len && end - first > 2)

@@ -1,5 +1,7 @@
 #include "cli/top/moment.h"
 
+#include "cli/top/waits.h"
+
 enum { LAST = HISTORY_STEPS - 1 };
 
 static const enum metric_id figure_metrics[FIGURE_COUNT] = {
@@ -34,6 +36,7 @@ static enum metric_id metric_of(enum figure figure, enum scope scope)
 void moment_free(struct moment *moment)
 {
     intmap_free_all(&moment->items);
+    waits_free(moment);
 }
 
 void moment_begin(struct moment *moment, int64_t end_ns, int64_t step_ns, enum figure plotted)
@@ -119,6 +122,8 @@ static void take_last_step(struct moment *moment, struct item *item, const struc
         gather(&item->figures[figure], entity, figure, lived);
     if (entity->is.scope == SCOPE_OPERATOR)
         item->task_us = add_known(item->task_us, series_task_time_us(store, entity, lived));
+    if (entity->is.scope == SCOPE_THREAD)
+        item->wait_id = value_at(entity, M_WAIT_ID, lived.last);
     if (entity->is.scope == SCOPE_SYSTEM && !moment->tree)
         moment->tree = item;
     if (entity->is.scope == SCOPE_SYSTEM && moment->tree == item)
@@ -128,6 +133,11 @@ static void take_last_step(struct moment *moment, struct item *item, const struc
         moment->tree = item;
         moment->millicores = value_at(entity, M_LIMIT_CPUS, lived.last);
         moment->memory_limit = value_at(entity, M_LIMIT_MEMORY, lived.last);
+        int64_t since_us = value_at(entity, M_STALLED_SINCE, lived.last);
+        moment->stalled_ns =
+            since_us < 0
+                ? 0
+                : NS_PER_US * max64(0, store_time(store, lived.last) / NS_PER_US - since_us);
     }
 }
 
@@ -141,7 +151,7 @@ static bool take_entity(struct moment *moment, const struct store *store,
         moment->unreadable_tasks = value_at(entity, M_UNREADABLE_TASKS, steps[LAST].last);
     }
     /* What ended before the last step is not shown, and a busy tree has many such. */
-    if (entity->is.scope == SCOPE_SAMPLER || entity->is.scope == SCOPE_CPU ||
+    if (1U << entity->is.scope & (ON_SAMPLER | 1U << SCOPE_CPU | ON_WAIT | ON_WALL | ON_PEER) ||
         (entity->last != ALIVE && entity->last < steps[LAST].first &&
          entity->last < store_newest(store)))
         return true;
@@ -176,7 +186,7 @@ int moment_take(void *context, const struct store *store, struct range range)
     }
     for (const struct entity *entity = NULL; (entity = store_next_entity(store, entity));)
         is_whole &= take_entity(moment, store, entity, steps);
-    return is_whole ? 0 : error_no_memory();
+    return is_whole && waits_take(moment, store, steps[LAST]) ? 0 : error_no_memory();
 }
 
 struct item *moment_next(const struct moment *moment, size_t *at)
@@ -244,6 +254,7 @@ int moment_finish(struct moment *moment)
     for (size_t at = 0; (item = moment_next(moment, &at));) {
         const struct item *namesake = intmap_get(&by_pid, item->is.id);
         finish_item(moment, item);
+        item->wait = waits_of_item(moment, item);
         if (item->is.scope == SCOPE_PROCESS && (!namesake || namesake->is.uid < item->is.uid))
             is_whole &= intmap_put(&by_pid, item->is.id, item);
     }
@@ -253,6 +264,9 @@ int moment_finish(struct moment *moment)
         if (process && process->is.uid < item->is.uid) /* or it had the pid before */
             adopt_thread(process, item);
     }
+    for (size_t at = 0; (item = moment_next(moment, &at));)
+        if (item->threads)
+            item->wait = waits_of_process(item);
     intmap_free(&by_pid);
     return is_whole ? 0 : error_no_memory();
 }

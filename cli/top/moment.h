@@ -2,6 +2,7 @@
  * its history over the steps before. */
 #pragma once
 
+#include "analysis/waits.h"
 #include "base/error.h"
 #include "store/view.h"
 
@@ -18,6 +19,11 @@ enum figure {
     FIGURE_COUNT
 };
 
+/* It borrows from the moment. */
+struct shown_wait {
+    const char *state, *on; /* either may be NULL */
+};
+
 struct item {
     struct identity is;
     char name[ENTITY_NAME_MAX + 1];
@@ -26,6 +32,9 @@ struct item {
     int64_t figures[FIGURE_COUNT];  /* percentages in hundredths; UNKNOWN where there is none */
     int64_t history[HISTORY_STEPS]; /* oldest first */
     int64_t task_us;
+    int64_t wait_id; /* a thread's, in its last sample */
+    struct shown_wait
+        wait; /* a thread's last, a process's busiest thread's, or an operator's longest */
     struct item *threads, *next_thread; /* a process's, of those that are present */
 };
 
@@ -38,6 +47,12 @@ struct moment {
     bool has_gpus;
     int64_t millicores, memory_limit;
     int64_t missed_ticks, unreadable_tasks, evicted_samples;
+
+    /* Of the last step. */
+    struct ledger ledger;
+    struct wait_rows wall_time, waits;
+    struct intmap waits_by_id; /* of struct row */
+    int64_t stalled_ns;        /* for how long, by its end; 0 if it is not */
 };
 
 /* The moment is zeroed, or was used before. */

@@ -3,6 +3,7 @@
 
 #include "export/perfetto/trace.h"
 #include "store/command.h"
+#include "store/wait.h"
 
 /* An entity's counter tracks. A point is written only where a value changes. */
 struct tracks {
@@ -18,8 +19,20 @@ static int pid_of(struct trace *trace, const struct identity *is)
     return trace_made_up_pid(trace, SCOPE_PID_FIRST + (int)is->scope, scope_names[is->scope], -1);
 }
 
-static struct tracks *tracks_for(struct trace *trace, const struct identity *is)
+static void describe(struct buffer *name, const struct entity *entity)
 {
+    const char *on = wait_on(entity->facts);
+
+    if (entity->is.scope != SCOPE_PEER)
+        buffer_printf(name, "%s %s ", entity->is.name,
+                      wait_kinds[wait_state_of(entity->facts)].name);
+    if (on)
+        buffer_printf(name, "%s ", on);
+}
+
+static struct tracks *tracks_for(struct trace *trace, const struct entity *entity)
+{
+    const struct identity *is = &entity->is;
     struct tracks *tracks = intmap_get(&trace->tracks, is->uid);
 
     if (tracks || !(tracks = intmap_add_new(&trace->tracks, is->uid, sizeof *tracks)))
@@ -31,7 +44,9 @@ static struct tracks *tracks_for(struct trace *trace, const struct identity *is)
         buffer_printf(&trace->name, "%s ", is->name);
     else if (!(1U << is->scope & (ON_SYSTEM | ON_TREE | ON_PROCESS | ON_SAMPLER)))
         buffer_printf(&trace->name, "%s %d ", scope_names[is->scope], is->id);
-    span_copy(span_from(buffer_text(&trace->name)), tracks->prefix, sizeof tracks->prefix);
+    if (1U << is->scope & DESCRIBED_SCOPES)
+        describe(&trace->name, entity);
+    text_clean(buffer_span(&trace->name), tracks->prefix, sizeof tracks->prefix);
     for (enum metric_id id = 0; id < METRIC_COUNT; id++)
         tracks->shown[id] = id && metric_is_counter(id) ? 0 : UNKNOWN;
     return tracks;
@@ -105,7 +120,7 @@ static void write_entity(struct trace *trace, const struct entity *entity, struc
     struct range range = series_range(entity, slab);
     struct tracks *tracks = intmap_get(&trace->tracks, is->uid);
 
-    if (range.first <= range.last && !(tracks = tracks_for(trace, is)))
+    if (range.first <= range.last && !(tracks = tracks_for(trace, entity)))
         trace->stream->buffer.failed = true;
     if (!tracks)
         return;

@@ -51,6 +51,7 @@ static int take_slab(void *context, const struct store *store, struct range slab
 
     trace->store = store;
     trace_write_counters(trace, slab);
+    trace_write_waits(trace, slab);
     int status = trace_write_spans(trace, slab);
     trace->stream->buffer.failed |= trace->name.failed;
     return status;
@@ -65,13 +66,14 @@ int perfetto_write_events(struct view_source source, const struct selection *sel
 
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
         trace.metric_counts[scope] = selection_metrics(selection, scope, trace.metrics[scope]);
-    /* Lanes take their names from these. */
-    query.scopes |= query.scopes ? ON_PROCESS | 1U << SCOPE_THREAD : 0;
+    /* Lanes and slices take their names from these. */
+    query.scopes |= query.scopes ? ON_PROCESS | ON_THREAD | ON_WAIT : 0;
     query.wants_events = true;
     view_init(&view, &query, take_slab, &trace);
     int status = view_fill(&view, source);
     if (status == 0 && trace.store)
         trace_end_counters(&trace);
+    trace_end_waits(&trace);
     options->start_unix_ns = view.store.run.start_unix_ns;
     view_free(&view);
     trace_free_spans(&trace);

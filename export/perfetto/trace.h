@@ -1,4 +1,4 @@
-/* A trace that is being written: what its counters and its spans share. */
+/* A trace that is being written: what its counters, waits and spans share. */
 #pragma once
 
 #include "export/formats.h"
@@ -23,6 +23,8 @@ enum {
     SCOPE_PID_FIRST = 1 << 30,
     DEVICE_PID_FIRST = SCOPE_PID_FIRST + 100,
     LANE_TID_FIRST = DEVICE_PID_FIRST + INT16_MAX + 1,
+    TIDS_MAX = 1 << 22, /* the kernel's limit, which is more than there are lanes */
+    WAITS_TID_FIRST = LANE_TID_FIRST + TIDS_MAX,
 };
 
 enum { US_DECIMALS = 3 };
@@ -43,6 +45,9 @@ struct trace {
     struct placed *placed; /* the slab's spans */
     size_t placed_capacity;
     int64_t slabs, async_spans;
+
+    struct intmap wait_tracks; /* by the thread's uid */
+    int64_t wait_slices;
 };
 
 /* The caller adds members, and closes the object. */
@@ -57,5 +62,8 @@ int64_t trace_time(const struct trace *trace, int64_t time_ns);
 void trace_write_counters(struct trace *trace, struct range slab);
 /* Carries the living's last values to the last sample's time. */
 void trace_end_counters(struct trace *trace);
+void trace_write_waits(struct trace *trace, struct range slab);
+/* Closes the slices that are open, and frees their tracks. */
+void trace_end_waits(struct trace *trace);
 int trace_write_spans(struct trace *trace, struct range slab);
 void trace_free_spans(struct trace *trace);

@@ -64,7 +64,7 @@ static bool take_entity(struct timeline *timeline, const struct store *store,
     struct range range = series_range(entity, slab);
     int64_t values[SERIES_READ_MAX];
 
-    if (range.last < range.first)
+    if (range.last < range.first || 1U << entity->is.scope & DESCRIBED_SCOPES)
         return true;
     size_t first = timeline->samples + (size_t)(range.first - slab.first);
     size_t count = (size_t)(range.last - range.first + 1);

@@ -22,7 +22,7 @@ from ._events import (
 )
 from ._library import library, now_ns
 from ._mpi import MpiRegion, mpi_region, thread_observer
-from ._results import Memory, Series, SystemMemory, SystemUtil, Util
+from ._results import Memory, Series, SystemMemory, SystemUtil, Util, WallTime
 from ._run import Run, load
 from ._sampler import Sampler
 from ._watch import Watched, watch
@@ -44,6 +44,7 @@ __all__ = [
     "SystemMemory",
     "SystemUtil",
     "Util",
+    "WallTime",
     "Watched",
     "begin_range",
     "comm",

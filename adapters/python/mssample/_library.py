@@ -31,7 +31,7 @@ class Options(Sized):
         *_fields(c_int64, "interval_ns pid capacity"),
         ("config_path", c_char_p),
         ("memory_limit", c_int64),
-        *_fields(c_char_p, "output proc_root"),
+        *_fields(c_char_p, "output proc_root inspect inspect_default"),
     )
 
 
@@ -71,6 +71,16 @@ class RawSeries(Sized):
     )
 
 
+class RawWallTime(ctypes.Structure):
+    _fields_ = (
+        ("next", c_void_p),
+        ("wall_ns", c_int64),
+        *_fields(c_char_p, "state op on"),
+        ("through", POINTER(c_char_p)),
+        ("is_inferred", c_int),
+    )
+
+
 _HANDLE = _OUT = c_void_p
 _WINDOW = (c_int64, c_int64)
 _CALLS: dict[str, tuple[Any, ...]] = {
@@ -97,6 +107,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "cpu_sampler_get_system_memory": (_HANDLE, *_WINDOW, _OUT),
     "cpu_sampler_get_process_memory": (_HANDLE, c_int, *_WINDOW, _OUT),
     "cpu_sampler_get_series": (_HANDLE, c_char_p, c_int, c_char_p, *_WINDOW, _OUT),
+    "cpu_sampler_get_wall_time": (_HANDLE, *_WINDOW, _OUT),
     "cpu_sampler_get_range": (_HANDLE, _OUT, _OUT),
     "cpu_sampler_get_summary": (_HANDLE, _OUT),
     "cpu_sampler_get_events_env": (_HANDLE, _OUT),
@@ -134,7 +145,7 @@ def _find() -> str:
     if chosen := os.environ.get("MSSAMPLE_LIBRARY"):
         return chosen
     try:  # The one that the program's C code uses, so that its regions nest with ours.
-        if hasattr(ctypes.CDLL(SONAME, mode=os.RTLD_NOLOAD), "cpu_sampler_finish"):
+        if hasattr(ctypes.CDLL(SONAME, mode=os.RTLD_NOLOAD), "cpu_sampler_get_wall_time"):
             return SONAME
     except OSError:
         pass
@@ -161,8 +172,8 @@ library.mss_version.restype = library.mss_last_error.restype = c_char_p
 # These keep the GIL. They are brief, and a thread that let it go could wait 5 ms to get it back.
 events = _load(ctypes.PyDLL, _path, _EVENT_CALLS)
 events.mss_now_ns.restype = c_int64
-_free: Any = ctypes.CDLL(None).free
-_free.argtypes, _free.restype = (c_void_p,), None
+free: Any = ctypes.CDLL(None).free
+free.argtypes, free.restype = (c_void_p,), None
 
 
 def now_ns() -> int:
@@ -184,4 +195,4 @@ def take_text(text: c_void_p) -> bytes:
     try:
         return ctypes.string_at(text)
     finally:
-        _free(text)
+        free(text)

@@ -60,3 +60,16 @@ class Series:
     times_ns: list[int]
     values: list[float | None]
     unit: str
+
+
+@dataclass(frozen=True)
+class WallTime:
+    """Wall time whose chain of waits ended in one place, as a row of a summary's `wall_time`."""
+
+    wall_s: float
+    percent: float
+    state: str
+    operator: str | None
+    on: str | None
+    through: list[str]
+    inferred: bool

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import itertools
 import json
 import os
 import tempfile
@@ -11,8 +13,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, Union, cast
 
 from . import _library
-from ._library import check, library, take_text
-from ._results import Memory, Series, SystemMemory, SystemUtil, Util
+from ._library import check, free, library, take_text
+from ._results import Memory, Series, SystemMemory, SystemUtil, Util, WallTime
 from ._table import Names, window_to_pandas
 from ._values import FilePath, to_integer, to_ns, to_path, to_text
 
@@ -31,6 +33,18 @@ def _known(figure: float) -> float | None:
 
 def _result(kind: type[R], raw: _library.Sized) -> R:
     return kind(**{field[0]: _known(getattr(raw, field[0])) for field in raw._fields_})
+
+
+def _wall_time(raw: _library.RawWallTime, total_ns: int) -> WallTime:
+    return WallTime(
+        wall_s=raw.wall_ns / 1e9,
+        percent=100 * raw.wall_ns / total_ns,
+        state=raw.state.decode(),
+        operator=raw.op and raw.op.decode(),
+        on=raw.on and raw.on.decode(),
+        through=[name.decode() for name in itertools.takewhile(bool, raw.through)],
+        inferred=bool(raw.is_inferred),
+    )
 
 
 class Run:
@@ -132,6 +146,23 @@ class Run:
             return Series(raw.times_ns[: raw.count], values, raw.unit.decode())
         finally:
             library.mss_series_free(raw)
+
+    def wall_time(self, start: Time = None, end: Time = None) -> list[WallTime] | None:
+        """Where the time went, longest first. None if nothing was inspected."""
+        first, window = c_void_p(), self._window(start, end)
+        status = library.cpu_sampler_get_wall_time(self._handle, *window, byref(first))
+        if status == -errno.ENOTSUP:
+            return None
+        check(status)
+        try:
+            rows, address = [], first.value
+            while address:
+                rows.append(_library.RawWallTime.from_address(address))
+                address = rows[-1].next
+            total_ns = sum(row.wall_ns for row in rows)
+            return [_wall_time(row, total_ns) for row in rows]
+        finally:
+            free(first)
 
     def save(self, path: FilePath, format: str | None = None) -> None:
         """Writes the kept samples in an export format, or as "summary" or "mss".

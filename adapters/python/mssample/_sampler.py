@@ -57,7 +57,8 @@ class Sampler(Run):
     """Samples this process and its descendants, or with `pid` another tree.
 
     `with` starts and closes it. Queries work during the block and after it. `config` is a YAML
-    file, or its keys as a dict; the other arguments override it.
+    file, or its keys as a dict; the other arguments override it. `inspect` is "off", "waits" or
+    "all", which is the default.
     """
 
     def __init__(
@@ -70,10 +71,14 @@ class Sampler(Run):
         system_only: bool = False,
         capacity: int | None = None,
         memory_limit: int | str | None = None,
+        inspect: str | None = None,
     ) -> None:
         if system_only and pid:
             raise BadValueError(errno.EINVAL, "give only one of pid and system_only")
         options = Options(pid=_SYSTEM_ONLY if system_only else to_integer(pid, "pid", bits=32))
+        options.inspect_default = b"all"
+        if inspect is not None:
+            options.inspect = to_text(inspect, "inspect")
         if interval is not None:
             options.interval_ns = _not_zero(to_ns(interval, "interval"), "interval")
         if capacity is not None:
