@@ -270,14 +270,17 @@ static void await_child(struct wait *wait, int pid)
     wait->reach = REACH_CHILDREN;
 }
 
-/* After a stop, a call goes on under another number, with the same arguments. */
+/* After a stop, a call goes on under another number, with the same arguments. Only a futex,
+ * a poll and a sleep do that. */
 static bool explain_resumed(struct picture *picture, struct seen_thread *thread, struct call call)
 {
     struct span wchan;
 
     if (picture_read(picture, thread->process->pid, thread->tid, "wchan", NULL, &wchan))
         return false;
-    call.number = memmem(wchan.at, wchan.len, "futex", 5) ? SYS_futex : CALL_NONE;
+    if (span_equals(wchan, "0"))
+        return false;
+    call.number = memmem(wchan.at, wchan.len, "futex", 5) ? SYS_futex : SYS_nanosleep;
 #ifdef SYS_poll
     call.number = memmem(wchan.at, wchan.len, "poll", 4) ? SYS_poll : call.number;
 #endif

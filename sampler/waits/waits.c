@@ -159,7 +159,8 @@ static void waits_finish(struct tick *tick)
 static void waits_on_process(struct tick *tick, struct process *process, const struct news *news)
 {
     (void)tick;
-    process_waits_of(process)->execs += news->kind == TASK_EXECED;
+    if (news->kind == TASK_EXECED)
+        process_waits_of(process)->execs++;
 }
 
 static void waits_on_thread(struct tick *tick, struct thread *thread, const struct news *news)

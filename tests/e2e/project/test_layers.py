@@ -125,4 +125,6 @@ def test_only_a_sources_folder_can_reach_its_state_and_parts(row):
 def test_only_tasks_writes_a_tasks_identity(source):
     field = r"\b(?:process|thread|parent|child|main|tree)->[\w.]+"
     assignment = rf"{field}(?: [-+|&]?= |\+\+|--)|(?:\+\+|--){field}"
-    assert matches(f"sampler/{source}", assignment) == []
+    # The looker's files have tasks of their own, and never name the tree's.
+    knowing = {file for file, _ in matches(f"sampler/{source}", r"struct (?:process|thread|tick)\b")}
+    assert [pair for pair in matches(f"sampler/{source}", assignment) if pair[0] in knowing] == []
