@@ -19,6 +19,7 @@ interval: 100ms                   # from 1ms to 1h
 #keep_runs: 10                    # remove the recordings and dumps of all older runs
 
 #pss: auto                        # when to measure shared pages: auto, off or a period such as 5s
+#inspect: all                     # waits and stacks; or waits alone, or off
 #arguments: true                  # off keeps arguments, paths and peers out of every output
 #programs: false                  # also name processes that are too brief to be sampled
 #per_cpu: false                   # also sample each CPU
