@@ -140,5 +140,6 @@ def run(settings: Settings) -> None:
         "its shortest interval, and follows only the launched process; -T CHILD adds the children "
         f"that it waited for. The psutil loop polls the tree every {INTERVAL_MS} ms and sums each "
         "process's own CPU and RSS; the careful one adds waited-for children's CPU, and sums PSS."
+        " mssample runs with its default, --inspect all."
     )
     print_shapes(settings)

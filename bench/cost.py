@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from harness import herds, peers, processes, report
-from harness.attached import attach
+from harness.attached import NO_INSPECTION, attach
 from harness.settings import INTERVAL_MS, Settings
 
 WAKE_PERIOD_S = 60
@@ -46,7 +46,10 @@ def peer_seconds(settings: Settings) -> float:
 def measure(settings: Settings, case: Case) -> dict[str, float]:
     costs: dict[str, list[float]] = {name: [] for name in COMPARED}
     windows = []
-    with herds.herd(settings, case.command) as root, attach(settings, root) as sampler:
+    with (
+        herds.herd(settings, case.command) as root,
+        attach(settings, root, *NO_INSPECTION) as sampler,
+    ):
         pids = [root, *processes.descendants(root)]
         time.sleep(settings.warm_up_s + (0 if settings.quick else case.learning_s))
         for _ in range(settings.rounds):
@@ -78,8 +81,9 @@ def run(settings: Settings) -> None:
     report.note(
         f"User and system CPU per sample at {INTERVAL_MS} ms, all threads counted; median of "
         f"{settings.rounds} interleaved rounds ({settings.seconds:g} s for mssample, "
-        f"{peer_seconds(settings):g} s for each other tool). mssample writes a recording, and "
-        "stays attached between its turns. 'Cheaper by' is against the cheapest of top, pidstat "
+        f"{peer_seconds(settings):g} s for each other tool). mssample runs with --inspect off, "
+        "since no peer inspects. It writes a recording, and stays attached between its turns. "
+        "'Cheaper by' is against the cheapest of top, pidstat "
         "and psutil, which are handed the pids and look for no new process. The bare loop only "
         "reads every thread, and parses and keeps nothing. The floor is that loop over just the "
         "active threads and the processes' clocks."

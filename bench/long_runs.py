@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from harness import herds, processes, report
-from harness.attached import attach
+from harness.attached import NO_INSPECTION, attach
 from harness.settings import Settings
 
 BYTES_PER_SAMPLE_MAX = 400
@@ -21,7 +21,10 @@ RING_SAMPLES = 36_000  # the default capacity
 def recording_size(settings: Settings) -> None:
     # A state is written every minute, so a full run must last that long to pay its share.
     seconds = 3 if settings.quick else 65
-    with herds.herd(settings, herds.TREE) as root, attach(settings, root) as sampler:
+    with (
+        herds.herd(settings, herds.TREE) as root,
+        attach(settings, root, *NO_INSPECTION) as sampler,
+    ):
         time.sleep(seconds)
         recording = sampler.stop()
     size, samples = recording.path.stat().st_size, recording.summary["samples"]
@@ -31,7 +34,10 @@ def recording_size(settings: Settings) -> None:
         report.verdict(size / samples <= BYTES_PER_SAMPLE_MAX),
     ]
     report.table(["Recording", "Samples", "Bytes", "Bytes a sample", "Target", "Met"], [row])
-    report.note("The whole file, with its opening and closing states, at an interval of 100 ms.")
+    report.note(
+        "The whole file, with its opening and closing states, at an interval of 100 ms and with "
+        "--inspect off."
+    )
 
 
 def time_and_peak(command: list[str]) -> tuple[float, int]:

@@ -9,13 +9,27 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import processes, report
 from harness.settings import BenchError, Settings
 
-# Each other file in this folder is one, with a function run(settings).
+# Each other file in this folder is one, with a function run(settings), and perhaps PARTS.
 BENCHMARKS = sorted({file.stem for file in Path(__file__).parent.glob("*.py")} - {"main"})
+
+
+def find_benchmark(name: str) -> Callable[[Settings], None]:
+    """Takes NAME or NAME.PART."""
+    whole, _, part = name.partition(".")
+    if whole not in BENCHMARKS:
+        raise BenchError(f"no benchmark '{whole}'; choose from {', '.join(BENCHMARKS)}")
+    module = importlib.import_module(whole)
+    parts = getattr(module, "PARTS", {})
+    if part and part not in parts:
+        raise BenchError(f"no part '{part}'; {whole} has {', '.join(parts) or 'none'}")
+    run: Callable[[Settings], None] = parts[part] if part else module.run
+    return run
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -27,16 +41,26 @@ def parse_arguments() -> argparse.Namespace:
         "--seconds", type=float, metavar="N", help="one measurement's length (2; 1 with --quick)"
     )
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; default: all"
+        "--length", type=float, metavar="N", help="the seconds of each timed job in waits"
+    )
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"of {', '.join(BENCHMARKS)}, or a part such as waits.split; default: all",
     )
     arguments = parser.parse_args()
     for name in arguments.names:
-        if name not in BENCHMARKS:
-            parser.error(f"no benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
+        try:
+            find_benchmark(name)
+        except BenchError as error:
+            parser.error(str(error))
     if arguments.seconds is None:
         arguments.seconds = 1.0 if arguments.quick else 2.0
     if not 0.5 <= arguments.seconds < math.inf:
         parser.error("--seconds must be at least 0.5, to span several samples")
+    if arguments.length is not None and not 1 <= arguments.length < math.inf:
+        parser.error("--length must be at least 1")
     return arguments
 
 
@@ -45,8 +69,10 @@ def run_benchmark(name: str, build: Path, arguments: argparse.Namespace) -> bool
     print(f"## {name}\n\n{report.describe_machine(arguments.quick)}\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="mssample-bench-") as scratch:
         try:
-            settings = Settings(build, Path(scratch), arguments.seconds, arguments.quick)
-            importlib.import_module(name).run(settings)
+            settings = Settings(
+                build, Path(scratch), arguments.seconds, arguments.quick, arguments.length
+            )
+            find_benchmark(name)(settings)
         except (BenchError, OSError, subprocess.SubprocessError) as error:
             print(f"bench/run: {name} failed: {error}", file=sys.stderr)
             return False

@@ -82,5 +82,6 @@ def run(settings: Settings) -> None:
         "Launch times are medians of alternating runs. A slowdown is the median loss in the "
         f"job's own work rate over {pair_count(settings)} pairs of {job_seconds(settings):g} s "
         "runs, with and without mssample recording it from another core. The noise is the median "
-        "gap within as many pairs with no sampler, interleaved with those."
+        "gap within as many pairs with no sampler, interleaved with those. mssample runs with "
+        "its default, --inspect all."
     )

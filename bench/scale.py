@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from harness import herds, processes, report
-from harness.attached import Recording, Window, attach
+from harness.attached import NO_INSPECTION, Recording, Window, attach
 from harness.report import MIB, mebibytes, milliseconds, verdict
 from harness.settings import INTERVAL_MS, Settings
 
@@ -148,10 +148,15 @@ def fast_interval(settings: Settings) -> Rows:
 
 def footprint(settings: Settings) -> Rows:
     seconds = 3 if settings.quick else 60
-    with herds.herd(settings, herds.TREE) as root, attach(settings, root) as sampler:
+    with (
+        herds.herd(settings, herds.TREE) as root,
+        attach(settings, root) as sampler,
+        attach(settings, root, *NO_INSPECTION) as plain,
+    ):
         time.sleep(seconds)
         rss = sampler.peak_rss_bytes()
-        recording = sampler.stop()
+        sampler.stop()
+        recording = plain.stop()
     bytes_per_sample = recording.path.stat().st_size / recording.summary["samples"]
     yield [
         f"sampler's peak RSS after {seconds} s of tree",
@@ -160,7 +165,7 @@ def footprint(settings: Settings) -> Rows:
         verdict(rss <= RSS_MAX),
     ]
     yield [
-        f"recording of those {seconds} s",
+        f"recording of those {seconds} s, `--inspect off`",
         f"{bytes_per_sample:,.0f} bytes a sample",
         f"at most {BYTES_PER_SAMPLE_MAX}",
         verdict(bytes_per_sample <= BYTES_PER_SAMPLE_MAX),
@@ -194,8 +199,8 @@ def pss_on_growth(settings: Settings) -> Rows:
     command = f"cow_growth {workers} 128 {seconds + 1}"
     with (
         processes.workload(settings.workload(command), workers + 1) as root,
-        attach(settings, root) as auto,
-        attach(settings, root, "--pss", "off") as off,
+        attach(settings, root, *NO_INSPECTION) as auto,
+        attach(settings, root, *NO_INSPECTION, "--pss", "off") as off,
     ):
         time.sleep(seconds)
         with_pss_s, without_s = auto.mark().cpu_s, off.mark().cpu_s
@@ -203,7 +208,9 @@ def pss_on_growth(settings: Settings) -> Rows:
         off.stop()
     added_s = with_pss_s - without_s
     beyond = max(0.0, added_s - PSS_ALLOWANCE_S) / seconds
-    yield baseline(f"`{command}`, `--pss off`", f"{without_s / seconds:.2%} of a core")
+    yield baseline(
+        f"`{command}`, `--inspect off --pss off`", f"{without_s / seconds:.2%} of a core"
+    )
     yield [
         f"added by PSS in those {seconds} s",
         f"{milliseconds(added_s)} for {reads} reads: {beyond:.2%} of a core beyond the allowance",
@@ -228,7 +235,8 @@ def run(settings: Settings) -> None:
     report.table(["Case", "Measured", "Target", "Met"], rows)
     report.note(
         f"Unless a row says otherwise, times are CPU per sample at {INTERVAL_MS} ms in steady "
-        f"state, while writing a recording; tree is `{herds.TREE}`. A ratio is to the nearest row "
+        f"state, with the default --inspect all, while writing a recording; tree is "
+        f"`{herds.TREE}`. A ratio is to the nearest row "
         f"above without one, and compares medians of {settings.rounds} interleaved rounds of "
         f"{settings.seconds:g} s. Missed ticks and partial sweeps count from the attach."
     )

@@ -14,6 +14,7 @@ from harness import processes
 from harness.settings import BenchError, Settings
 
 STOP_TIMEOUT_S = 30
+NO_INSPECTION = ("--inspect", "off")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 INTERVAL_MS = 100  # mssample's default, which the peers are set to match
 INTERVAL_S = INTERVAL_MS / 1000
+# Looks are denser for the first 4 s, and a new thread counts as active for 2 s.
+SETTLING_S = 5.0
 
 
 class BenchError(Exception):
@@ -18,6 +20,7 @@ class Settings:
     scratch: Path
     seconds: float
     quick: bool
+    length_s: float | None
 
     @property
     def mssample(self) -> str:
@@ -30,7 +33,10 @@ class Settings:
     @property
     def warm_up_s(self) -> float:
         """Time for mssample to find every thread and to stop reading the idle ones."""
-        return 1.0 if self.quick else 3.0
+        return 1.0 if self.quick else SETTLING_S
+
+    def long_run_s(self, full_s: float) -> float:
+        return self.length_s or (4.0 if self.quick else full_s)
 
     def workload(self, command: str) -> list[str]:
         """The arguments for a command such as 'herd 1 1 16 0'."""

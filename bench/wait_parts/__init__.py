@@ -1,0 +1,1 @@
+"""The parts of the benchmark waits, each with a function run(settings)."""
