@@ -71,7 +71,8 @@ def row(name: str, summary: Summary, is_deadlocked: bool) -> list[str]:
 def run_together(settings: Settings, commands: list[list[str]], seconds: int) -> list[Summary]:
     with contextlib.ExitStack() as stack:
         jobs = [stack.enter_context(launch(settings, command)) for command in commands]
-        return [job.finish(seconds + END_TIMEOUT_S).summary for job in jobs]
+        summaries = [job.finish(seconds + END_TIMEOUT_S).summary for job in jobs]
+    return summaries
 
 
 def run(settings: Settings) -> None:

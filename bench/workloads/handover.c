@@ -61,19 +61,21 @@ static void *cross(void *seat)
 int main(int argc, char **argv)
 {
     pthread_t threads[THREADS];
-    int seats[THREADS];
+    int seats[THREADS] = {0};
 
     if (argc != 3 || (strcmp(argv[1], "ordered") != 0 && strcmp(argv[1], "crossed") != 0))
         usage(SYNOPSIS);
     bool is_crossed = strcmp(argv[1], "crossed") == 0;
     int count = is_crossed ? 2 : THREADS;
+    void *(*run)(void *) = is_crossed ? cross : work_in_order;
     end_ns = now_ns() + parse_count(argv[2]) * NS_PER_S;
     pthread_barrier_init(&both_hold_one, NULL, 2);
-    for (int i = 0; i < count; i++) {
+    for (int i = 1; i < count; i++) {
         seats[i] = i;
-        threads[i] = start_thread(is_crossed ? cross : work_in_order, &seats[i]);
+        threads[i] = start_thread(run, &seats[i]);
     }
-    for (int i = 0; i < count; i++)
+    run(&seats[0]);
+    for (int i = 1; i < count; i++)
         pthread_join(threads[i], NULL);
     return 0;
 }
