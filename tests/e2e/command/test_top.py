@@ -75,7 +75,7 @@ def test_recording_shows_operators_processes_and_threads(tmux, recording):
 
     assert {"hoarder", "spinner"} <= set(names(screen, "operators"))
     assert {"boss", "hoarder", "pool", "spinner", "dozer"} == set(names(screen))
-    _, pid, threads, cpu, _, _, memory, unit, history = row_of(screen, "hoarder")
+    _, pid, threads, cpu, _, _, memory, unit, history, *_ = row_of(screen, "hoarder")
     assert (int(pid), threads, cpu, unit) == (pids["hoarder"], "1", "0%", "MiB")
     assert 48 <= float(memory) < 56
     assert re.fullmatch("[▁-█]+", history)
@@ -99,6 +99,39 @@ def test_figures_over_the_whole_run_are_those_of_the_report(tmux, recording):
     assert shown == pytest.approx(
         [cpu_percent, expected["run_percent"], expected["queued_percent"]], abs=0.6
     )
+
+
+def test_recording_shows_who_waits_for_what_and_where_the_time_went(tmux, recording):
+    screen = open_before_the_end(tmux, recording)
+
+    assert "waits for" in screen and row_of(screen, "boss")[9] == "child"
+    assert row_of(screen, "boss", "operators")[8] == "child"
+    assert row_of(screen, "dozer")[6] in ("pipe", "idle")
+    tmux.keys(*"-" * 20)
+    shown = re.match(r"time (\d+)% (\S+) (\S+)", tmux.until("step 1 h").splitlines()[2])
+    longest = report(recording)["wall_time"][0]
+    assert shown.groups()[1:] == (longest["operator"], longest["state"])
+    assert int(shown[1]) == pytest.approx(longest["percent"], abs=0.6)
+
+
+def test_live_shows_waits_and_a_stall_unless_inspection_is_off(tmux, start):
+    target = start(*actor("name boss fork [ name napper say up sleep 600000 ] wait"))
+    napper = psutil.Process(target.expect("up")["pid"])
+    tmux.top("--pid", target.pid, "-i", "20ms")
+    tmux.until(
+        lambda screen: (
+            "time 100% napper timer" in screen
+            and row_of(screen, "boss")[-2:] == ["child", "napper"]
+            and row_of(screen, "napper", "operators")[-1:] == ["timer"]
+        )
+    )
+    napper.suspend()
+    tmux.until(lambda screen: re.search("stalled for .* napper stopped", screen))
+    tmux.keys("q")
+    tmux.until(CLEAN_END)
+    tmux.top("--pid", target.pid, "--inspect", "off")
+    screen = tmux.until(lambda screen: KEYS in screen and row_of(screen, "napper"))
+    assert "waits for" not in screen and screen.splitlines()[2] == ""
 
 
 def test_sorts_and_reverses(tmux, recording):
@@ -302,7 +335,8 @@ def test_refusals(args, code, message):
 
 def test_gpus_have_a_section_and_their_processes_have_columns(tmux, sample):
     driver = Driver()
-    job = sample("-o", "gpu.mss", "--", *actor("say ready hold"), env=driver.env)
+    script = actor("say ready hold")
+    job = sample("--inspect=off", "-o", "gpu.mss", "--", *script, env=driver.env)
     driver.show("percent 30", f"process {job.expect('ready')['pid']} 1073741824 20")
     job.await_value("process", "gpu.utilization", bool)
     job.await_samples(20)

@@ -53,6 +53,50 @@ def test_package_brings_the_command_and_its_types(venv, python):
     assert list(venv.glob("lib/*/site-packages/mssample/py.typed"))
 
 
+def test_wall_time_follows_a_wait_for_a_child_and_adds_up(python):
+    rows, covered_ns, loaded, summary = python("""
+        import dataclasses, subprocess
+        with mssample.Sampler("10ms", output="run.mss") as sampler:
+            sampler.add_thread(sampler.add_operator("boss"))
+            sampler.sample_now()
+            start = mssample.now_ns()
+            for _ in range(100):
+                subprocess.run(["sleep", "0.2"])
+                sampler.sample_now()
+                if sampler.wall_time(start)[0].state == "timer":
+                    break
+        def rows(run, *window):
+            return [dataclasses.asdict(row) for row in run.wall_time(*window)]
+        loaded = rows(mssample.load("run.mss"))
+        covered_ns = sampler.util(start=start).covered_ns
+        print(json.dumps([rows(sampler, start), covered_ns, loaded, sampler.summary()]))
+    """)
+
+    assert [rows[0][key] for key in ("state", "operator", "through")] == [
+        "timer",
+        "sleep",
+        ["boss"],
+    ]
+    assert sum(row["wall_s"] for row in rows) == pytest.approx(covered_ns / 1e9, rel=1e-3)
+    for row, expected in zip(loaded, summary["wall_time"], strict=True):
+        assert row.pop("percent") == pytest.approx(expected["percent"], abs=0.006)
+        assert row.items() <= expected.items()
+
+
+def test_inspect_overrides_the_config_which_overrides_the_default(python):
+    Path("off.yaml").write_text("inspect: off")
+    assert python("""
+        def inspects(**options):
+            with mssample.Sampler(**options) as sampler:
+                pass
+            assert (sampler.wall_time() is None) == (sampler.to_dict()["wall_time"] is None)
+            return sampler.wall_time() is not None
+        off = [{"inspect": "off"}, {"config": "off.yaml"}, {"config": {"inspect": "off"}}]
+        on = [{}, {"config": "off.yaml", "inspect": "waits"}]
+        print(json.dumps([inspects(**options) for options in off + on]))
+    """) == [False, False, False, True, True]
+
+
 def test_operator_query_gives_the_threads_own_cpu(python):
     truth_s, total_percent, covered_ns = python("""
         with mssample.Sampler("20ms") as sampler:

@@ -62,12 +62,15 @@ def check_csv(path, truth):
             (int(row["uid"]), row["metric"], float(row["time_s"])): row["value"]
             for row in csv.DictReader(file)
         }
+    # A state of wall time has rows from its first growth.
+    found = {k: v for k, v in found.items() if not k[1].startswith("wall.") or float(v)}
     assert {key: float(text) if text else None for key, text in found.items()} == {
         (series.about["uid"], series.about["metric"], point.time_s): point.value
         for series in truth.timeline.select()
         for point in series.points
         # An optional metric's nulls get no row.
         if point.value is not None or series.about["metric"] != "io.cancelled"
+        if point.value or not series.about["metric"].startswith("wall.")
     }
 
 

@@ -15,7 +15,8 @@ COMPLAINTS = """
     select name, value from stats
     where value > 0 and (severity != 'info' or name glob 'misplaced*')"""
 SLICES = """
-    select s.name, s.ts, s.dur, s.depth, t.name as thread, p.name as process, s.track_id
+    select s.name, s.ts, s.dur, s.depth, t.name as thread, p.name as process, s.track_id,
+        s.category
     from slice s left join thread_track tt on s.track_id = tt.id left join thread t using (utid)
     left join process p using (upid) order by s.ts, s.depth"""
 POINTS = """
@@ -52,7 +53,8 @@ class Trace:
         assert result.returncode == 0, result.stderr[-2000:]
         complaints, slices, points = json.loads(result.stdout.splitlines()[-1])
         assert complaints == []
-        self.slices = [Slice(*row) for row in slices]
+        self.slices = [Slice(*row) for *row, category in slices if category != "wait"]
+        self.waits = [Slice(*row) for *row, category in slices if category == "wait"]
         self.tracks = {}
         for process, name, time_ns, value in points:
             self.tracks.setdefault((process, name), []).append((time_ns, value))

@@ -109,9 +109,8 @@ def await_frame(path, condition):
 def assert_doc_reader_agrees(window, *parts):
     times_ns, series = doc_reader.read(*(Path(part).read_bytes() for part in parts))
     assert window["time_s"] == [time_ns / 1e9 for time_ns in times_ns]
-    assert {key[1] for key in series if key[0] != "sampler"} == {
-        each["uid"] for each in window["series"]
-    }
+    shown = {key[1] for key in series if key[0] not in ("sampler", "wait", "wall", "peer")}
+    assert shown == {each["uid"] for each in window["series"]}
     for each in window["series"]:
         key = (each["scope"], each["uid"], each["name"], each["metric"])
         # A metric that is newer than the file is null throughout.
