@@ -107,7 +107,7 @@ def test_recording_shows_who_waits_for_what_and_where_the_time_went(tmux, record
     assert "waits for" in screen and row_of(screen, "boss")[9] == "child"
     assert row_of(screen, "boss", "operators")[8] == "child"
     assert row_of(screen, "dozer")[6] in ("pipe", "idle")
-    tmux.keys(*"-" * 20)
+    tmux.keys("End", *"-" * 20)
     shown = re.match(r"time (\d+)% (\S+) (\S+)", tmux.until("step 1 h").splitlines()[2])
     longest = report(recording)["wall_time"][0]
     assert shown.groups()[1:] == (longest["operator"], longest["state"])

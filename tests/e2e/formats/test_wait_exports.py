@@ -19,7 +19,6 @@ from prometheus_text import assert_promtool_passes, read_metrics, value_of
 from recordings import (
     KEPT,
     SAMPLES,
-    await_frame,
     config,
     export,
     join,
@@ -47,7 +46,6 @@ def job(tmp_path_factory):
     )
     with Sampling(folder, "-o", folder / "run.mss", "--", *script) as job:
         napper = job.expect("napping")["pid"]
-        await_frame(folder / "run.mss", lambda frame: frame.kind == SAMPLES)
         job.await_samples(10)
         os.kill(napper, signal.SIGKILL)
         job.expect("burnt")
@@ -104,12 +102,15 @@ def test_each_dump_adds_up_and_together_they_are_the_run(job):
 
 def test_time_whose_rows_were_lost_is_unknown(job):
     frames = split(job.path)
-    lost = next(frame for frame in frames if frame.kind == SAMPLES)
-    uids = {each[0] for each in lost.payload["entities"] if each[1] == "wall"}
-    lost.payload["columns"] = [each for each in lost.payload["columns"] if each[0] not in uids]
-    window = export(saved(join(frames)), "--to", f"{lost.until_ns}ns")
+    chunks = [frame.payload for frame in frames if frame.kind == SAMPLES]
+    entities = [each for chunk in chunks for each in chunk["entities"]]
+    lost = {each[0] for each in entities if (each[1], each[4]) == ("wall", "napper")}
+    for chunk in chunks:
+        chunk["columns"] = [each for each in chunk["columns"] if each[0] not in lost]
+    window, whole = export(saved(join(frames))), export(job.path)["wall_time"]
 
-    assert [(row["state"], row["operator"]) for row in window["wall_time"]] == [("unknown", None)]
+    assert seconds(window["wall_time"], operator="napper") == 0
+    assert seconds(window["wall_time"], state="unknown") >= seconds(whole, operator="napper") > 0
     assert_adds_up(window, 1)
 
 
