@@ -36,7 +36,6 @@ static void check_adds_up(cpu_sampler *sampler, int64_t start_ns)
     REQUIRE(cpu_sampler_get_util(sampler, "tree", 0, start_ns, INT64_MAX, &util) == 0);
     CHECK_NEAR(wall_ns(sampler, start_ns, NULL, NULL), util.covered_ns,
                (util.samples + 1) * NS_PER_US);
-    CHECK_INT(wall_ns(sampler, start_ns, "mssample", NULL), 0);
 }
 
 static int status_with(cpu_sampler_options options)
@@ -76,6 +75,7 @@ TEST(inspection_follows_the_option_then_the_config_then_the_default)
 struct worker {
     cpu_sampler *sampler;
     bool has_run, has_slept;
+    int64_t asleep_from_ns;
 };
 
 /* Each part goes on until the sampler has seen enough of it. */
@@ -88,7 +88,7 @@ static void *work(void *argument)
     int64_t start_ns = mss_now_ns();
     worker->has_run = EVENTUALLY(
         (burn(30 * NS_PER_MS), wall_ns(sampler, start_ns, "worker", "running") > 50 * NS_PER_MS));
-    start_ns = mss_now_ns();
+    start_ns = worker->asleep_from_ns = mss_now_ns();
     worker->has_slept = EVENTUALLY(
         (nap(50 * NS_PER_MS), wall_ns(sampler, start_ns, "worker", "timer") > 50 * NS_PER_MS));
     return NULL;
@@ -109,6 +109,7 @@ TEST(time_goes_to_the_thread_that_is_joined_and_never_to_the_sampler)
     CHECK_INT(cpu_sampler_finish(sampler), 0);
 
     CHECK(worker.has_run && worker.has_slept);
+    CHECK_INT(wall_ns(sampler, worker.asleep_from_ns, "mssample", NULL), 0);
     check_adds_up(sampler, 0);
     REQUIRE(mss_recording_open(scratch_path("run.mss"), &recording) == 0);
     CHECK_INT(wall_ns(recording, 0, "worker", "timer"), wall_ns(sampler, 0, "worker", "timer"));

@@ -101,6 +101,24 @@ static int scan_store(void *self, struct view *view)
     return status;
 }
 
+TEST(a_step_keeps_the_last_wait_and_not_the_highest_id)
+{
+    struct store store;
+    struct view view;
+
+    begin(&store, 100);
+    struct entity *thread = add(&store, SCOPE_THREAD, 1, NULL);
+    for (int id = 9; id >= 3; id--) {
+        next_sample(&store);
+        store_set(&store, thread, M_WAIT_ID, id);
+    }
+    view_init(&view, &(struct query){INT64_MIN, INT64_MAX, .step_ns = NS_PER_S}, NULL, NULL);
+    CHECK_INT(view_fill(&view, (struct view_source){scan_store, &store}), 0);
+    CHECK_INT(entity_column(store_find(&view.store, SCOPE_THREAD, 1), M_WAIT_ID)->last, 3);
+    view_free(&view);
+    store_free(&store);
+}
+
 static int64_t count_lines_with(const struct buffer *text, const char *part)
 {
     struct span rest = buffer_span(text), line;

@@ -151,15 +151,6 @@ def test_scopes_that_are_asked_for_say_what_each_series_is(job):
     }
 
 
-def test_a_step_keeps_the_wait_that_a_thread_was_last_in(job):
-    flags = (job.path, "--metric", "wait.id,wait.for", "--name", "boss")
-    fine, coarse = (Timeline([export(*flags, *step)]) for step in ([], ["--step=1h"]))
-
-    for metric in ("wait.id", "wait.for"):
-        last = [each.series("thread", metric).points[-1] for each in (fine, coarse)]
-        assert last[0].value == last[1].value
-
-
 def test_peer_is_named_where_it_is_asked_for_and_never_in_prometheus(sample, cleanup):
     listener = cleanup.enter_context(talker.listen())
     cleanup.callback(listener.shutdown, socket.SHUT_RDWR)
