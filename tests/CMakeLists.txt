@@ -23,6 +23,10 @@ add_executable(emit emit.c)
 target_link_libraries(emit PRIVATE mssample Threads::Threads)
 set_target_properties(emit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
 
+add_executable(python_walks python_walks.c)
+target_link_libraries(python_walks PRIVATE core)
+set_target_properties(python_walks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+
 file(GLOB fuzzer_sources CONFIGURE_DEPENDS fuzz/*.c)
 if(NOT MSSAMPLE_FUZZERS)
     # Never built, but it tells clang-tidy how they are compiled.

@@ -11,10 +11,10 @@
 enum { PYTHON_VERSION_MAX = 16, PYTHON_NAME_MAX = 64 };
 
 struct python;
-struct python_binary;
 
 /* What all processes share. Zeroed memory is an empty one. */
 struct pythons {
+    const struct python_access *access; /* NULL but in tests */
     struct python_binary *binaries;
     struct python_scratch *scratch;
 };

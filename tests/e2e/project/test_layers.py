@@ -100,7 +100,12 @@ def test_command_reaches_the_sampler_only_through_the_runtime(folder):
 
 def test_each_folder_of_the_sampler_is_a_row_of_its_table():
     folders = {path.name for path in (ROOT / "sampler").iterdir() if path.is_dir()}
-    assert folders - {"procfs"} == set(TABLE.values())
+    assert folders - {"procfs", "python"} == set(TABLE.values())
+
+
+def test_reader_of_python_knows_no_source():
+    allowed = ("base/", "sampler/procfs/", "sampler/python/", "sampler/walk.h")
+    assert [pair for pair in includes("sampler/python", '"') if not pair[1].startswith(allowed)] == []
 
 
 @pytest.mark.parametrize("source", TABLE.values())
