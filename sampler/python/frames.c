@@ -2,21 +2,23 @@
  *
  * We follow the chain from the innermost frame, and then read every frame again. From the outermost
  * in, a frame is kept while there is evidence that the one before it is its caller: the caller has
- * not moved between the two reads, or both came in one copy of the data stack, side by side. Calls
- * too brief for that are left out, and so count as their caller's line. */
+ * not moved between the reads, or the two were side by side in a snapshot of the data stack. Calls
+ * too brief for either are left out, and so count as their caller's line. */
 #include <errno.h>
 
 #include "sampler/python/internal.h"
 
-enum { TRIES = 5, SNAPSHOT_SLACK_BYTES = 1024 };
+enum { TRIES = 8, RECHECKS = 2, LINKS_RECHECKED = 12, SNAPSHOT_SLACK_BYTES = 1024 };
 
 struct chain {
     struct python *python;
     struct link *links;
     size_t count;
     bool is_cut;
-    bool has_moved;   /* between the two reads */
-    uint64_t pointer; /* where the innermost frame's address is */
+    bool has_moved; /* between the reads */
+    bool is_collection_on;
+    uint64_t collector; /* where its flag is */
+    uint64_t pointer;   /* where the innermost frame's address is */
 };
 
 static bool is_shim(const struct layout *at, const struct frame *frame)
@@ -52,6 +54,16 @@ static int64_t unit_of(const struct python *python, const struct frame *frame)
     return (int64_t)frame->instruction >> (python->minor == 9);
 }
 
+static bool is_same_call(const struct frame *a, const struct frame *b)
+{
+    return a->previous == b->previous && a->code == b->code && a->status == b->status;
+}
+
+static bool is_same_place(const struct frame *a, const struct frame *b)
+{
+    return is_same_call(a, b) && a->instruction == b->instruction;
+}
+
 static bool holds(const struct remote *window, uint64_t address, size_t size)
 {
     return window->size >= size && address - window->address <= window->size - size;
@@ -61,7 +73,7 @@ static bool holds(const struct remote *window, uint64_t address, size_t size)
 static struct remote plan_snapshot(const struct python *python, const char *state)
 {
     const struct layout *at = &python->at;
-    struct remote snapshot = {.out = python->shared->scratch->snapshot};
+    struct remote snapshot = {.out = python->shared->scratch->snapshots[0]};
 
     if (!at->state_chunk)
         return snapshot;
@@ -75,7 +87,7 @@ static struct remote plan_snapshot(const struct python *python, const char *stat
     return snapshot;
 }
 
-static bool follow(struct chain *chain, uint64_t address, const struct remote *snapshot)
+static bool follow(struct chain *chain, uint64_t address, const struct remote snapshot[2])
 {
     struct python *python = chain->python;
     struct remote page = {.out = python->shared->scratch->page};
@@ -92,7 +104,16 @@ static bool follow(struct chain *chain, uint64_t address, const struct remote *s
                 return false;
         }
         struct frame frame = parse_frame(python, (char *)window->out + (address - window->address));
-        chain->links[chain->count] = (struct link){address, frame, window == snapshot};
+        struct link *link = &chain->links[chain->count];
+        *link = (struct link){address, frame};
+        if (window == snapshot) {
+            if (is_shim(&python->at, &frame)) /* those are on the C stack */
+                return false;
+            struct frame copy =
+                parse_frame(python, (char *)snapshot[1].out + (address - window->address));
+            link->is_in_snapshot = is_same_call(&frame, &copy);
+            link->was_steady = is_same_place(&frame, &copy);
+        }
         shown += !is_shim(&python->at, &frame);
         address = frame.previous;
     }
@@ -103,14 +124,36 @@ static bool follow(struct chain *chain, uint64_t address, const struct remote *s
     return true;
 }
 
-static bool is_same_call(const struct frame *a, const struct frame *b)
+static void ask_for_links(struct chain *chain, struct batch *batch, size_t count)
 {
-    return a->previous == b->previous && a->code == b->code && a->status == b->status;
+    batch->count = 0;
+    for (struct link *link = chain->links; link < chain->links + count; link++)
+        link->ticket = batch_add(batch, link->address, frame_size(&chain->python->at));
 }
 
-static bool is_same_place(const struct frame *a, const struct frame *b)
+static void compare_links(struct chain *chain, const struct batch *batch, size_t count)
 {
-    return is_same_call(a, b) && a->instruction == b->instruction;
+    for (struct link *link = chain->links; link < chain->links + count; link++) {
+        struct frame again = parse_frame(chain->python, batch_bytes(batch, link->ticket));
+        link->has_left |= !is_same_call(&link->frame, &again);
+        link->has_stepped |= !is_same_place(&link->frame, &again);
+        chain->has_moved |= link->has_stepped && !is_shim(&chain->python->at, &link->frame);
+    }
+}
+
+/* In a tight loop, a frame is often back where it was. */
+static bool recheck_innermost(struct chain *chain)
+{
+    struct batch *batch = &chain->python->shared->scratch->recheck;
+    size_t count = (size_t)min64((int64_t)chain->count, LINKS_RECHECKED);
+
+    ask_for_links(chain, batch, count);
+    for (int i = 0; i < RECHECKS; i++) {
+        if (!batch_read(chain->python, batch))
+            return false;
+        compare_links(chain, batch, count);
+    }
+    return true;
 }
 
 /* Reads each frame a second time, and with them whatever will confirm their code. */
@@ -120,11 +163,10 @@ static bool read_again(struct chain *chain)
     struct batch *batch = &python->shared->scratch->batch;
     struct link *end = chain->links + chain->count;
 
-    batch->count = 0;
     python->batches++;
+    ask_for_links(chain, batch, chain->count);
     struct ticket pointer = batch_add(batch, chain->pointer, sizeof(uint64_t));
-    for (struct link *link = chain->links; link < end; link++)
-        link->ticket = batch_add(batch, link->address, frame_size(&python->at));
+    struct ticket flag = batch_add(batch, chain->collector, sizeof(int32_t));
     for (struct link *link = chain->links; link < end; link++)
         if (!is_shim(&python->at, &link->frame))
             link->code_ticket = code_ask(python, batch, link->frame.code);
@@ -134,25 +176,26 @@ static bool read_again(struct chain *chain)
         return false;
     }
     chain->has_moved = word_at(batch_bytes(batch, pointer), 0) != chain->links[0].address;
-    for (struct link *link = chain->links; link < end; link++) {
-        link->again = parse_frame(python, batch_bytes(batch, link->ticket));
-        chain->has_moved |=
-            !is_shim(&python->at, &link->frame) && !is_same_place(&link->frame, &link->again);
-    }
-    return true;
+    chain->is_collection_on = int_at(batch_bytes(batch, flag), 0);
+    compare_links(chain, batch, chain->count);
+    return !chain->has_moved || recheck_innermost(chain);
 }
 
-/* A frame that has returned stays in memory as it was. In a stack that is at rest, a caller that
- * seems to have is running a trace function, or is at an inline cache that looks like a return. */
-static bool has_ended(const struct chain *chain, const struct link *link, const struct code *code)
+/* A frame that has returned stays in memory as it was, and one that is just starting may still have
+ * parts of it. In a stack that is at rest, a frame that seems to have returned is running a trace
+ * function, or is at an inline cache that looks like a return. */
+static bool is_running(const struct chain *chain, const struct link *link, const struct code *code)
 {
     const struct python *python = chain->python;
+    int64_t unit = unit_of(python, &link->frame);
 
-    if (!chain->has_moved)
-        return false;
     if (!python->at.code_units)
-        return link->frame.status != python->at.status_executing;
-    return code_returns_at(code, unit_of(python, &link->frame));
+        return link->frame.status == python->at.status_executing;
+    bool is_starting = link == chain->links && unit == code->head.first_traced;
+    /* From 3.13, one that has made a generator is left a step further on. */
+    bool has_returned = code_returns_at(code, unit) ||
+                        (unit < code->head.first_traced && code_returns_at(code, unit - 1));
+    return !chain->has_moved || !(is_starting || has_returned);
 }
 
 static bool is_called_by(const struct chain *chain, const struct link *link,
@@ -160,12 +203,11 @@ static bool is_called_by(const struct chain *chain, const struct link *link,
 {
     const struct layout *at = &chain->python->at;
 
-    if (link->is_in_snapshot && caller->is_in_snapshot &&
+    if (link->is_in_snapshot && caller->was_steady &&
         link->address - caller->address ==
             at->frame_locals + (uint64_t)callers_code->head.frame_words * sizeof(uint64_t))
         return true;
-    return is_same_place(&caller->frame, &caller->again) &&
-           is_same_call(&link->frame, &link->again);
+    return !caller->has_stepped && !link->has_left;
 }
 
 /* A chain also ends at a generator that has just yielded, or a frame that is being made. */
@@ -176,8 +218,8 @@ static bool is_outermost(const struct chain *chain, const struct link *link)
     if (!chain->is_cut && at->status_first_shim &&
         !is_shim(at, &chain->links[chain->count - 1].frame))
         return false;
-    return is_same_call(&link->frame, &link->again) &&
-           (chain->is_cut || !chain->has_moved || !is_generator(at, &link->frame));
+    return !link->has_left &&
+           (chain->is_cut || at->status_first_shim || !is_generator(at, &link->frame));
 }
 
 /* Adds the frames that we can vouch for. */
@@ -199,7 +241,7 @@ static int judge(const struct chain *chain, struct walk *out)
         bool is_sound = code && unit >= -1 && (!python->at.code_units || unit < code->head.units);
         if (!is_sound && !chain->has_moved)
             return -EAGAIN;
-        if (!is_sound || has_ended(chain, link, code) ||
+        if (!is_sound || !is_running(chain, link, code) ||
             !(caller ? is_called_by(chain, link, caller, callers_code) : is_outermost(chain, link)))
             break;
         caller = link;
@@ -214,7 +256,9 @@ static int judge(const struct chain *chain, struct walk *out)
             scratch->innermost = link->address;
     }
     if (!count)
-        return chain->has_moved ? -EAGAIN : -ENOENT;
+        return chain->has_moved || (!caller && !is_shim(&python->at, &chain->links[0].frame))
+                   ? -EAGAIN
+                   : -ENOENT;
     while (count && out->count < WALK_FRAMES_MAX)
         out->frames[out->count++] = kept[--count];
     out->is_cut |= chain->is_cut || count;
@@ -223,14 +267,14 @@ static int judge(const struct chain *chain, struct walk *out)
 
 /* Only the GIL's holder can be collecting, but a finalizer may let the GIL go in mid-collection.
  * The collector itself runs no bytecode, so its stack is at rest. */
-static bool runs_collector(struct python *python, const struct state *state)
+static bool runs_collector(const struct chain *chain, const struct state *state)
 {
+    struct python *python = chain->python;
     const struct layout *at = &python->at;
     const struct interpreter *interpreter = &python->interpreters[state->interpreter];
-    uint64_t flag = interpreter->address + at->interpreter_gc + at->gc_collecting;
     char gil[GIL_BYTES];
 
-    return (uint32_t)memory_word(python, flag) &&
+    return chain->is_collection_on && !chain->has_moved &&
            memory_read(python, interpreter->gil, gil, sizeof gil) &&
            int_at(gil, at->gil_locked) > 0 && word_at(gil, at->gil_holder) == state->address;
 }
@@ -252,16 +296,22 @@ static int walk_state(struct python *python, const struct state *state, struct w
     bool has_cframe = python->minor == 11 || python->minor == 12;
     chain.pointer = has_cframe ? word_at(bytes, at->state_frame) + at->cframe_frame
                                : state->address + at->state_frame;
-    struct remote parts[] = {{chain.pointer, &innermost, sizeof innermost},
-                             plan_snapshot(python, bytes)};
-    if (!memory_gather(python, parts, parts[1].size ? 2 : 1))
+    chain.collector =
+        python->interpreters[state->interpreter].address + at->interpreter_gc + at->gc_collecting;
+    /* A copy is not made in an instant, so we take two. */
+    struct remote snapshot = plan_snapshot(python, bytes);
+    struct remote parts[] = {
+        {chain.pointer, &innermost, sizeof innermost},
+        snapshot,
+        {snapshot.address, python->shared->scratch->snapshots[1], snapshot.size}};
+    if (!memory_gather(python, parts, snapshot.size ? 3 : 1))
         return -EAGAIN;
     if (!innermost)
         return -ENOENT;
     if (!follow(&chain, innermost, &parts[1]) || !read_again(&chain))
         return -EAGAIN;
     int status = judge(&chain, out);
-    *is_collecting |= status == 0 && !chain.has_moved && runs_collector(python, state);
+    *is_collecting |= status == 0 && runs_collector(&chain, state);
     return status;
 }
 
@@ -295,12 +345,16 @@ int python_walk(struct python *python, int tid, struct walk *out, bool *is_colle
     int status = -EAGAIN;
 
     code_trim_cache(python, CODE_CACHE_BYTES);
-    for (int try = 0; try < TRIES && status == -EAGAIN; try++) {
+    /* A thread that has frames in a state that we know needs no look at the lists. */
+    for (int try = !threads_are_recent(python); try <= TRIES; try++) {
         out->count = 0;
         out->is_cut = *is_collecting = false;
-        status = threads_refresh(python) ? walk_thread(python, tid, out, is_collecting) : -EAGAIN;
+        status = try == 0 || threads_refresh(python) ? walk_thread(python, tid, out, is_collecting)
+                                                     : -EAGAIN;
         if (status && python->refusal)
             status = python->refusal;
+        if (status != -EAGAIN && (status != -ENOENT || try))
+            break;
     }
     if (status)
         out->count = 0;

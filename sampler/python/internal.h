@@ -136,6 +136,8 @@ int python_attach(struct python *python, uint64_t start, const struct binary_fac
 
 /* threads.c */
 
+/* Whether `states` is likely to be up to date. It reads nothing. */
+bool threads_are_recent(const struct python *python);
 /* Brings `states` up to date. */
 bool threads_refresh(struct python *python);
 /* The pthread_t of a thread that has a state, or 0. */
@@ -229,15 +231,16 @@ struct frame {
 struct link {
     uint64_t address;
     struct frame frame;
-    bool is_in_snapshot;
-    struct frame again; /* at the second read */
+    bool is_in_snapshot;        /* and the same in both copies of it, but for its instruction */
+    bool was_steady;            /* its instruction too */
+    bool has_left, has_stepped; /* as later reads showed */
     struct ticket ticket, code_ticket;
 };
 
 struct python_scratch {
-    struct batch batch;
+    struct batch batch, recheck;
     struct link links[LINKS_MAX];
-    char snapshot[SNAPSHOT_BYTES], page[PAGE_BYTES + FRAME_BYTES];
+    char snapshots[2][SNAPSHOT_BYTES], page[PAGE_BYTES + FRAME_BYTES];
     uint64_t innermost; /* the first frame of the last walk */
     struct walk walk;
 };

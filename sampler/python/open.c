@@ -18,8 +18,10 @@ struct python_binary {
 
 void pythons_free(struct pythons *pythons)
 {
-    if (pythons->scratch)
+    if (pythons->scratch) {
         buffer_free(&pythons->scratch->batch.bytes);
+        buffer_free(&pythons->scratch->recheck.bytes);
+    }
     free(pythons->scratch);
     free(pythons->binaries);
     *pythons = (struct pythons){0};

@@ -88,14 +88,17 @@ static bool has_same_fronts(struct python *python)
            memcmp(found, expected, count * sizeof *found) == 0;
 }
 
+bool threads_are_recent(const struct python *python)
+{
+    return python->state_count && python->is_list_settled &&
+           clock_now_ns() - python->listed_ns < LIST_LIFE_NS;
+}
+
 bool threads_refresh(struct python *python)
 {
-    int64_t now_ns = clock_now_ns();
-
-    if (python->state_count && python->is_list_settled &&
-        now_ns - python->listed_ns < LIST_LIFE_NS && has_same_fronts(python))
+    if (threads_are_recent(python) && has_same_fronts(python))
         return true;
-    python->listed_ns = now_ns;
+    python->listed_ns = clock_now_ns();
     for (int try = 0; try < LIST_TRIES; try++)
         if (list_interpreters(python))
             return true;
@@ -172,8 +175,7 @@ static int holder_of(struct python *python, uint64_t gil)
 bool python_gil(struct python *python, uint64_t futex_address, int *holder)
 {
     /* A subinterpreter may have come with a GIL of its own. */
-    if (!python->is_list_settled || !python->state_count ||
-        clock_now_ns() - python->listed_ns >= LIST_LIFE_NS)
+    if (!threads_are_recent(python))
         threads_refresh(python);
     for (size_t i = 0; i < python->interpreter_count; i++) {
         uint64_t gil = python->interpreters[i].gil;

@@ -105,7 +105,9 @@ def test_each_folder_of_the_sampler_is_a_row_of_its_table():
 
 def test_reader_of_python_knows_no_source():
     allowed = ("base/", "sampler/procfs/", "sampler/python/", "sampler/walk.h")
-    assert [pair for pair in includes("sampler/python", '"') if not pair[1].startswith(allowed)] == []
+    assert [
+        pair for pair in includes("sampler/python", '"') if not pair[1].startswith(allowed)
+    ] == []
 
 
 @pytest.mark.parametrize("source", TABLE.values())

@@ -22,7 +22,9 @@ def frames_from(frame):
     frames = []
     while frame:
         code = frame.f_code
-        frames.append([getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
+        frames.append(
+            [getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno]
+        )
         frame = frame.f_back
     return frames
 
@@ -30,7 +32,9 @@ def frames_from(frame):
 def park(label="parked", wait=lambda: time.sleep(600)):
     """Its caller's stack, which can't change from here on, is in the report."""
     thread = threading.current_thread()
-    say(label, tid=threading.get_native_id(), name=thread.name, frames=frames_from(sys._getframe(1)))
+    say(
+        label, tid=threading.get_native_id(), name=thread.name, frames=frames_from(sys._getframe(1))
+    )
     wait()
 
 
@@ -70,7 +74,9 @@ async def serve_all():
 
 
 def après():
-    source = "def 函数():\n" + "\n" * 700 + "    x = [" + "len(''), " * 300 + "]\n    park()\n函数()"
+    source = (
+        "def 函数():\n" + "\n" * 700 + "    x = [" + "len(''), " * 300 + "]\n    park()\n函数()"
+    )
     exec(compile(source, "/nowhere/😀.py", "exec"), {"park": park})
 
 
