@@ -12,6 +12,7 @@ bool procfs_next_mapping(struct span *text, struct mapping *out)
         !span_take_hex(&line, &out->end) || out->end < out->start || line.len < FLAGS_LEN)
         return false;
     out->is_accessible = memcmp(line.at, "---", 3) != 0;
+    out->is_executable = line.at[2] == 'x';
     out->is_shared = line.at[3] == 's';
     line = span_of(line.at + FLAGS_LEN, line.len - FLAGS_LEN);
     if (!span_take_hex(&line, &out->offset) || !span_take_hex(&line, &major) ||

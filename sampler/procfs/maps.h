@@ -6,7 +6,7 @@
 struct mapping {
     uint64_t start, end, offset; /* in bytes */
     uint64_t device, inode;      /* 0 if no file is behind it */
-    bool is_accessible, is_shared;
+    bool is_accessible, is_executable, is_shared;
     struct span path; /* points into the text */
 };
 

@@ -100,7 +100,7 @@ def test_command_reaches_the_sampler_only_through_the_runtime(folder):
 
 def test_each_folder_of_the_sampler_is_a_row_of_its_table():
     folders = {path.name for path in (ROOT / "sampler").iterdir() if path.is_dir()}
-    assert folders - {"procfs"} == set(TABLE.values())
+    assert folders - {"procfs", "native"} == set(TABLE.values())
 
 
 @pytest.mark.parametrize("source", TABLE.values())
@@ -113,6 +113,12 @@ def test_source_knows_others_only_through_their_public_headers(source):
         for file, header in includes(f"sampler/{source}", '"')
         if header.startswith("sampler/") and header.split("/")[1] in others and header not in public
     ] == []
+
+
+def test_reader_of_native_stacks_stands_alone():
+    allowed = ("base/", "sampler/native/", "sampler/procfs/", "sampler/walk.h")
+    found = includes("sampler/native", '"')
+    assert [(file, header) for file, header in found if not header.startswith(allowed)] == []
 
 
 @pytest.mark.parametrize("row", TABLE)
