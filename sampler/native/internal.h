@@ -44,6 +44,7 @@ struct region {
     int64_t key;        /* of its binary, or 0 */
     uint64_t bias;      /* what loading added to that binary's addresses */
     bool is_unreadable; /* its file is */
+    bool is_stray; /* a piece of a file that is mapped by itself, as V8 does with its builtins */
     int64_t checked_in; /* the attempt for which `binary` holds */
     struct binary *binary;
 };
@@ -80,6 +81,7 @@ struct native {
     struct region *regions;
     size_t region_count, region_capacity;
     int64_t read_at_ns, paid_until_ns;
+    int64_t read_for; /* the attempt that followed the last read */
 };
 
 /* Where a walk begins. Without a copy of the stack, it reads the thread's own. */
@@ -104,6 +106,8 @@ struct trail {
 /* -EAGAIN if it is too soon. */
 int regions_read(struct native *native);
 void regions_free(struct native *native);
+/* Whether a mere doubt is reason enough to read them again. */
+bool regions_are_old(const struct native *native);
 /* Sets the region's `binary`, to NULL if it has none. -ESTALE if the mappings that we know have no
  * code at `address`, or have been replaced. */
 int regions_find(struct native *native, uint64_t address, struct region **out);

@@ -54,6 +54,41 @@ static bool add_region(struct native *native, const struct mapping *mapping)
     return region->path && region->library;
 }
 
+static struct region *region_at(const struct native *native, uint64_t address)
+{
+    for (size_t low = 0, high = native->region_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (address < native->regions[middle].start)
+            high = middle;
+        else if (address >= native->regions[middle].end)
+            low = middle + 1;
+        else
+            return &native->regions[middle];
+    }
+    return NULL;
+}
+
+static int replace_regions(struct native *native, struct span text)
+{
+    struct native old = *native;
+    bool has_room = true;
+
+    native->regions = NULL;
+    native->region_count = native->region_capacity = 0;
+    for (struct mapping mapping;
+         has_room && native->region_count < REGIONS_MAX && procfs_next_mapping(&text, &mapping);) {
+        if (!mapping.is_executable || !(has_room = add_region(native, &mapping)))
+            continue;
+        const struct region *was = region_at(&old, mapping.start);
+        native->regions[native->region_count - 1].is_stray =
+            was && was->is_stray && was->inode == mapping.inode;
+    }
+    regions_free(&old);
+    if (!has_room)
+        regions_free(native);
+    return !has_room ? -ENOMEM : native->region_count ? 0 : -ESRCH;
+}
+
 int regions_read(struct native *native)
 {
     int64_t now_ns = clock_now_ns(), before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -69,14 +104,14 @@ int regions_read(struct native *native)
     if (status)
         return status;
     native->read_at_ns = now_ns;
-    regions_free(native);
-    for (struct mapping mapping;
-         native->region_count < REGIONS_MAX && procfs_next_mapping(&text, &mapping);)
-        if (mapping.is_executable && !add_region(native, &mapping)) {
-            regions_free(native);
-            return -ENOMEM;
-        }
-    return native->region_count ? 0 : -ESRCH;
+    native->read_for = native->shared->attempt + 1;
+    return replace_regions(native, text);
+}
+
+bool regions_are_old(const struct native *native)
+{
+    int64_t now_ns = clock_now_ns();
+    return now_ns - native->read_at_ns > UNCHECKED_LIFE_NS && native->paid_until_ns < now_ns;
 }
 
 /* Only the privileged may open a mapping itself, and so a library that was deleted. */
@@ -178,13 +213,16 @@ static int find_binary(struct native *native, struct region *region)
             return status;
         has_moved |= file->inode == region->inode;
     }
-    region->is_unreadable = !has_moved;
+    if (has_moved && !region->is_stray && native->read_for != native->shared->attempt)
+        return -ESTALE;
+    region->is_stray = has_moved;
+    region->is_unreadable = true;
     /* Runtimes keep the code that they make in such files. */
     if (span_starts_with(span_from(region->path), "/memfd:")) {
         free(region->library);
         region->library = NULL;
     }
-    return has_moved ? -ESTALE : 0;
+    return 0;
 }
 
 static int check_region(struct native *native, struct region *region)
@@ -197,28 +235,17 @@ static int check_region(struct native *native, struct region *region)
         if (status || region->binary)
             return status;
     }
-    int64_t now_ns = clock_now_ns();
-    return now_ns - native->read_at_ns > UNCHECKED_LIFE_NS && native->paid_until_ns < now_ns
-               ? -ESTALE
-               : 0;
+    return regions_are_old(native) ? -ESTALE : 0;
 }
 
 int regions_find(struct native *native, uint64_t address, struct region **out)
 {
-    for (size_t low = 0, high = native->region_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        struct region *region = *out = &native->regions[middle];
-        if (address < region->start) {
-            high = middle;
-        } else if (address >= region->end) {
-            low = middle + 1;
-        } else {
-            int status =
-                region->checked_in == native->shared->attempt ? 0 : check_region(native, region);
-            if (status == 0)
-                region->checked_in = native->shared->attempt;
-            return status;
-        }
-    }
-    return -ESTALE;
+    struct region *region = *out = region_at(native, address);
+
+    if (!region)
+        return -ESTALE;
+    int status = region->checked_in == native->shared->attempt ? 0 : check_region(native, region);
+    if (status == 0)
+        region->checked_in = native->shared->attempt;
+    return status;
 }

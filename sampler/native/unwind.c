@@ -109,8 +109,9 @@ static int leave_frame(struct unwinder *u, struct step step, size_t count)
     if (rule->return_address.base == BASE_UNDEFINED)
         return ENDS_WHOLE;
     if (rule->frame.base == REGISTER_FRAME && !is_known(u, REGISTER_FRAME)) {
+        /* Its caller may be in a library that we don't know yet. */
         if (!search_frame(u, step, &frame))
-            return ENDS_CUT;
+            return step.site->frame_bytes && regions_are_old(u->native) ? -ESTALE : ENDS_CUT;
         u->sure_count = u->sure_count ? u->sure_count : count;
     } else if (rule->frame.base == BASE_FRAME || !evaluate(u, rule->frame, 0, &frame)) {
         return u->failure ? u->failure : ENDS_CUT;
