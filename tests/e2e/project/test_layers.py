@@ -100,13 +100,14 @@ def test_command_reaches_the_sampler_only_through_the_runtime(folder):
 
 def test_each_folder_of_the_sampler_is_a_row_of_its_table():
     folders = {path.name for path in (ROOT / "sampler").iterdir() if path.is_dir()}
-    assert folders - {"procfs", "python"} == set(TABLE.values())
+    assert folders - {"procfs", "python", "native"} == set(TABLE.values())
 
 
-def test_reader_of_python_knows_no_source():
-    allowed = ("base/", "sampler/procfs/", "sampler/python/", "sampler/walk.h")
+@pytest.mark.parametrize("reader", ["python", "native"])
+def test_reader_of_stacks_knows_no_source(reader):
+    allowed = ("base/", "sampler/procfs/", f"sampler/{reader}/", "sampler/walk.h")
     assert [
-        pair for pair in includes("sampler/python", '"') if not pair[1].startswith(allowed)
+        pair for pair in includes(f"sampler/{reader}", '"') if not pair[1].startswith(allowed)
     ] == []
 
 
@@ -120,6 +121,12 @@ def test_source_knows_others_only_through_their_public_headers(source):
         for file, header in includes(f"sampler/{source}", '"')
         if header.startswith("sampler/") and header.split("/")[1] in others and header not in public
     ] == []
+
+
+def test_reader_of_native_stacks_stands_alone():
+    allowed = ("base/", "sampler/native/", "sampler/procfs/", "sampler/walk.h")
+    found = includes("sampler/native", '"')
+    assert [(file, header) for file, header in found if not header.startswith(allowed)] == []
 
 
 @pytest.mark.parametrize("row", TABLE)
