@@ -49,6 +49,24 @@ static void free_thread(struct stacks_thread *thread)
 {
     free(thread->operator_name);
     free(thread->on);
+    free(thread->name);
+}
+
+/* Runs number their stacks as they please, and the same stack in two must be one. */
+static uint32_t copy_stack(struct call_tree *to, const struct call_tree *from, int64_t stack)
+{
+    uint32_t frames[STACK_DEPTH_MAX], fields[CALL_TREE_FIELDS_MAX], copy = 0;
+
+    for (size_t i = call_tree_unwind(from, (uint32_t)clamp64(stack, 0, UINT32_MAX), frames);
+         i-- > 0;) {
+        memcpy(fields, call_tree_item(from, CALL_TREE_FRAMES, frames[i]), sizeof fields);
+        for (int field = FRAME_NAME; field <= FRAME_LIBRARY; field++)
+            fields[field] = call_tree_intern_text(to, 0, call_tree_text(from, fields[field]));
+        copy =
+            call_tree_intern(to, 0, CALL_TREE_STACKS,
+                             (uint32_t[]){copy, call_tree_intern(to, 0, CALL_TREE_FRAMES, fields)});
+    }
+    return copy;
 }
 
 static bool add_thread(struct stacks *stacks, const struct store *store, int64_t sample,
@@ -66,7 +84,10 @@ static bool add_thread(struct stacks *stacks, const struct store *store, int64_t
                                    wait_state_of(facts),
                                    wait_state_named(facts_text(facts, A_BLOCKED_IN))};
 
-    if (copy_text(&thread.operator_name, wait ? wait->is.name : NULL) &&
+    thread.stack =
+        copy_stack(&stacks->calls, &store->calls, value_at(entity, M_WAIT_STACK, sample));
+    if (copy_text(&thread.name, facts_text(entity->facts, A_PYTHON_NAME)) &&
+        copy_text(&thread.operator_name, wait ? wait->is.name : NULL) &&
         copy_text(&thread.on, wait_on(facts)) &&
         ARRAY_APPEND(stacks->threads, stacks->count, stacks->capacity, thread))
         return true;
@@ -109,8 +130,11 @@ int stacks_merge(struct stacks *stacks, struct stacks *from)
     bool fits = array_reserve(&stacks->threads, &stacks->capacity, stacks->count + from->count,
                               sizeof *stacks->threads);
 
-    while (fits && from->count)
-        stacks->threads[stacks->count++] = from->threads[--from->count];
+    while (fits && from->count) {
+        struct stacks_thread *thread = &stacks->threads[stacks->count++];
+        *thread = from->threads[--from->count];
+        thread->stack = copy_stack(&stacks->calls, &from->calls, thread->stack);
+    }
     take_run(stacks, from->at_us, from->stalled_us);
     stacks_free(from);
     return fits ? 0 : error_no_memory();
@@ -122,6 +146,7 @@ static int compare_kinds(const struct stacks_thread *a, const struct stacks_thre
 
     order = order ? order : compare64(a->blocked_in, b->blocked_in);
     order = order ? order : text_compare(a->operator_name, b->operator_name);
+    order = order ? order : compare64(a->stack, b->stack);
     return order ? order : text_compare(a->on, b->on);
 }
 
@@ -183,5 +208,6 @@ void stacks_free(struct stacks *stacks)
         free_thread(&stacks->threads[i]);
     free(stacks->threads);
     free(stacks->groups);
+    call_tree_free(&stacks->calls);
     *stacks = (struct stacks){0};
 }

@@ -1,7 +1,7 @@
 /* What every thread waited for at one moment, with alike threads in groups. */
 #pragma once
 
-#include "store/store.h"
+#include "analysis/functions.h"
 #include "store/wait.h"
 
 struct stacks_thread {
@@ -9,7 +9,8 @@ struct stacks_thread {
     int64_t rank, for_tid; /* or UNKNOWN */
     int64_t since_us;      /* how long it had waited, or UNKNOWN */
     enum wait_state state, blocked_in;
-    char *operator_name, *on; /* either may be NULL */
+    char *operator_name, *on, *name; /* each may be NULL; the last is Python's */
+    uint32_t stack;                  /* in the call tree of its `stacks` */
 };
 
 struct stacks_group {
@@ -22,6 +23,7 @@ struct stacks_group {
 struct stacks {
     struct stacks_thread *threads;
     size_t count, capacity;
+    struct call_tree calls;
     int64_t at_us;      /* from the start of the last run that was added */
     int64_t stalled_us; /* for how long all its runs had been stalled, or UNKNOWN */
     size_t runs;

@@ -102,7 +102,9 @@ int summary_make(struct summary *summary, const struct store *store)
         if (page->count)
             qsort(page->rows, page->count, sizeof(struct row *), row_compare);
     if (!wait_rows_make(&summary->wall_time, store, &summary->ledger, BOOK_WALL) ||
-        !wait_rows_make(&summary->waits, store, &summary->ledger, BOOK_WAITS)) {
+        !wait_rows_make(&summary->waits, store, &summary->ledger, BOOK_WAITS) ||
+        !explanations_make(&summary->explanations, store, &summary->wall_time,
+                           &summary->ledger.pages[BOOK_OPERATORS])) {
         summary_free(summary);
         return error_no_memory();
     }
@@ -121,6 +123,7 @@ void summary_free(struct summary *summary)
     tally_free(&summary->tally);
     wait_rows_free(&summary->wall_time);
     wait_rows_free(&summary->waits);
+    explanations_free(&summary->explanations);
 }
 
 struct field_path field_path(const struct field *field)

@@ -1,6 +1,7 @@
 /* A run's totals. One table of fields serves the JSON, budgets and comparisons. */
 #pragma once
 
+#include "analysis/explanations.h"
 #include "analysis/findings/finding.h"
 #include "analysis/mpi.h"
 #include "analysis/target_limits.h"
@@ -78,6 +79,7 @@ struct summary {
     struct ledger ledger;  /* each page sorted, most CPU first */
     struct tally tally;    /* its rows likewise, and its steps in order of time */
     struct wait_rows wall_time, waits;
+    struct explanations explanations;
     struct findings findings;
     struct target_limits targets;
     struct mpi_totals mpi;

@@ -13,6 +13,7 @@ enum { DESCRIBED_SCOPES = ON_WAIT | ON_WALL | ON_PEER };
 struct selection {
     struct query query;
     struct strings names, metrics; /* globs; none means all */
+    unsigned states;               /* for stacks: a bit for each wait_state, or 0 for all */
 };
 
 enum dump_kind {

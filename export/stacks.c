@@ -1,9 +1,9 @@
 #include "export/stacks.h"
 
 #include "analysis/summary.h"
-#include "export/encoder.h"
+#include "export/code.h"
 
-enum { LISTED_THREADS = 4 };
+enum { LISTED_THREADS = 4, INNER_FRAMES = 3, LISTED_FRAMES = 12 };
 
 static struct number_text duration(int64_t us)
 {
@@ -18,8 +18,10 @@ static void add_heading(const struct stacks_group *group, struct buffer *out)
                   first->operator_name ? " of " : "");
     text_add_printable(out, first->operator_name ? first->operator_name : "");
     buffer_printf(out, ": %s", wait_kinds[first->state].name);
-    if (first->state == WAIT_DEADLOCK)
-        buffer_printf(out, " (%s)", wait_kinds[first->blocked_in].name);
+    if (first->blocked_in != WAIT_UNKNOWN)
+        buffer_printf(out, " (%s)",
+                      first->blocked_in == WAIT_RUNNING ? "spinning"
+                                                        : wait_kinds[first->blocked_in].name);
     if (first->on) {
         buffer_add_text(out, ", on ");
         text_add_printable(out, first->on);
@@ -39,9 +41,48 @@ static void add_thread(const struct stacks_thread *thread, struct buffer *out)
     buffer_printf(out, "pid %d", thread->pid);
     if (thread->tid != thread->pid)
         buffer_printf(out, ", thread %d", thread->tid);
+    if (thread->name && thread->tid != thread->pid) {
+        buffer_add_text(out, " (");
+        text_add_printable(out, thread->name);
+        buffer_add_char(out, ')');
+    }
     if (thread->for_tid != UNKNOWN)
         buffer_printf(out, " waits for %s", text_fixed(thread->for_tid, 0).text);
     buffer_add_char(out, '\n');
+}
+
+/* A deep stack keeps its innermost frames, the user's own, and those that the user's call. */
+static void add_frames(const struct call_tree *calls, uint32_t stack, struct buffer *out)
+{
+    uint32_t frames[STACK_DEPTH_MAX];
+    size_t depth = call_tree_unwind(calls, stack, frames), shown = 0, skipped = 0;
+    struct buffer text = {0};
+    bool has_users = false;
+
+    for (size_t i = 0; i < depth; i++)
+        has_users |= code_of(calls, frames[i]).flags & FRAME_IS_USERS;
+    for (size_t i = 0; i <= depth; i++) {
+        bool is_telling = i < depth && (code_of(calls, frames[i]).flags |
+                                        code_of(calls, i + 1 < depth ? frames[i + 1] : 0).flags) &
+                                           FRAME_IS_USERS;
+        if (i < depth && (shown == LISTED_FRAMES || (depth > LISTED_FRAMES && has_users &&
+                                                     i >= INNER_FRAMES && !is_telling))) {
+            skipped++;
+            continue;
+        }
+        if (skipped)
+            buffer_printf(out, "    … %zu more\n", skipped);
+        if (i == depth)
+            break;
+        skipped = 0;
+        shown++;
+        buffer_reset(&text);
+        code_add_text(&text, code_of(calls, frames[i]));
+        buffer_add_text(out, "    ");
+        text_add_printable(out, buffer_text(&text));
+        buffer_add_char(out, '\n');
+    }
+    buffer_free(&text);
 }
 
 void stacks_write_text(const struct stacks *stacks, struct buffer *out)
@@ -61,6 +102,7 @@ void stacks_write_text(const struct stacks *stacks, struct buffer *out)
             add_thread(&group->threads[at], out);
         if (!lists_all)
             buffer_printf(out, "  and %zu more\n", group->count - LISTED_THREADS);
+        add_frames(&stacks->calls, group->threads->stack, out);
     }
 }
 
@@ -70,21 +112,25 @@ static void encode_thread(const struct stacks_thread *thread, struct encoder *js
     encode_number(json, "pid", thread->pid, 0);
     encode_number(json, "tid", thread->tid, 0);
     encode_text(json, "operator", thread->operator_name);
+    encode_text(json, "name", thread->name);
     encode_number(json, "rank", thread->rank, 0);
     encode_number(json, "since_s", thread->since_us, 6);
     encode_number(json, "waits_for", thread->for_tid, 0);
     json->as->end(json, true);
 }
 
-static void encode_group(const struct stacks_group *group, struct encoder *json)
+static void encode_group(const struct call_tree *calls, const struct stacks_group *group,
+                         struct encoder *json)
 {
+    uint32_t frames[STACK_DEPTH_MAX];
+    size_t depth = call_tree_unwind(calls, group->threads->stack, frames);
     const struct stacks_thread *first = group->threads;
 
     encode_begin(json, NULL, true, 0);
     encode_number(json, "count", (int64_t)group->count, 0);
     encode_text(json, "state", wait_kinds[first->state].name);
     encode_text(json, "blocked_in",
-                first->state == WAIT_DEADLOCK ? wait_kinds[first->blocked_in].name : NULL);
+                first->blocked_in != WAIT_UNKNOWN ? wait_kinds[first->blocked_in].name : NULL);
     encode_text(json, "on", first->on);
     encode_number(json, "since_s", group->shortest_us, 6);
     encode_begin(json, "threads", false, 0);
@@ -92,6 +138,11 @@ static void encode_group(const struct stacks_group *group, struct encoder *json)
         encode_thread(&group->threads[i], json);
     json->as->end(json, false);
     encode_begin(json, "frames", false, 0);
+    for (size_t i = 0; i < depth; i++) {
+        encode_begin(json, NULL, true, CODE_KEYS);
+        code_encode(code_of(calls, frames[i]), json);
+        json->as->end(json, true);
+    }
     json->as->end(json, false);
     json->as->end(json, true);
 }
@@ -107,7 +158,7 @@ void stacks_write_json(const struct stacks *stacks, struct stream *stream)
     encode_number(&json, "stalled_s", stacks->stalled_us, 6);
     encode_begin(&json, "groups", false, 0);
     for (size_t i = 0; i < stacks->group_count; i++)
-        encode_group(&stacks->groups[i], &json);
+        encode_group(&stacks->calls, &stacks->groups[i], &json);
     json.as->end(&json, false);
     json.as->end(&json, true);
 }

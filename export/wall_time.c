@@ -1,6 +1,7 @@
 #include "export/wall_time.h"
 
 #include "base/text.h"
+#include "export/code.h"
 
 static void encode_through(const char *list, struct encoder *encoder)
 {
@@ -18,7 +19,8 @@ static void encode_through(const char *list, struct encoder *encoder)
     encoder->as->end(encoder, false);
 }
 
-void wall_time_encode(const struct wait_rows *rows, struct encoder *encoder)
+void wall_time_encode(const struct wait_rows *rows, const struct explanations *explanations,
+                      struct encoder *encoder)
 {
     enum { KEYS = 7 };
 
@@ -28,7 +30,7 @@ void wall_time_encode(const struct wait_rows *rows, struct encoder *encoder)
     }
     encode_begin(encoder, "wall_time", false, rows->count);
     for (const struct wait_row *row = rows->items; row && row < rows->items + rows->count; row++) {
-        encode_begin(encoder, NULL, true, KEYS);
+        encode_begin(encoder, NULL, true, KEYS + (explanations != NULL));
         encode_number(encoder, "wall_s", row->us, 6);
         encode_number(encoder, "percent", round64(1e4 * (double)row->us / (double)rows->total_us),
                       2);
@@ -37,6 +39,10 @@ void wall_time_encode(const struct wait_rows *rows, struct encoder *encoder)
         encode_text(encoder, "on", row->on);
         encode_through(row->through, encoder);
         encode_flag(encoder, "inferred", row->is_inferred);
+        if (explanations)
+            functions_encode(explanations->is_known ? &explanations->of_wall_time[row - rows->items]
+                                                    : NULL,
+                             &explanations->calls, encoder);
         encoder->as->end(encoder, true);
     }
     encoder->as->end(encoder, false);

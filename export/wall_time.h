@@ -1,7 +1,8 @@
 #pragma once
 
-#include "analysis/waits.h"
+#include "analysis/explanations.h"
 #include "export/encoder.h"
 
-/* The key `wall_time`, as summaries and windows have it. */
-void wall_time_encode(const struct wait_rows *rows, struct encoder *encoder);
+/* The key `wall_time`, as summaries and windows have it. A window has no explanations. */
+void wall_time_encode(const struct wait_rows *rows, const struct explanations *explanations,
+                      struct encoder *encoder);

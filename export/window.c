@@ -268,7 +268,7 @@ static int write_window(struct view_source source, const struct selection *selec
         encode_text(encoder, "start_unix_ns", text_fixed(run->start_unix_ns, 0).text);
         encode_number(encoder, "previous_time_s", window.previous_ns, 9);
         chain_write(encoder, "time_s", &window.pieces, &window.times, window.samples, 9);
-        wall_time_encode(&wall.rows, encoder);
+        wall_time_encode(&wall.rows, NULL, encoder);
         write_series(encoder, &window, &view.store);
         encoder->as->end(encoder, true);
         status = window.pieces.status ? window.pieces.status : window.ended_tracks.status;

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "recording/call_tree.h"
 #include "recording/events.h"
 
 enum { ENTITIES_MAX = 500000 };
@@ -39,6 +40,7 @@ int decode_run(const msgpack_object *state, struct run *run)
     run->names_programs = object_is_true(object_get(map, "programs"));
     run->takes_events = object_is_true(object_get(map, "events"));
     run->is_inspected = object_is_true(object_get(map, "inspected"));
+    run->has_stacks = object_is_true(object_get(map, "stacks"));
     for (const msgpack_object *item;
          run->neighbour_count < NEIGHBOURS_MAX &&
          (item = object_at(object_get(map, "neighbours"), run->neighbour_count));) {
@@ -250,6 +252,7 @@ int decode_state(struct replay *replay, const msgpack_object *state, const struc
     }
     store->pool.failures +=
         !events_decode_tally(&store->tally, &replay->labels, object_get(state, "tally"));
+    store->pool.failures += !call_tree_decode_state(store, state);
     return check_bounds(store);
 }
 
@@ -306,6 +309,7 @@ int decode_samples(struct replay *replay, const msgpack_object *chunk)
             store_end_entity(store, intmap_get(&store->by_uid, object_int(object_at(item, AT_UID))),
                              local_sample(replay, object_at(item, AT_LAST)));
     }
+    store->pool.failures += !call_tree_decode_samples(store, chunk, first);
     store_finish_samples(store);
     return check_bounds(store);
 }

@@ -1,6 +1,7 @@
 #include "recording/encode.h"
 
 #include "base/clock.h"
+#include "recording/call_tree.h"
 #include "recording/events.h"
 
 /* Starts an array that has `more` items after these. */
@@ -145,7 +146,8 @@ void encode_samples(struct store *store, struct range range, bool takes_revision
     const struct chunk chunk = {packer, store, range, takes_revisions};
 
     *packer = pack_into(out);
-    msgpack_pack_map(packer, 5 + (store->counters.count > 0));
+    msgpack_pack_map(packer,
+                     5 + (size_t)(store->counters.count > 0) + call_tree_is_recorded(store));
     pack_pair(packer, "first", range.first);
     pack_array_pair(packer, "times", (size_t)(range.last - range.first + 1));
     for (int64_t sample = range.first; sample <= range.last; sample++)
@@ -159,12 +161,14 @@ void encode_samples(struct store *store, struct range range, bool takes_revision
     pack_changed(&chunk, "columns", pack_columns);
     if (store->counters.count)
         counters_encode(&store->counters, range.first, packer);
+    if (call_tree_is_recorded(store))
+        call_tree_encode_samples(store, range, packer);
 }
 
 static void pack_run(msgpack_packer *packer, const struct run *run)
 {
     pack_text(packer, "run");
-    msgpack_pack_map(packer, 18);
+    msgpack_pack_map(packer, 19);
     pack_text_pair(packer, "mode", run_mode_names[run->mode]);
     pack_text_pair(packer, "host", run->host);
     pack_pair(packer, "rank", run->rank);
@@ -182,6 +186,8 @@ static void pack_run(msgpack_packer *packer, const struct run *run)
     pack_flag(packer, run->takes_events);
     pack_text(packer, "inspected");
     pack_flag(packer, run->is_inspected);
+    pack_text(packer, "stacks");
+    pack_flag(packer, run->has_stacks);
     pack_array_pair(packer, "neighbours", run->neighbour_count);
     for (size_t i = 0; i < run->neighbour_count; i++) {
         msgpack_pack_array(packer, 3);
@@ -285,7 +291,7 @@ void encode_state(const struct store *store, bool is_opening, struct buffer *out
     msgpack_packer *packer = &(msgpack_packer){0};
 
     *packer = pack_into(out);
-    msgpack_pack_map(packer, is_opening ? 3 : 9);
+    msgpack_pack_map(packer, is_opening ? 3 : 9 + (size_t)call_tree_is_recorded(store));
     pack_run(packer, &store->run);
     pack_metrics(packer, &store->run);
     pack_pair(packer, "samples", is_opening ? 0 : store->count);
@@ -298,6 +304,8 @@ void encode_state(const struct store *store, bool is_opening, struct buffer *out
         pack_living(packer, store, entity);
     pack_ledger(packer, &store->ledger);
     counters_encode(&store->counters, 0, packer);
+    if (call_tree_is_recorded(store))
+        call_tree_encode_state(store, packer);
     pack_text(packer, "tally");
     events_encode_tally(&store->tally, out);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "recording/call_tree.h"
 #include "recording/decode.h"
 #include "recording/events.h"
 #include "recording/kinds.h"
@@ -134,8 +135,10 @@ static int apply_frame(struct pass *pass)
     if (first > replay->next_sample)
         status = mend_gap(replay, &pass->recording->parts, pass->scan.frame_at, first - 1,
                           max64(0, frame->after_ns));
-    if (status || is_state || first != replay->next_sample)
+    if (status || first != replay->next_sample)
         return status;
+    if (is_state)
+        return call_tree_decode_state(&replay->store, root) ? 0 : error_no_memory();
     return pass->kind->decode(replay, root);
 }
 
@@ -256,7 +259,7 @@ int reading_summarize(struct reading *reading, const struct query *query, struct
     if (!query)
         return summarize_run(reading, summary);
     view_init(&view, query, NULL, NULL);
-    view.query.wants_events = true;
+    view.query.wants_events = view.query.wants_stacks = true;
     int status = view_fill(&view, reading_source(reading));
     if (status == 0 && (status = reading_check_samples(reading)) == 0)
         status = summary_make(summary, &view.store);

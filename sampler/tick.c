@@ -66,6 +66,10 @@ int sampler_open(struct sampler **out, const struct config *config,
     /* Inspection makes system calls that take the tasks' ids. */
     store->run.is_inspected =
         config->inspect != INSPECT_OFF && tick->files.is_ours && !options->kernel;
+    if (!store->run.is_inspected || config->inspect != INSPECT_ALL)
+        tick->counts[M_WALKS] = tick->counts[M_DROPPED_WALKS] = tick->counts[M_SHORTENED_STACKS] =
+            UNKNOWN;
+    store->run.has_stacks = store->run.is_inspected && config->inspect == INSPECT_ALL;
     for (int id = 0; id < SOURCE_COUNT && status == 0; id++)
         status = sources[id]->open ? sources[id]->open(tick) : 0;
     return status;

@@ -13,6 +13,12 @@ ATTRIBUTE(PEAK_TIME, "memory.peak_time", M_NONE, .is_of_run = true)
 ATTRIBUTE(UNDATED_PEAK, "memory.undated_peak", M_NONE, .is_of_run = true)
 /* Who held the memory at PEAK_TIME, as in holders.h. */
 ATTRIBUTE(PEAK_HOLDERS, "memory.peak_holders", M_NONE, .is_of_run = true)
+/* In which stacks each of those grew: a list of "PLACE STACK KIB", by its place among them. */
+ATTRIBUTE(PEAK_STACKS, "memory.peak_stacks", M_NONE, .is_of_run = true)
+
+/* Of a thread that Python has a name for. */
+ATTRIBUTE(PYTHON_NAME, "python.name", M_NONE)
+ATTRIBUTE(OPERATOR, "operator", M_NONE)
 
 /* Of a process. Its times are in nanoseconds from the run's start. */
 ATTRIBUTE(COMMAND, "command", M_NONE, .is_private = true) /* a list, as in command.h */
@@ -26,5 +32,5 @@ ATTRIBUTE(ON, "on", M_NONE, .is_private = true) /* a file, a peer or an outside 
 ATTRIBUTE(ON_OPERATOR, "on_operator", M_NONE)
 ATTRIBUTE(THROUGH, "through", M_NONE) /* a list of operators */
 ATTRIBUTE(INFERRED, "inferred", M_NONE)
-ATTRIBUTE(BLOCKED_IN, "blocked_in",
-          M_NONE) /* the state that a member of a deadlock has by itself */
+/* The state that a member of a deadlock has by itself, or "running" for a spin. */
+ATTRIBUTE(BLOCKED_IN, "blocked_in", M_NONE)

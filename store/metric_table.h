@@ -31,6 +31,7 @@ METRIC(WALL_TIME, "wall.time", UNIT_CORE_PERCENT, ON_PROCESS | ON_WALL, "Wall ti
 METRIC(WAIT_ID, "wait.id", UNIT_COUNT, ON_THREAD, "The id of the wait that it was last seen in", .hidden = true, .needs_inspection = true)
 METRIC(WAIT_SINCE, "wait.since", UNIT_COUNT, ON_THREAD, "When that wait began, in microseconds of the monotonic clock", .hidden = true, .needs_inspection = true)
 METRIC(WAIT_FOR, "wait.for", UNIT_COUNT, ON_THREAD, "The thread of the tree that it waits for", .hidden = true, .needs_inspection = true)
+METRIC(WAIT_STACK, "wait.stack", UNIT_COUNT, ON_THREAD, "The id of the stack that it was last seen in", .hidden = true, .needs_inspection = true)
 METRIC(STALLED_SINCE, "stalled.since", UNIT_COUNT, ON_TREE, "While the job is stalled, when that began, in microseconds of the monotonic clock", .hidden = true, .needs_inspection = true)
 
 METRIC(MEMORY_VSS, "memory.vss", UNIT_BYTES, ON_OWNERS, "Address space, summed over processes",)
@@ -119,6 +120,9 @@ METRIC(EVENTS, "events", UNIT_PER_SECOND, ON_SAMPLER, "Regions, marks, steps and
 METRIC(DROPPED_EVENTS, "dropped_events", UNIT_PER_SECOND, ON_SAMPLER, "Events that found their queue full", .hidden = true)
 METRIC(UNWRITTEN_EVENTS, "unwritten_events", UNIT_PER_SECOND, ON_SAMPLER, "Events that are in the totals, but that a recording or dump never got", .hidden = true)
 METRIC(LOOKS, "looks", UNIT_PER_SECOND, ON_SAMPLER, "Looks at what the threads wait for", .hidden = true)
+METRIC(WALKS, "walks", UNIT_PER_SECOND, ON_SAMPLER, "Reads of a Python or a native stack", .hidden = true, .needs_inspection = true)
+METRIC(DROPPED_WALKS, "dropped_walks", UNIT_PER_SECOND, ON_SAMPLER, "Those that were torn, or could not be a real stack", .hidden = true, .needs_inspection = true)
+METRIC(SHORTENED_STACKS, "shortened_stacks", UNIT_PER_SECOND, ON_SAMPLER, "Stacks that lost their inner frames, since the table of stacks was full", .hidden = true, .needs_inspection = true)
 METRIC(PSS_READS, "pss_reads", UNIT_PER_SECOND, ON_SAMPLER, "Readings of a process's PSS", .hidden = true)
 METRIC(SAMPLER_CPU, "sampler.cpu", UNIT_CORE_PERCENT, ON_SAMPLER, "The sampler's own time on a CPU", .hidden = true)
 METRIC(SAMPLER_RSS, "sampler.rss", UNIT_BYTES, ON_SAMPLER, "The command's own peak resident memory", .hidden = true)

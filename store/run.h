@@ -28,7 +28,7 @@ struct run {
     size_t command_count;
     int64_t start_ns, start_unix_ns;
     int64_t interval_ns;
-    bool names_programs, takes_events, is_inspected;
+    bool names_programs, takes_events, is_inspected, has_stacks;
     bool ended;
     int64_t exit_code, signal;
     int64_t damaged_chunks;

@@ -52,6 +52,7 @@ void store_free(struct store *store)
     event_log_free(&store->events);
     tally_free(&store->tally);
     counters_free(&store->counters);
+    call_tree_free(&store->calls);
     run_free(&store->run);
     free(store->times);
     store_init(store, store->capacity, store->memory_limit);
@@ -60,13 +61,14 @@ void store_free(struct store *store)
 int64_t store_bytes(const struct store *store)
 {
     return store->pool.bytes + store->ended_bytes + store->events.bytes +
-           store->times_capacity * (int64_t)sizeof(int64_t);
+           call_tree_log_bytes(&store->calls) + store->times_capacity * (int64_t)sizeof(int64_t);
 }
 
 void store_drop_before(struct store *store, int64_t sample)
 {
     store->oldest = clamp64(sample, store->oldest, store->count);
     store->pool.floor = store->oldest - 1;
+    call_tree_drop_before(&store->calls, store->oldest);
     if (store->events.count > store->events.oldest)
         event_log_drop_before(&store->events,
                               event_log_find(&store->events, store->oldest, store->oldest).first);
@@ -329,6 +331,12 @@ void store_add(struct store *store, struct entity *entity, enum metric_id metric
     if (entity)
         store_set(store, entity, metric,
                   add_saturating(max64(0, entity_column(entity, metric)->peak), amount));
+}
+
+bool store_set_level(struct store *store, int64_t sample, uint32_t spot, uint32_t level)
+{
+    return call_tree_set_level(&store->calls, sample, store_time(store, max64(0, sample - 1)), spot,
+                               level);
 }
 
 int64_t store_late_floor(const struct store *store)

@@ -8,6 +8,7 @@
  * - A failed allocation drops a point or a name, never a total, and is counted. */
 #pragma once
 
+#include "store/call_tree.h"
 #include "store/counters.h"
 #include "store/events/log.h"
 #include "store/events/tally.h"
@@ -36,6 +37,7 @@ struct store {
     struct event_log events; /* go with their samples, or sooner if they pass store_event_limit */
     struct tally tally;
     struct counters counters;
+    struct call_tree calls;
     /* Mark i is at origin_ns + (i + 1) * trend_step_ns. The step doubles as the run grows. */
     int64_t trend_step_ns;
     int trend_count;
@@ -87,6 +89,9 @@ void store_add(struct store *store, struct entity *entity, enum metric_id metric
 void store_add_late(struct store *store, struct entity *entity, enum metric_id metric,
                     int64_t first, const int64_t *amounts);
 int64_t store_late_floor(const struct store *store);
+
+/* As call_tree_set_level. `sample` is kept, and is not before the last change's. */
+bool store_set_level(struct store *store, int64_t sample, uint32_t spot, uint32_t level);
 
 /* Its sample is kept, and is not before the last event's. */
 void store_add_event(struct store *store, const struct event *event);

@@ -199,6 +199,8 @@ int view_take(struct view *view, const struct store *from, struct range range)
             store_end_entity(store, entity, slab.newest_before);
     if (view->query.wants_events)
         take_events(store, &slab);
+    if (view->query.wants_stacks)
+        store->pool.failures += !call_tree_take(&store->calls, from, range.first, range.last);
     store_finish_samples(store);
     if (store->pool.failures)
         return error_no_memory();

@@ -12,6 +12,7 @@ struct query {
     int64_t step_ns;          /* merges samples, keeping counters' totals and gauges' peaks; or 0 */
     unsigned scopes;          /* ON_ bits; 0: all */
     bool wants_events;        /* those of the window's samples; event_log_find gives a range's */
+    bool wants_stacks;        /* their totals in the window */
     bool wants_counters;      /* of a recording: their totals, as far as it was read */
     bool has_id;
     int id;

@@ -74,6 +74,26 @@ static int parse_scopes(const struct arguments *arguments, unsigned *scopes)
     return status;
 }
 
+static int parse_states(const struct arguments *arguments, struct job *job)
+{
+    const char *known[WAIT_STATE_COUNT];
+    struct strings names = {0};
+    int status = gather(arguments, "state", LIST_SEPARATORS, &names);
+
+    for (enum wait_state state = 0; state < WAIT_STATE_COUNT; state++)
+        known[state] = wait_kinds[state].name;
+    if (names.count && job->format->write != folded_write)
+        status = error_set(-EINVAL, "--state goes with --format folded");
+    for (size_t i = 0; i < names.count && !status; i++) {
+        enum wait_state state = wait_state_named(names.items[i]);
+        if (strcmp(known[state], names.items[i]) != 0)
+            status = word_error_unknown("state", names.items[i], known, WAIT_STATE_COUNT);
+        job->selection.states |= 1U << state;
+    }
+    free_strings(&names);
+    return status;
+}
+
 static int check_metric(const char *glob, unsigned scopes)
 {
     const char *names[METRIC_COUNT];
@@ -145,6 +165,7 @@ static int parse(const struct arguments *arguments, struct job *job)
         (status = period_parse(arguments, &job->period)) ||
         (status = arguments_get_time(arguments, "step", &selection->query.step_ns)) ||
         (status = parse_scopes(arguments, &selection->query.scopes)) ||
+        (status = parse_states(arguments, job)) ||
         (status = gather(arguments, "name", "", &selection->names)) ||
         (status = gather(arguments, "metric", LIST_SEPARATORS, &selection->metrics)))
         return status;
@@ -272,7 +293,9 @@ static int write_export(struct job *job, const struct recording *recording, cons
     reading_warn_of_losses(&reading, path);
     if (job->format->has_events && reading.lost_events > 0)
         warn_of_lost_events(reading.lost_events, path);
-    if (job->period.is_given && reading_check_samples(&reading))
+    if (job->format->write == folded_write && !recording->run.has_stacks)
+        console_warn("this recording has no stacks; record with --inspect all");
+    else if (job->period.is_given && reading_check_samples(&reading))
         console_warn(error_message());
     else if (job->selection.names.count && !job->has_seen_name)
         console_warn("--name matches nothing in this window; mssample report lists the names");
@@ -326,6 +349,7 @@ const struct command export_command = {
                  "system, cpu, gpu, tree, operator, process, thread, wait, wall, peer or sampler"},
             {"name", 0, "GLOB", .help = "only entities of this name; may be repeated"},
             {"metric", 0, "LIST", .help = "only these metrics; names or globs"},
+            {"state", 0, "LIST", .help = "with folded: only these states, such as running"},
             {"merge", 0, "TRACE",
              .help = "with perfetto: lay it over this Chrome or PyTorch trace"},
             {"trace-start", 0, "TIME", .help = "how far into the run the trace's time 0 was"},

@@ -131,8 +131,9 @@ static int take_moment(struct recording *recording, const char *path, int64_t at
                          text_duration(recording->last_ns).text);
     int64_t end_ns = add_saturating(run->start_ns, at_ns == UNKNOWN ? recording->last_ns : at_ns);
     int64_t length_ns = max64(END_OF_RUN_NS, add_saturating(run->interval_ns, run->interval_ns));
-    view_init(&view, &(struct query){add_saturating(end_ns, -length_ns), end_ns}, take_slab,
-              &choice);
+    view_init(&view,
+              &(struct query){add_saturating(end_ns, -length_ns), end_ns, .wants_stacks = true},
+              take_slab, &choice);
     int status = view_fill(&view, reading_source(&reading));
     view_free(&view);
     if (status == 0 && !choice.stacks.runs)
@@ -210,9 +211,8 @@ static int run(const struct arguments *arguments)
 const struct command stacks_command = {
     .name = "stacks",
     .usage = "  mssample stacks (--pid PID | --name GLOB | FILE... [--at T]) [--json]\n",
-    .about =
-        "Shows what each thread of a job waits for and since when, with alike threads grouped.\n"
-        "It stops no thread. Of a recording it shows the end.",
+    .about = "Shows what each thread of a job waits for, since when and in what code.\n"
+             "It stops no thread. Of a recording it shows the end.",
     .examples = "  mssample stacks --pid 1234\n"
                 "  mssample stacks run.mss --at 2m\n",
     .flags =

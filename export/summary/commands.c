@@ -1,4 +1,5 @@
 /* The commands that a job ran, and those that held its memory. */
+#include "export/code.h"
 #include "export/summary/sections.h"
 #include "store/command.h"
 
@@ -6,6 +7,7 @@ enum { COMMAND_ROWS = 5, COMMAND_COLUMNS = 60, HOLDERS_SAID = 3 };
 
 #define SLOW_MIN_US (US_PER_S / 5)
 #define PEAK_SAID_MIN (32 * MIB)
+#define PEAK_EXPLAINED_MIN (256 * MIB)
 
 static const char *command_of(const struct row *process)
 {
@@ -46,6 +48,10 @@ void summary_memory_keys(const struct summary *summary, struct encoder *json)
         encode_text(json, "name", each->name);
         encode_text(json, "operator", *each->operator_name ? each->operator_name : NULL);
         encode_number(json, "bytes", each->bytes, 0);
+        functions_encode(summary->explanations.is_known
+                             ? &summary->explanations.of_holders[each - holders->items]
+                             : NULL,
+                         &summary->explanations.calls, json);
         json->as->end(json, true);
     }
     json->as->end(json, false);
@@ -271,7 +277,25 @@ static void say_holder(const struct page *page, const struct holder *holder, str
     buffer_add_char(out, ')');
 }
 
-void summary_say_peak_holders(const struct summary *summary, struct buffer *out)
+/* Only where the user's own code took most of it, and enough to matter. */
+static void say_peak_function(const struct summary *summary, struct buffer *out)
+{
+    const struct functions *functions = &summary->explanations.of_holders[0];
+    struct code code = code_of(&summary->explanations.calls, functions->items[0].frame);
+    struct buffer text = {0};
+
+    if (!functions->count || !(code.flags & FRAME_IS_USERS) ||
+        functions->items[0].self_share < 5000 ||
+        summary->peak_holders.items[0].bytes < PEAK_EXPLAINED_MIN)
+        return;
+    code_add_text(&text, code);
+    buffer_add_text(out, "Most of the largest process's memory was taken in ");
+    text_add_printable(out, buffer_text(&text));
+    buffer_add_text(out, ".\n");
+    buffer_free(&text);
+}
+
+static void say_holders(const struct summary *summary, struct buffer *out)
 {
     const struct page *page = &summary->ledger.pages[BOOK_PROCESSES];
     const struct holders *holders = &summary->peak_holders;
@@ -290,4 +314,10 @@ void summary_say_peak_holders(const struct summary *summary, struct buffer *out)
         buffer_printf(out, "%s %s", i ? "" : " held", text_bytes(holders->items[i].bytes).text);
     }
     buffer_add_text(out, ".\n");
+}
+
+void summary_say_peak_holders(const struct summary *summary, struct buffer *out)
+{
+    say_holders(summary, out);
+    say_peak_function(summary, out);
 }

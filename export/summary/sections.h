@@ -24,6 +24,19 @@ void summary_memory_keys(const struct summary *summary, struct encoder *json);
 void summary_command_keys(const struct summary *summary, const struct row *process,
                           struct encoder *json);
 
+enum { THREAD_NAME_MAX = 64, THREAD_NAMES_MAX = 20 };
+
+struct thread_name {
+    char name[THREAD_NAME_MAX];
+    int64_t threads, cpu_us;
+};
+
+/* Python's names for an operator's threads, the busiest first. Returns how many. */
+size_t summary_thread_names(const struct summary *summary, const struct row *op,
+                            struct thread_name out[THREAD_NAMES_MAX]);
+void summary_thread_names_json(const struct summary *summary, const struct row *op,
+                               struct encoder *json);
+
 /* A cell that says what an operator slept on most. It may be empty. */
 const char *summary_mostly_on(const struct summary *summary, const struct row *op);
 

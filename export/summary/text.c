@@ -4,7 +4,13 @@
 #include "config/config.h"
 #include "export/summary/sections.h"
 
-enum { COMMAND_BYTES = 40, OPERATOR_ROWS = 10, PROGRAM_ROWS = 8 };
+enum {
+    COMMAND_BYTES = 40,
+    OPERATOR_ROWS = 10,
+    PROGRAM_ROWS = 8,
+    THREAD_NAME_ROWS = 3,
+    THREAD_NAME_BYTES = 22
+};
 enum { OPERATOR_CPU_COLUMN = 3, PROGRAM_CPU_COLUMN = 2 };
 _Static_assert((int)OPERATOR_ROWS <= (int)SUMMARY_TRENDS, "a row would have no trend");
 
@@ -120,6 +126,27 @@ static void add_rest(struct table *table, const struct page *page, size_t shown_
     add_sum_row(table, cpu_column, cpu_us);
 }
 
+/* That a process's one thread is its MainThread says nothing. */
+static void add_thread_names(struct table *table, const struct summary *summary,
+                             const struct row *op)
+{
+    struct thread_name names[THREAD_NAMES_MAX];
+    size_t count = summary_thread_names(summary, op, names);
+
+    if (count == 1 && strcmp(names->name, "MainThread") == 0)
+        return;
+    for (size_t i = 0; i < count && i < THREAD_NAME_ROWS; i++) {
+        char name[THREAD_NAME_BYTES + 1];
+        text_clean(span_from(names[i].name), name, sizeof name);
+        table_add(table, "  %s%s", name, strcmp(name, names[i].name) ? "…" : "");
+        for (size_t column = 1; column < table->columns; column++)
+            table_add(table, "%s",
+                      column == OPERATOR_CPU_COLUMN       ? seconds(names[i].cpu_us).text
+                      : column == OPERATOR_CPU_COLUMN - 1 ? text_fixed(names[i].threads, 0).text
+                                                          : "");
+    }
+}
+
 static void add_operators(const struct summary *summary, struct buffer *out)
 {
     static const char *const titles[] = {"operator", "tasks",  "threads", "CPU s",     "run",
@@ -145,6 +172,7 @@ static void add_operators(const struct summary *summary, struct buffer *out)
         add_trend(&table, summary->trends[i], summary->values[F_WALL_S]);
         if (has_waits)
             table_add(&table, "%s", summary_mostly_on(summary, row));
+        add_thread_names(&table, summary, row);
     }
     add_rest(&table, page, OPERATOR_ROWS, OPERATOR_CPU_COLUMN);
     if (unattributed_us >= US_PER_S / 200) {
@@ -208,6 +236,15 @@ static void say_threads(const struct summary *summary, struct buffer *out)
     buffer_printf(out,
                   "'s CPU sums %s threads; run, queued and asleep follow each process's busiest.\n",
                   text_fixed(threads, 0).text);
+}
+
+static void say_dropped_walks(const struct summary *summary, struct buffer *out)
+{
+    int64_t dropped = summary->values[F_STACKS_DROPPED];
+
+    if (dropped >= 20 && dropped > summary->values[F_STACKS_WALKS] / 20)
+        buffer_printf(out, "%s of the stacks changed while they were read, and were left out.\n",
+                      share(dropped, summary->values[F_STACKS_WALKS]).text);
 }
 
 static void say_cpu(const struct summary *summary, struct buffer *out)
@@ -321,6 +358,7 @@ void summary_findings_text(const struct summary *summary, struct buffer *out)
     summary_say_network(summary, out);
     say_limits(summary, out);
     say_target_limits(summary, out);
+    say_dropped_walks(summary, out);
     for (size_t i = 0; i < summary->run.note_count; i++) {
         if (!summary->run.notes[i].is_warning) {
             text_add_printable(out, summary->run.notes[i].text);

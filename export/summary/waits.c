@@ -1,17 +1,23 @@
 /* Where the wall time went, and what each operator slept on. */
+#include "export/code.h"
 #include "export/summary/sections.h"
 #include "export/wall_time.h"
 
-enum { SHOWN_ROWS = 8, SHOWN_FROM_US = 100000, ON_BYTES = 60, ON_OPERATOR_BYTES = 20 };
+enum {
+    SHOWN_ROWS = 8,
+    SHOWN_FROM_US = 100000,
+    ON_BYTES = 60,
+    DETAILS_BYTES = 72,
+    ON_OPERATOR_BYTES = 20
+};
 
 void summary_wall_time_json(const struct summary *summary, struct encoder *json)
 {
-    wall_time_encode(&summary->wall_time, json);
+    wall_time_encode(&summary->wall_time, &summary->explanations, json);
 }
 
 /* Looks only divide the time asleep, which is known exactly. */
-void summary_operator_keys(const struct summary *summary, const struct row *op,
-                           struct encoder *json)
+static void encode_waits(const struct summary *summary, const struct row *op, struct encoder *json)
 {
     const struct wait_rows *waits = &summary->waits;
     int64_t asleep = summary_row_value(op, &operator_fields[OP_ASLEEP]);
@@ -40,6 +46,21 @@ void summary_operator_keys(const struct summary *summary, const struct row *op,
         left_us -= row->us;
     }
     json->as->end(json, false);
+}
+
+void summary_operator_keys(const struct summary *summary, const struct row *op,
+                           struct encoder *json)
+{
+    const struct explanations *explanations = &summary->explanations;
+    const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
+    size_t at = 0;
+
+    while (at < page->count && page->rows[at] != op)
+        at++;
+    encode_waits(summary, op, json);
+    functions_encode(explanations->is_known ? &explanations->of_operators[at] : NULL,
+                     &explanations->calls, json);
+    summary_thread_names_json(summary, op, json);
 }
 
 const char *summary_mostly_on(const struct summary *summary, const struct row *op)
@@ -85,27 +106,42 @@ static void add_object(struct buffer *cell, const char *on)
     buffer_add_text(cell, on);
 }
 
-static void add_details(struct table *table, const struct wait_row *row)
+static void add_chain(struct buffer *cell, const struct wait_row *row)
 {
     struct span rest = span_from(row->through ? row->through : ""), name;
-    struct buffer cell = {0};
     size_t named = 0;
 
-    if (row->on)
-        add_object(&cell, row->on);
-    while (span_next_field(&rest, FACT_ITEM_END, &name)) {
+    while (fact_next_item(&rest, &name)) {
         if (!rest.len && row->operator_name && span_equals(name, row->operator_name))
             break;
-        buffer_printf(&cell, "%s%.*s",
-                      named++   ? " > "
-                      : row->on ? "  (for "
-                                : "(for ",
+        buffer_printf(cell, "%s%.*s",
+                      named++     ? " > "
+                      : cell->len ? "  (for "
+                                  : "(for ",
                       (int)name.len, name.at);
     }
     if (named)
-        buffer_add_text(&cell, row->is_inferred ? ", inferred)" : ")");
+        buffer_add_text(cell, row->is_inferred ? ", inferred)" : ")");
+}
+
+static void add_details(struct table *table, const struct summary *summary, size_t at)
+{
+    const struct explanations *explanations = &summary->explanations;
+    const struct wait_row *row = &summary->wall_time.items[at];
+    struct buffer cell = {0}, code = {0};
+
+    if (row->on)
+        add_object(&cell, row->on);
+    if (explanations->is_known)
+        functions_add_text(&code, &explanations->of_wall_time[at], &explanations->calls,
+                           row->state == WAIT_RUNNING, DETAILS_BYTES - cell.len);
+    if (code.len)
+        buffer_printf(&cell, "%s%s", cell.len ? ", in " : "", buffer_text(&code));
+    if (cell.len < DETAILS_BYTES / 2)
+        add_chain(&cell, row);
     table_add(table, "%s", buffer_text(&cell));
     buffer_free(&cell);
+    buffer_free(&code);
 }
 
 void summary_wall_time_text(const struct summary *summary, struct buffer *out)
@@ -124,7 +160,7 @@ void summary_wall_time_text(const struct summary *summary, struct buffer *out)
         table_add(&table, "%5s", share(row->us, rows).text);
         table_add(&table, "%s", row->operator_name ? row->operator_name : "-");
         table_add(&table, "%s", wait_kinds[row->state].name);
-        add_details(&table, row);
+        add_details(&table, summary, i);
         left_us -= row->us;
     }
     if (left_us >= rows->total_us / 100) {

@@ -171,7 +171,7 @@ int timeline_build(struct timeline *timeline, struct view_source source,
     choose_metrics(timeline, selection);
     view_init(&view, &selection->query, take_slab, timeline);
     view.query.scopes = 0; /* the summary needs them all */
-    view.query.wants_events = true;
+    view.query.wants_events = view.query.wants_stacks = true;
     int status = view_fill(&view, source);
     if (status == 0 && !finish(timeline))
         status = error_no_memory();

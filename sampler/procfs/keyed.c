@@ -30,6 +30,16 @@ int64_t procfs_find_value(struct span text, const char *key)
     return value < INT64_C(1) << 47 ? value * KIB : UNKNOWN;
 }
 
+static uint64_t find_mask(struct span text, const char *key)
+{
+    const char *found = text.len ? memmem(text.at, text.len, key, strlen(key)) : NULL;
+    uint64_t mask = 0;
+
+    if (found)
+        span_take(&text, (size_t)(found - text.at) + strlen(key));
+    return found && span_take_hex(&text, &mask) ? mask : 0;
+}
+
 int procfs_parse_status(struct span text, struct task_status *out)
 {
     struct task_status parsed = {
@@ -41,6 +51,8 @@ int procfs_parse_status(struct span text, struct task_status *out)
 
     if (parsed.tgid == UNKNOWN && parsed.high_water_bytes == UNKNOWN)
         return -EBADMSG;
+    parsed.ignored_signals = find_mask(text, "\nSigIgn:\t");
+    parsed.caught_signals = find_mask(text, "\nSigCgt:\t");
     if (find_line(text, "State:\t", &line) && line.len)
         parsed.state = line.at[0];
     if (find_line(text, "Cpus_allowed_list:", &line))

@@ -58,8 +58,9 @@ int procfs_parse_statm(struct span text, struct statm *out);
 
 struct task_status {
     int64_t tgid, high_water_bytes, swap_bytes;
-    struct span cpus_allowed; /* points into the text */
-    char state;               /* as in `stat`, which can block; 0 if absent */
+    struct span cpus_allowed;                 /* points into the text */
+    uint64_t ignored_signals, caught_signals; /* signal N is bit N - 1 */
+    char state;                               /* as in `stat`, which can block; 0 if absent */
 };
 int procfs_parse_status(struct span text, struct task_status *out);
 

@@ -185,7 +185,7 @@ bool code_returns_at(const struct code *code, int64_t unit)
 int code_line_at(const struct python *python, struct code *code, int64_t unit)
 {
     if (unit != code->last_unit)
-        code->last_line = lines_find(python->minor, code->lines, code->head.first_line, unit);
+        code->last_line = python_line_at(python->minor, code->lines, code->head.first_line, unit);
     code->last_unit = unit;
     return code->last_line;
 }

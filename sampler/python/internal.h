@@ -216,7 +216,7 @@ void code_trim_cache(struct python *python, size_t bytes_max);
 /* lines.c */
 
 /* The line of the instruction at that unit of two bytes, or 0. */
-int lines_find(int minor, struct span table, int64_t first_line, int64_t unit);
+int python_line_at(int minor, struct span table, int64_t first_line, int64_t unit);
 
 /* frames.c */
 

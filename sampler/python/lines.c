@@ -54,7 +54,7 @@ static int64_t find_in_3_11(struct span table, int64_t line, int64_t unit)
     return 0;
 }
 
-int lines_find(int minor, struct span table, int64_t first_line, int64_t unit)
+int python_line_at(int minor, struct span table, int64_t first_line, int64_t unit)
 {
     int64_t line = unit < 0      ? first_line
                    : minor == 9  ? find_in_3_9(table, first_line, 2 * unit)

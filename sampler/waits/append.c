@@ -1,5 +1,6 @@
 /* Divides each sample's time among the looks that fell in it, and each look among its ends. So the
  * rows of wall time add up to any window, to the microsecond. */
+#include "base/text.h"
 #include "sampler/operators/operators.h"
 #include "sampler/waits/internal.h"
 
@@ -52,9 +53,39 @@ void waits_count_thread(struct tick *tick, struct thread *thread, bool is_counte
 {
     struct thread_waits *part = thread_waits_of(thread);
 
-    if (part->is_counted != is_counted)
-        entry_count_task(&waits_of(tick)->entries, part->entry, is_counted ? 1 : -1, 0);
+    if (part->is_counted == is_counted)
+        return;
+    entry_count_task(&waits_of(tick)->entries, part->entry, is_counted ? 1 : -1, 0);
     part->is_counted = is_counted;
+    spots_place_thread(tick, part, 0);
+}
+
+static void keep_text(struct store *store, struct entity *entity, enum attribute_id id,
+                      const char *text)
+{
+    if (entity && text_compare(facts_text(entity->facts, id), text))
+        store_set_fact(store, entity, id, UNKNOWN, span_from(text));
+}
+
+static void take_stack(struct tick *tick, struct thread *thread, const struct report *report,
+                       int64_t before_end_us)
+{
+    struct thread_waits *part = thread_waits_of(thread);
+    struct process_waits *process = process_waits_of(thread->process);
+
+    part->stack = spots_find_stack(tick, report->stack);
+    part->queued_level = report->share / (WHOLE_SHARE / LEVEL_OF_ONE);
+    spots_place_thread(tick, part, before_end_us);
+    store_set(tick->store, thread->entity, M_WAIT_STACK, part->stack ? part->stack : UNKNOWN);
+    if (report->state == WAIT_RUNNING || report->state == WAIT_PAGING) {
+        process->running_stack = part->stack;
+        process->ran_tick = tick->number;
+    }
+    if (report->python_name && part->entry && part->entry->entity) {
+        keep_text(tick->store, thread->entity, A_PYTHON_NAME,
+                  text_at(waits_of(tick), report->python_name));
+        keep_text(tick->store, thread->entity, A_OPERATOR, part->entry->entity->is.name);
+    }
 }
 
 static void take_wait(struct tick *tick, const struct report *report, int64_t before_end_us)
@@ -79,6 +110,8 @@ static void take_wait(struct tick *tick, const struct report *report, int64_t be
     }
     entry_release(tick, &waits->entries, part->entry);
     part->entry = entry;
+    if (tick->store->run.has_stacks)
+        take_stack(tick, thread, report, before_end_us);
     store_set(tick->store, thread->entity, M_WAIT_ID,
               entry && entry->entity ? entry->entity->is.id : UNKNOWN);
     store_set(tick->store, thread->entity, M_WAIT_SINCE,
@@ -104,14 +137,20 @@ static void take_end(struct tick *tick, const struct report *report)
 {
     struct waits *waits = waits_of(tick);
     struct name name;
-    struct held_end end = {
-        entry_take(tick, &waits->entries,
-                   (struct description){
-                       SCOPE_WALL, operator_of(tick, report, &name), text_at(waits, report->on),
-                       .through = buffer_text(&waits->through), .state = report->state,
-                       .is_inferred = report->is_inferred}),
-        report->pid, report->share};
+    struct description is = {SCOPE_WALL,
+                             operator_of(tick, report, &name),
+                             text_at(waits, report->on),
+                             .through = buffer_text(&waits->through),
+                             .state = report->state,
+                             .is_inferred = report->is_inferred};
+    struct held_end end = {entry_take(tick, &waits->entries, is), report->pid, report->share};
+    const struct thread *thread = intmap_get(&tick->tree->threads, report->tid);
+    uint32_t stack = spots_find_stack(tick, report->stack);
 
+    if (!stack && report->stack && thread) /* it has slept since before we forgot */
+        stack = thread_waits_of(thread)->stack;
+    if (tick->store->run.has_stacks)
+        end.spot = spots_find_wall(tick, &is, stack);
     if (end.entry && buffer_reserve(&waits->ends, sizeof end))
         buffer_add(&waits->ends, &end, sizeof end);
     else
@@ -162,6 +201,7 @@ static void add_to_ends(struct tick *tick, int64_t us)
     for (size_t i = 0; i < count; shares -= ends[i++].share) {
         int64_t part_us = round64((double)us * ends[i].share / (double)shares);
         add_wall(tick, ends[i].entry, ends[i].pid, part_us);
+        spots_add_wall(tick, ends[i].spot, part_us);
         us -= part_us;
     }
     add_unknown(tick, us);
@@ -192,15 +232,29 @@ static const struct report *warn_of_deadlock(struct tick *tick, const struct rep
     return report - 1;
 }
 
-static void note_refusal(struct tick *tick, const struct report *report)
+static void note_limit(struct tick *tick, const struct report *report)
 {
     struct name name;
 
-    tick_note(tick,
-              "The kernel won't say what %s (%d) waits for, so its waits are rough or unknown. "
-              "Start it as \"mssample -- COMMAND\", or sample it as root, or as its user with "
-              "kernel.yama.ptrace_scope at 0.",
-              operator_of(tick, report, &name), report->pid);
+    if (report->kind == REPORT_NO_LIBDW)
+        tick_note(
+            tick,
+            "Native stacks need libdw (Debian: libdw1), which this machine or this build lacks.");
+    else if (report->kind == REPORT_NO_PERF)
+        tick_note(tick, "perf is refused here, so running threads have no native stacks. "
+                        "kernel.perf_event_paranoid at 2, or a container that allows "
+                        "perf_event_open, would give them.");
+    else if (report->kind == REPORT_UNKNOWN_PYTHON)
+        tick_note(tick,
+                  "This Python%s%s has no Python frames here: mssample reads the ordinary builds "
+                  "of CPython 3.9 to 3.14.",
+                  report->on ? " " : "", text_at(waits_of(tick), report->on));
+    else
+        tick_note(tick,
+                  "The kernel won't say what %s (%d) waits for, so its waits are rough or unknown. "
+                  "Start it as \"mssample -- COMMAND\", or sample it as root, or as its user with "
+                  "kernel.yama.ptrace_scope at 0.",
+                  operator_of(tick, report, &name), report->pid);
 }
 
 /* A look that has gone by gives its time to its ends. */
@@ -228,8 +282,13 @@ static void take_looks(struct tick *tick, const struct report *report, const str
             take_end(tick, report);
         } else if (report->kind == REPORT_DEADLOCK) {
             report = warn_of_deadlock(tick, report, end);
+        } else if (report->kind == REPORT_STACK) {
+            spots_define_stack(tick, report->stack,
+                               span_of(text_at(waits, report->on), (size_t)report->share));
+        } else if (report->kind == REPORT_FORGET) {
+            intmap_free(&waits->spots.stacks_by_hash);
         } else {
-            note_refusal(tick, report);
+            note_limit(tick, report);
         }
     }
     add_to_ends(tick, left_us);

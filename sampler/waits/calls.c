@@ -200,6 +200,7 @@ static void explain_futex(struct picture *picture, struct seen_thread *thread,
     bool is_lock = holds_owner || value == CONTENDED;
     uint32_t words[4] = {0}; /* a mutex has its owner third, and a semaphore its waiters second */
 
+    wait->futex = call->arguments[0];
     if (is_lock || !is_private || (!wait->is_timed && thread != process->main))
         picture_read_memory(picture, thread, call->arguments[0], words, sizeof words);
     if (!is_private && !is_lock && (wait->tid = living_tid(picture, process, value))) {

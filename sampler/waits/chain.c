@@ -17,7 +17,6 @@ struct search {
     enum care care;
     int from;
     int warm_reads;
-    enum rank best;
 };
 
 static struct visit *visit_at(const struct picture *picture, int at)
@@ -79,6 +78,16 @@ static void find_newborns(struct search *search, struct seen_thread *thread)
         picture_find_threads(search->picture, thread->process);
 }
 
+/* A thread that is joined, as a JVM's real main thread is, is no idle worker. */
+static void take_as_awaited(struct picture *picture, struct seen_thread *thread)
+{
+    if (!wait_is_for_work(&thread->wait))
+        return;
+    thread->wait.state = WAIT_THREAD;
+    thread->wait.rank = RANK_BLOCKED;
+    report_later(picture, thread);
+}
+
 /* A link that is not certain is worth less where it leads to a thread in the background. */
 static enum rank weigh(const struct picture *picture, struct visit *visit)
 {
@@ -86,14 +95,38 @@ static enum rank weigh(const struct picture *picture, struct visit *visit)
     const struct visit *from = visit->from >= 0 ? visit_at(picture, visit->from) : NULL;
     enum rank rank = visit->end.rank;
 
-    if (!from || rank == RANK_RUNNING || rank == RANK_DEADLOCK)
+    if (!from || rank >= RANK_RUNNING || rank == RANK_DEADLOCK)
         return rank;
-    if (visit->is_inferred && rank == RANK_IDLE && visit->end.state == WAIT_TIMER &&
-        thread_is_retrying(thread))
-        return RANK_NONE; /* a watchdog */
-    bool is_parked = visit->kind != LINK_READ && rank != RANK_POLLING &&
-                     thread->since_ns < from->thread->since_ns - PARKED_AFTER_NS;
-    return is_parked && rank > RANK_PARKED ? RANK_PARKED : rank;
+    bool awaits_input = rank == RANK_OUTSIDE && visit->kind == LINK_INFERRED &&
+                        (visit->end.state == WAIT_PIPE || visit->end.state == WAIT_TERMINAL) &&
+                        (!visit->end.key || visit->end.side != SIDE_READS);
+    bool is_old = visit->kind != LINK_READ && rank != RANK_POLLING &&
+                  thread->since_ns < from->thread->since_ns - PARKED_AFTER_NS;
+    return (awaits_input || is_old) && rank > RANK_PARKED ? RANK_PARKED : rank;
+}
+
+static bool is_inferred_timeout(const struct visit *visit)
+{
+    return visit->kind == LINK_INFERRED && visit->end.state == WAIT_TIMER &&
+           visit->thread->wait.rank != RANK_TIMER && visit->thread != visit->thread->process->main;
+}
+
+/* Where some thread's timeout is only a watchdog's, we can't tell which of the others' are not. */
+static enum rank find_best(struct picture *picture)
+{
+    bool has_watchdog = false;
+    enum rank best = RANK_NONE;
+
+    for (int i = 0; i < visit_count(picture); i++)
+        has_watchdog |= is_inferred_timeout(visit_at(picture, i)) &&
+                        thread_is_retrying(visit_at(picture, i)->thread);
+    for (int i = 0; i < visit_count(picture); i++) {
+        struct visit *visit = visit_at(picture, i);
+        if (has_watchdog && is_inferred_timeout(visit))
+            visit->end.rank = RANK_NONE;
+        best = visit->end.rank > best && visit->end.rank != RANK_PEERS ? visit->end.rank : best;
+    }
+    return best;
 }
 
 static void add_roots(struct search *search)
@@ -126,16 +159,17 @@ static enum rank search_ends(struct picture *picture, enum care care)
     for (search.from = 0; search.from < visit_count(picture); search.from++) {
         struct seen_thread *thread = visit_at(picture, search.from)->thread;
         refresh(&search, visit_at(picture, search.from));
-        if (thread->is_gone)
+        if (thread->is_gone || thread->is_ours)
             continue;
+        if (visit_at(picture, search.from)->kind == LINK_READ)
+            take_as_awaited(picture, thread);
         find_newborns(&search, thread);
         struct lead end = links_follow(picture, thread, add_visit, &search).end;
         struct visit *visit = visit_at(picture, search.from);
         visit->end = end;
         visit->end.rank = weigh(picture, visit);
-        search.best = visit->end.rank > search.best ? visit->end.rank : search.best;
     }
-    return search.best;
+    return find_best(picture);
 }
 
 static void report_hops(struct picture *picture, const struct visit *end)
@@ -168,23 +202,47 @@ static void report_end(struct picture *picture, const struct visit *visit, enum 
                   lead_on(picture, &visit->end));
 }
 
-/* Of very many ends, a random choice stands for all. Of weak ones, the nearest does. */
+/* Waits for other ranks or a device share the look with whatever those are waiting for. */
+static bool is_chosen(const struct visit *visit, enum rank best, bool has_peers)
+{
+    return visit->end.rank == RANK_PEERS ||
+           (visit->end.rank == best && (!has_peers || best >= RANK_POLLING));
+}
+
+static bool finds_peers(const struct picture *picture)
+{
+    for (int i = 0; i < visit_count(picture); i++)
+        if (visit_at(picture, i)->end.rank == RANK_PEERS)
+            return true;
+    return false;
+}
+
+/* Of very many ends, a random choice stands for all. Of weak ones, the nearest does. With none, the
+ * thread at which the chain broke off does. */
 static void report_ends(struct picture *picture, enum rank best)
 {
+    bool has_peers = finds_peers(picture);
     int count = 0, seen = 0;
 
+    for (int i = visit_count(picture); i-- > 0 && best == RANK_NONE && !has_peers;) {
+        if (!visit_at(picture, i)->thread->is_gone &&
+            (visit_at(picture, i)->kind != LINK_INFERRED || !i)) {
+            report_end(picture, visit_at(picture, i), WAIT_UNKNOWN, WHOLE_SHARE);
+            return;
+        }
+    }
     for (int i = 0; i < visit_count(picture); i++)
-        count += visit_at(picture, i)->end.rank == best;
-    count = best < RANK_DEADLOCK ? 1 : count;
+        count += is_chosen(visit_at(picture, i), best, has_peers);
+    count = best < RANK_DEADLOCK && !has_peers ? best != RANK_NONE : count;
     int wanted = (int)min64(count, ENDS_MAX);
     for (int i = 0, left = wanted; i < visit_count(picture) && left; i++) {
         const struct visit *visit = visit_at(picture, i);
-        if (visit->end.rank != best || picture_random(picture, count - seen++) >= left)
+        if (!is_chosen(visit, best, has_peers) || picture_random(picture, count - seen++) >= left)
             continue;
-        int share = WHOLE_SHARE / wanted;
-        int queued =
-            best == RANK_RUNNING ? thread_queued_share(picture, visit->thread) / wanted : 0;
-        report_end(picture, visit, best ? visit->end.state : WAIT_UNKNOWN, share - queued);
+        int queued = visit->end.state == WAIT_RUNNING
+                         ? thread_queued_share(picture, visit->thread) / wanted
+                         : 0;
+        report_end(picture, visit, visit->end.state, WHOLE_SHARE / wanted - queued);
         report_end(picture, visit, WAIT_QUEUED, queued);
         left--;
     }
@@ -195,6 +253,8 @@ static bool is_stall(const struct picture *picture, enum rank best)
 {
     const struct visit *first = NULL;
 
+    if (finds_peers(picture))
+        return best != RANK_RUNNING;
     for (int i = 0; i < visit_count(picture); i++) {
         const struct visit *visit = visit_at(picture, i);
         const struct seen_thread *thread = visit->thread;
@@ -212,12 +272,14 @@ static bool is_stall(const struct picture *picture, enum rank best)
 
 bool chain_follow(struct picture *picture)
 {
+    picture->is_on_chain = true;
     enum rank best = search_ends(picture, CARE_FOR_HOT);
 
     if (best < RANK_RUNNING && (picture->now_ns < picture->warm_until_ns || picture->hot.count))
         best = search_ends(picture, CARE_FOR_WARM);
     if (best <= RANK_IDLE && picture->hot.count)
         best = search_ends(picture, CARE_AGAIN);
+    picture->is_on_chain = false;
     report_ends(picture, best);
     return is_stall(picture, best);
 }

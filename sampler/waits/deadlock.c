@@ -3,6 +3,8 @@
  * A wait may have several ways out, so a cycle is not enough. The set of all threads that a thread
  * leads to must be *closed*: each has slept for a while, with no timeout, and only others in the
  * set can wake it. Its members are those that lead back to themselves. */
+#include <signal.h>
+
 #include "sampler/waits/picture.h"
 
 #define ASLEEP_FOR_NS NS_PER_S
@@ -77,14 +79,27 @@ static bool is_member(struct picture *picture, struct seen_thread *thread)
     return waiters > 1 || thread->wait.tid == thread->tid;
 }
 
+/* Any handler could post a semaphore. Python has one for Ctrl-C whatever the program does. */
+static bool may_await_signal(struct picture *picture, const struct seen_thread *thread)
+{
+    const uint64_t awaited = SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGHUP) |
+                             SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) |
+                             SIGNAL_BIT(SIGIO) | ~UINT64_C(0) << (SIGRTMIN - 1);
+    struct task_status status;
+
+    return is_guess(thread) && (!picture_read_status(picture, thread->process->pid, 0, &status) ||
+                                status.caught_signals & awaited);
+}
+
 /* What we remember may be old, and a storm may have kept a thread from us. */
 static bool confirm(struct picture *picture, struct seen_thread *start, struct closure *closure)
 {
     for (size_t i = 0; i < closure->count; i++) {
         const struct seen_process *process = closure->threads[i]->process;
         thread_inspect(picture, closure->threads[i]);
-        if (proc_count_threads(picture->files, process->pid) !=
-            (int64_t)(process->active.count + process->idle.count))
+        if (may_await_signal(picture, closure->threads[i]) ||
+            proc_count_threads(picture->files, process->pid) !=
+                (int64_t)(process->active.count + process->idle.count))
             return false;
     }
     return openers_rescan(picture) && is_closed(picture, start, closure);

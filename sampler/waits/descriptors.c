@@ -37,13 +37,13 @@ static int read_info(struct picture *picture, const struct seen_thread *thread, 
     return picture_read(picture, thread->process->pid, thread->tid, name, NULL, text);
 }
 
-static void add_pipe(struct wait *wait, const char *link, struct watch watch)
+static void add_pipe(struct wait *wait, const char *link, struct watch watch, bool is_alone)
 {
     bool is_named = *link == '/';
 
     wait_add_lead(wait,
                   (struct lead){intmap_text_key(link), watch.is_write ? SIDE_READS : SIDE_WRITES,
-                                WAIT_PIPE, RANK_OUTSIDE, .is_open = is_named},
+                                WAIT_PIPE, watch_rank(watch, is_alone), .is_open = is_named},
                   is_named ? link : NULL);
 }
 
@@ -66,14 +66,14 @@ static void explain_file(struct picture *picture, struct seen_thread *thread, co
     snprintf(path, sizeof path, "%d/fd/%d", thread->tid, watch.fd);
     statx(picture->files->root, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file);
     if (S_ISFIFO(file.stx_mode)) {
-        add_pipe(wait, link, watch);
+        add_pipe(wait, link, watch, is_alone);
     } else if (!S_ISCHR(file.stx_mode)) {
         if (is_alone)
             wait_add_lead(wait, (struct lead){.state = WAIT_STORAGE, .rank = RANK_STORAGE}, link);
     } else if (is_terminal(file.stx_rdev_major, file.stx_rdev_minor)) {
         wait_add_lead(wait,
                       (struct lead){.state = WAIT_TERMINAL,
-                                    .rank = is_alone || watch.is_write ? RANK_OUTSIDE : RANK_IDLE,
+                                    .rank = watch_rank(watch, is_alone),
                                     .is_restful = true},
                       NULL);
     } else { /* a device, or the far side of a terminal that it gave to a child */
@@ -113,7 +113,7 @@ void descriptor_explain(struct picture *picture, struct seen_thread *thread, str
     if (*link == '/')
         explain_file(picture, thread, link, watch, is_alone);
     else if (span_starts_with(rest, "pipe:"))
-        add_pipe(&thread->wait, link, watch);
+        add_pipe(&thread->wait, link, watch, is_alone);
     else if (span_skip_prefix(&rest, "socket:[") && rest.len &&
              span_to_int(span_of(rest.at, rest.len - 1), &inode))
         peers_explain(picture, thread, watch, inode, is_alone);

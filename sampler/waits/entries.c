@@ -38,6 +38,7 @@ static struct entry *create(struct tick *tick, struct entries *entries,
     }
     entry->key = key_of(is);
     entry->state = is->state;
+    entry->is_awake = is->state == WAIT_RUNNING || is->blocked_in == WAIT_RUNNING;
     entries->next_id = entries->next_id % INT32_MAX + 1;
     entry->entity = store_add_entity(
         store, &(struct identity){0, is->scope, entries->next_id, 0, (char *)is->operator_name},
@@ -46,7 +47,7 @@ static struct entry *create(struct tick *tick, struct entries *entries,
     set_text(store, entry->entity, A_ON, is->on);
     set_text(store, entry->entity, A_ON_OPERATOR, is->on_operator);
     set_text(store, entry->entity, A_THROUGH, is->through);
-    if (is->state == WAIT_DEADLOCK && is->scope == SCOPE_WAIT)
+    if (is->blocked_in != WAIT_UNKNOWN)
         set_text(store, entry->entity, A_BLOCKED_IN, wait_kinds[is->blocked_in].name);
     if (is->is_inferred)
         store_set_number(store, entry->entity, A_INFERRED, 1);
@@ -83,7 +84,7 @@ void entry_release(const struct tick *tick, struct entries *entries, struct entr
 void entry_count_task(struct entries *entries, struct entry *entry, int change,
                       int64_t before_end_us)
 {
-    if (!entry || entry->state == WAIT_RUNNING)
+    if (!entry || entry->is_awake)
         return;
     entry->tasks += change;
     entry->time_pending_us += change * before_end_us;

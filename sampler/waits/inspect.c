@@ -29,17 +29,20 @@ void wait_clear(struct wait *wait)
 static void set_end(struct wait *wait, enum wait_state state, enum rank rank)
 {
     wait_clear(wait);
-    *wait = (struct wait){.state = state, .rank = rank, .signature = state, .is_open = true};
+    *wait = (struct wait){.state = state,
+                          .rank = rank,
+                          .signature = state,
+                          .is_awake = state == WAIT_RUNNING,
+                          .is_open = true};
 }
 
 /* A letter of `stat`: X if it is gone, and E while it exits. */
 static char read_state(struct picture *picture, const struct seen_thread *thread)
 {
     struct task_status status;
-    struct span text;
 
-    if (picture_read(picture, thread->process->pid, thread->tid, "status", NULL, &text) ||
-        procfs_parse_status(text, &status) || status.state == 'Z')
+    if (!picture_read_status(picture, thread->process->pid, thread->tid, &status) ||
+        status.state == 'Z')
         return 'X';
     if (status.state == 't')
         return 'T';
@@ -85,22 +88,22 @@ static bool is_native(const struct call *call)
     return sizeof(long) == 4 || (call->stack | call->code) >> 32;
 }
 
-static void read_wait(struct picture *picture, struct seen_thread *thread)
+/* True if it got the call, and so may go on to the stack. */
+static bool read_wait(struct picture *picture, struct seen_thread *thread, struct call *call)
 {
     struct seen_process *process = thread->process;
-    struct call call;
     struct span text;
 
     wait_clear(&thread->wait);
     if (process->is_stopped && take_state(thread, read_state(picture, thread)))
-        return;
+        return false;
     if (process->is_refused || picture_avoids(picture, process->pid)) {
         guess(picture, thread, false);
-        return;
+        return false;
     }
     int status = picture_read(picture, process->pid, thread->tid, "syscall",
                               thread->has_woken ? &thread->syscall : NULL, &text);
-    if (status || procfs_parse_syscall(text, &call)) {
+    if (status || procfs_parse_syscall(text, call)) {
         proc_release(picture->files, &thread->syscall);
         guess(picture, thread, false);
         /* Yama logs each refusal, so we ask only once. An exiting task refuses everybody. */
@@ -109,14 +112,17 @@ static void read_wait(struct picture *picture, struct seen_thread *thread)
             process->is_refused = true;
             report_thread(picture, thread, (struct report){REPORT_REFUSAL}, NULL);
         }
-    } else if (call.number == CALL_RUNNING) {
-        set_end(&thread->wait, WAIT_RUNNING, RANK_RUNNING);
-    } else if (call.number == CALL_NONE || !is_native(&call) ||
-               !calls_explain(picture, thread, &call)) {
-        guess(picture, thread, call.number == CALL_NONE);
-    } else {
-        thread->wait.signature = (int64_t)(call.stack * 31 + call.code * 7) + call.number;
+        return false;
     }
+    if (call->number == CALL_RUNNING) {
+        set_end(&thread->wait, WAIT_RUNNING, RANK_RUNNING);
+    } else if (call->number == CALL_NONE || !is_native(call) ||
+               !calls_explain(picture, thread, call)) {
+        guess(picture, thread, call->number == CALL_NONE);
+    } else {
+        thread->wait.signature = (int64_t)(call->stack * 31 + call->code * 7) + call->number;
+    }
+    return !thread->is_gone && (call->number == CALL_RUNNING || is_native(call));
 }
 
 /* True if all that it did since it was last read was to time out and wait again. A look may catch
@@ -168,23 +174,45 @@ static void note_since(struct picture *picture, struct seen_thread *thread, int6
     }
 }
 
-void thread_inspect(struct picture *picture, struct seen_thread *thread)
+void thread_finish_inspecting(struct picture *picture, struct seen_thread *thread)
 {
-    int64_t before = thread->wait.signature;
-
-    if (thread->is_gone || thread->is_ours)
-        return;
-    read_wait(picture, thread);
-    bool has_moved = thread->wait.signature != before || thread_is_running(thread);
-    if (has_moved || !thread->is_known)
+    place_explain(picture, thread);
+    if (thread->wait.signature != thread->signature_before || thread_is_running(thread) ||
+        !thread->is_known)
         picture_heat(picture, thread);
     if (wait_is_suspect(&thread->wait) && !list_holds(&picture->suspects, &thread->suspect_link))
         list_append(&picture->suspects, &thread->suspect_link);
-    note_since(picture, thread, before);
+    note_since(picture, thread, thread->signature_before);
     thread->has_run = thread->predates_run = false;
     thread->unseen_ns = 0;
     thread->read_look = picture->look;
     report_later(picture, thread);
+}
+
+void thread_begin_inspecting(struct picture *picture, struct seen_thread *thread)
+{
+    struct call call;
+
+    /* A thread gets its name just after it starts, and the tick may have been too early. */
+    if (thread->process->pid == picture->own_pid && !thread->has_woken &&
+        thread->tid != picture->own_pid)
+        thread->is_ours |=
+            span_equals(picture_read_name(picture, picture->own_pid, thread->tid), OWN_THREAD_NAME);
+    if (thread->is_gone || thread->is_ours)
+        return;
+    thread->signature_before = thread->wait.signature;
+    if (read_wait(picture, thread, &call) && picture->takes_stacks)
+        walker_take(picture, thread, &call);
+    else
+        thread->place = PLACE_ANYWHERE;
+    if (!thread->is_armed)
+        thread_finish_inspecting(picture, thread);
+}
+
+void thread_inspect(struct picture *picture, struct seen_thread *thread)
+{
+    thread_begin_inspecting(picture, thread);
+    walker_collect(picture);
 }
 
 /* A stopped thread still shows the call that it was in. A signal stops all of a process's. */
@@ -201,7 +229,7 @@ void thread_check_stopped(struct picture *picture, struct seen_thread *main)
         thread_inspect(picture, thread);
 }
 
-int thread_queued_share(struct picture *picture, struct seen_thread *thread)
+static int read_queued_share(struct picture *picture, struct seen_thread *thread)
 {
     struct schedstat before = thread->times;
     struct span text;
@@ -216,4 +244,12 @@ int thread_queued_share(struct picture *picture, struct seen_thread *thread)
     if (run_ns + wait_ns == 0)
         return before.run_ns ? WHOLE_SHARE : 0;
     return (int)((double)wait_ns / (double)(run_ns + wait_ns) * WHOLE_SHARE);
+}
+
+int thread_queued_share(struct picture *picture, struct seen_thread *thread)
+{
+    if (thread->shared_look != picture->look)
+        thread->queued_share = read_queued_share(picture, thread);
+    thread->shared_look = picture->look;
+    return thread->queued_share;
 }

@@ -17,6 +17,7 @@ struct entry {
     int64_t key;
     struct entity *entity;
     enum wait_state state;
+    bool is_awake;
     int64_t users, unused_since_ns;
     int64_t tasks, time_pending_us; /* of a wait, as for an operator */
 };
@@ -42,16 +43,30 @@ void entries_append(struct tick *tick, struct entries *entries);
 struct held_end {
     struct entry *entry;
     int pid, share;
+    uint32_t spot;
 };
 
 struct thread_waits {
     struct entry *entry;
     bool is_counted; /* it stands for a task of its operator */
+    bool has_left;
+    uint32_t stack;
+    int queued_level;
+    uint32_t spots[2]; /* the second is for the time that it is queued */
+    int levels[2];
 };
 
 struct process_waits {
     struct thread *lead; /* the one that stands for it, if it is a task: its busiest */
     int execs;
+    uint32_t running_stack; /* the last that a look found at work, in the sample `ran_tick` */
+    int64_t ran_tick, rss_bytes;
+    struct growth *growth;
+};
+
+struct spots {
+    struct intmap stacks_by_hash, objects;
+    struct buffer counts, changed;
 };
 
 struct waits {
@@ -65,6 +80,8 @@ struct waits {
     int64_t looked_ns; /* how far the looks so far reach */
     bool is_stalled;
     int64_t progress_ns, activity;
+    struct spots spots;
+    int64_t peak_key;
 };
 
 DEFINE_STATE(waits_of, struct waits, SOURCE_WAITS)
@@ -75,3 +92,18 @@ DEFINE_PART(process_waits_of, struct process_waits, process, OF_PROCESS, SOURCE_
 void waits_append_reports(struct tick *tick);
 /* Makes a thread stand for a task of its operator, or not. */
 void waits_count_thread(struct tick *tick, struct thread *thread, bool is_counted);
+
+/* ---- spots.c, where stacks are taken ---- */
+
+void spots_define_stack(struct tick *tick, int64_t hash, struct span frames);
+/* 0 if it is not known. */
+uint32_t spots_find_stack(const struct tick *tick, int64_t hash);
+uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint32_t stack);
+void spots_add_wall(struct tick *tick, uint32_t spot, int64_t us);
+/* Moves a thread to where its part now says, `before_end_us` before this sample's end. */
+void spots_place_thread(struct tick *tick, struct thread_waits *part, int64_t before_end_us);
+void spots_append(struct tick *tick);
+void spots_free(struct spots *spots);
+
+/* Once memory has appended. (growth.c) */
+void growth_finish(struct tick *tick);

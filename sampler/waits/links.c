@@ -1,4 +1,6 @@
 /* From a thread's wait to the threads that can end it, and to the end that it is by itself. */
+#include <signal.h>
+
 #include "sampler/waits/picture.h"
 
 enum { COLD_THREADS_MAX = 64 };
@@ -31,8 +33,7 @@ static void give_threads(struct following *following, struct seen_process *proce
     process->spread_pass = picture->pass;
     LIST_EACH_SAFE (struct seen_thread, thread, &process->active, link) {
         bool is_cold = !thread_is_warm(picture, thread);
-        if (is_cold && thread->wait.state == WAIT_IDLE && thread->wait.reach == REACH_SIBLINGS &&
-            !thread->wait.is_open) {
+        if (is_cold && wait_is_for_work(&thread->wait)) {
             picture_set_idle(thread, true);
         } else if (!thread_is_hot(picture, thread) && ++cold > COLD_THREADS_MAX) {
             following->outcome.is_open = true;
@@ -52,14 +53,38 @@ static void give_process(struct following *following, struct seen_process *proce
         give_threads(following, process);
 }
 
+/* A script's shell has what it starts with & ignore these two. */
+static bool is_in_background(struct picture *picture, struct seen_process *process)
+{
+    const uint64_t both = SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT);
+    struct task_status status;
+
+    if (!process->knows_background && picture_read_status(picture, process->pid, 0, &status))
+        process->is_in_background = (status.ignored_signals & both) == both;
+    process->knows_background = process->is_known;
+    return process->is_in_background;
+}
+
+static bool has_foreground(struct picture *picture, const struct seen_process *parent)
+{
+    LIST_EACH (struct seen_process, child, &parent->children, sibling_link)
+        if (child->main && !child->main->is_gone && !is_in_background(picture, child))
+            return true;
+    return false;
+}
+
 static void give_children(struct following *following, struct seen_process *parent,
                           enum link_kind kind)
 {
     if (!following->take || parent->children_pass == following->picture->pass)
         return;
     parent->children_pass = following->picture->pass;
+    /* A shell waits for any child, but means the one in the foreground. */
+    bool picks = kind == LINK_ANY && following->picture->is_on_chain &&
+                 parent->children.count > 1 && has_foreground(following->picture, parent);
     LIST_EACH (struct seen_process, child, &parent->children, sibling_link)
-        give_process(following, child, kind);
+        if (!picks || !is_in_background(following->picture, child))
+            give_process(following, child, kind);
 }
 
 static void take_holder(void *context, struct seen_process *holder)
@@ -164,11 +189,14 @@ static void offer_own_end(struct following *following)
               (struct lead){.state = WAIT_TIMER, .rank = RANK_POLLING, .is_restful = true});
         return;
     }
-    offer(following, (struct lead){.state = wait->rank == RANK_BLOCKED ? WAIT_LOCK : wait->state,
-                                   .rank = wait->rank,
-                                   .is_restful = wait->state == WAIT_TIMER});
+    offer(following,
+          (struct lead){.state = wait->rank == RANK_BLOCKED                   ? WAIT_LOCK
+                                 : wait->is_awake && wait->rank != RANK_PEERS ? WAIT_RUNNING
+                                                                              : wait->state,
+                        .rank = wait->rank,
+                        .is_restful = wait->state == WAIT_TIMER});
     /* A timeout that keeps passing while a peer is silent is not what the thread waits for. */
-    if (!wait->is_timed || wait->tid || wait->state == WAIT_CHILD ||
+    if (!wait->is_timed || wait->tid || wait->state == WAIT_CHILD || wait->state == WAIT_GIL ||
         (is_retrying && following->has_peer))
         return;
     struct lead timeout = {.state = WAIT_TIMER,

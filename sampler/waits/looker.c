@@ -56,10 +56,14 @@ static void move_reports(struct reports *to, struct reports *from)
         from->items.len = from->texts.len = 0;
     for (size_t i = 0; i < from->items.len / sizeof *items; i++) {
         items[i].on += items[i].on ? shift : 0;
+        items[i].python_name += items[i].python_name ? shift : 0;
         items[i].name += items[i].name ? shift : 0;
     }
     append(&to->items, &from->items);
     append(&to->texts, &from->texts);
+    to->walks += from->walks;
+    to->dropped_walks += from->dropped_walks;
+    from->walks = from->dropped_walks = 0;
 }
 
 static void look(struct picture *picture, int64_t weight_ns)
@@ -68,14 +72,15 @@ static void look(struct picture *picture, int64_t weight_ns)
 
     picture->look++;
     picture_begin_look(picture);
-    LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link) {
-        /* One that the tick doesn't know matters only on the chain, but must be seen to end. */
-        if (thread->read_look != picture->look)
-            thread_inspect(picture, thread);
+    picture->walker.last_running = picture->walker.running;
+    picture->walker.running = 0;
+    LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link)
+        thread_begin_inspecting(picture, thread);
+    walker_collect(picture);
+    LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link)
         if (thread == thread->process->main && thread->is_known &&
             thread->news_ns < picture->tick_ns && !thread_is_running(thread))
             thread_check_stopped(picture, thread);
-    }
     bool is_stalled = chain_follow(picture);
     deadlock_check(picture);
     report_waits(picture);
@@ -171,6 +176,8 @@ struct looker *looker_open(struct tick *tick, int descriptors)
     proc_files_lend(&tick->files, &looker->errand.files, descriptors);
     looker->picture.errand = &looker->errand;
     looker->picture.files = &looker->errand.files;
+    looker->picture.takes_stacks = tick->store->run.has_stacks;
+    looker->picture.own_pid = tick->files.own_pid;
     looker->picture.random = (uint64_t)clock_now_ns();
     pthread_mutex_init(&looker->mutex, NULL);
     condition_init(&looker->changed);
@@ -184,7 +191,7 @@ bool looker_exchange(struct looker *looker, const struct tick *tick, struct lett
 
     buffer_reset(&spent.items);
     buffer_reset(&spent.texts);
-    spent.cost_ns = 0;
+    spent.cost_ns = spent.walks = spent.dropped_walks = 0;
     pthread_mutex_lock(&looker->mutex);
     move_letter(&looker->letter, letter);
     *reports = looker->reports;

@@ -37,23 +37,34 @@ struct report {
         REPORT_END,      /* a chain ended at this thread */
         REPORT_DEADLOCK, /* this thread is in a cycle that was not known */
         REPORT_REFUSAL,  /* this process can't be inspected */
+        REPORT_STACK,    /* `on` has the `share` bytes of a stack's frames, outermost first */
+        REPORT_FORGET,   /* no stack that was reported will be referred to again */
+        REPORT_NO_LIBDW,
+        REPORT_NO_PERF,
+        REPORT_UNKNOWN_PYTHON, /* `on` is its version */
     } kind;
     int pid, tid;
     size_t name; /* only for a thread that the tick may not know */
     enum wait_state state, blocked_in;
-    size_t on;
+    size_t on, python_name;
+    int64_t stack; /* a hash, or 0 */
     int for_tid;
-    int share; /* of the look, up to WHOLE_SHARE */
+    int share; /* up to WHOLE_SHARE: of the look, or for a wait, of its time that is queued */
     bool is_inferred;
     bool is_stalled;   /* for a look: unless something made progress */
     int64_t since_ns;  /* for a wait, or UNKNOWN; for a look, the last progress of any thread */
     int64_t weight_ns; /* the time that a look stands for */
 };
 
+/* Its name, file and library follow, each ended by NUL. */
+struct frame_head {
+    int line, flags;
+};
+
 struct reports {
     struct buffer items; /* of struct report */
     struct buffer texts;
-    int64_t cost_ns;
+    int64_t cost_ns, walks, dropped_walks;
 };
 
 struct looker;

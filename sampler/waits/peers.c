@@ -73,11 +73,10 @@ static void explain_unix(struct picture *picture, struct wait *wait, struct watc
     if (own.peer_inode)
         sockets_find_unix(&picture->sockets, own.peer_inode, &peer);
     bool is_pair = own.peer_inode && !*own.path && !*peer.path;
-    wait_add_lead(
-        wait,
-        (struct lead){key_of_socket(own.peer_inode), SIDE_ANY, is_pair ? WAIT_PIPE : WAIT_NETWORK,
-                      is_alone || watch.is_write || !wait->is_timed ? RANK_OUTSIDE : RANK_IDLE},
-        peer.path);
+    wait_add_lead(wait,
+                  (struct lead){key_of_socket(own.peer_inode), SIDE_ANY,
+                                is_pair ? WAIT_PIPE : WAIT_NETWORK, watch_rank(watch, is_alone)},
+                  peer.path);
 }
 
 static bool take_if_wanted(void *context, const struct inet_socket *socket)
@@ -157,11 +156,10 @@ static void explain_inet(struct picture *picture, struct seen_thread *thread, st
     if (!connection->has_id)
         find_id(picture, connection);
     /* The kernel takes the socket's lock for its figures, so ask only where they decide. */
-    picture->sockets.skips_figures =
-        watch.is_write || (!connection->is_accepted && (is_alone || !wait->is_timed));
+    picture->sockets.skips_figures = watch.is_write || (!connection->is_accepted && is_alone);
     if (!connection->has_id || sockets_find(&picture->sockets, &connection->id, &socket)) {
         lead.is_inferred = !connection->has_id && !connection->is_unlisted && thread->last_peer;
-        lead.rank = is_alone || !wait->is_timed || lead.is_inferred ? RANK_OUTSIDE : RANK_IDLE;
+        lead.rank = watch_rank(watch, is_alone || lead.is_inferred);
         wait_add_lead(wait, lead, lead.is_inferred ? thread->last_peer : NULL);
         return;
     }

@@ -28,6 +28,13 @@ int picture_read(struct picture *picture, int pid, int tid, const char *name, st
                      text);
 }
 
+bool picture_read_status(struct picture *picture, int pid, int tid, struct task_status *out)
+{
+    struct span text;
+    return picture_read(picture, pid, tid, "status", NULL, &text) == 0 &&
+           procfs_parse_status(text, out) == 0;
+}
+
 bool picture_read_memory(struct picture *picture, const struct seen_thread *thread,
                          uint64_t address, void *out, size_t size)
 {
@@ -89,6 +96,7 @@ static void drop_if_empty(struct picture *picture, struct seen_process *process)
     set_parent(picture, process, NULL);
     list_remove(&picture->roots, &process->root_link);
     openers_forget(picture, process);
+    walker_forget(process);
     intmap_remove(&picture->processes, process->pid);
     free(process);
 }
@@ -166,8 +174,9 @@ static void update_process(struct picture *picture, struct seen_process *process
     if (parent != process->parent && !descends_from(parent, process))
         set_parent(picture, process, parent);
     if (process->execs != news->execs) {
-        process->is_refused = false;
+        process->is_refused = process->knows_background = false;
         process->rescan_ns = process->rescan_gap_ns = 0;
+        walker_forget(process);
     }
     process->execs = news->execs;
     process->is_target = news->is_target;
@@ -192,7 +201,7 @@ static void take_news(struct picture *picture, const struct thread_news *news)
     if (!thread && !(thread = add_thread(picture, process, news->tid)))
         return;
     update_process(picture, process, news);
-    thread->is_ours = news->is_ours;
+    thread->is_ours |= news->is_ours;
     thread->has_woken |= thread->is_known && thread->read_look && news->run_ns != thread->run_ns;
     thread->has_run |= news->run_ns != thread->run_ns;
     thread->unseen_ns += thread->is_known ? max64(0, news->run_ns - thread->run_ns) : 0;
@@ -247,10 +256,7 @@ struct seen_thread *picture_find_thread(struct picture *picture, struct seen_pro
     if (thread || tid <= 0 || !may_find_newborn(picture))
         return thread && thread->process == process ? thread : NULL;
     struct span name = picture_read_name(picture, process->pid, tid);
-    thread = name.len ? add_thread(picture, process, tid) : NULL;
-    if (thread)
-        thread->is_ours = process->pid == getpid() && span_equals(name, OWN_THREAD_NAME);
-    return thread;
+    return name.len ? add_thread(picture, process, tid) : NULL;
 }
 
 static void find_children_of(struct picture *picture, struct seen_process *process, int tid)
@@ -326,6 +332,7 @@ void picture_free(struct picture *picture)
                                        struct seen_thread, link));
     }
     proc_release(picture->files, &picture->loadavg);
+    walker_free(&picture->walker);
     sockets_close(&picture->sockets);
     reports_free(&picture->reports);
     struct intmap *maps[] = {&picture->threads,      &picture->processes,   &picture->files_by_key,

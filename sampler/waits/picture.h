@@ -6,7 +6,9 @@
 #pragma once
 
 #include "base/clock.h"
+#include "sampler/native/native.h"
 #include "sampler/procfs/sockets.h"
+#include "sampler/python/python.h"
 #include "sampler/waits/looker.h"
 
 /* How well an end explains the time. A look goes to the ends of the highest rank that it found. */
@@ -22,6 +24,7 @@ enum rank {
     RANK_STOPPED,
     RANK_STORAGE,
     RANK_RUNNING,
+    RANK_PEERS, /* other ranks, or a device. It neither beats the others nor loses to them. */
 };
 
 enum side { SIDE_READS, SIDE_WRITES, SIDE_ANY, SIDE_LOCKS };
@@ -51,8 +54,10 @@ struct wait {
     size_t lead_count, lead_capacity;
     int64_t signature; /* the same for the same call from the same place */
     int64_t expiry_ns; /* it can't time out before this */
+    uint64_t futex;    /* its address, if that is what it waits on */
     bool is_timed;
-    bool is_open; /* something that we can't see may end it, such as a signal */
+    bool is_awake; /* on a CPU or queued for one, at work or in a spin */
+    bool is_open;  /* something that we can't see may end it, such as a signal */
 };
 
 /* A timed wait that a thread keeps going back to, with next to no work between. */
@@ -60,6 +65,9 @@ struct habit {
     int64_t signature, since_ns, expiry_ns, credit_ns, checked_ns;
     int retries, strays;
 };
+
+/* What a thread's frames say of it. */
+enum place { PLACE_ANYWHERE, PLACE_COLLECTIVE, PLACE_DEVICE, PLACE_BARRIER, PLACE_IDLE };
 
 struct seen_thread {
     struct link link; /* in `active`, the latest to run first; or in `idle` */
@@ -83,6 +91,18 @@ struct seen_thread {
     int next_tid;     /* the next on the chain that last passed it */
     char *last_peer;  /* stands in where a socket can't be looked up */
     int64_t reported; /* a hash of its last report */
+    int64_t signature_before, shared_look;
+    int queued_share;
+
+    int64_t stack, python_hash, call_signature;
+    int64_t spin_hash; /* of its frames, down to the one that gave it its place */
+    enum place place, python_place;
+    struct last_run {
+        int64_t stack, python_hash, spin_hash;
+        enum place place;
+    } last_run; /* the last time that perf caught it */
+    int64_t armed_look;
+    bool is_armed;
 };
 
 struct seen_process {
@@ -92,15 +112,38 @@ struct seen_process {
     struct list children, active, idle;
     struct seen_thread *main;
     bool is_known, is_target, is_refused, is_stopped;
+    bool is_in_background, knows_background;
     int64_t spread_pass, children_pass, listed_look;
     struct opener *holders; /* its open files, for openers.c */
     size_t holder_count, holder_capacity;
     int64_t rescan_ns, rescan_gap_ns;
+    struct python *python;
+    struct native *native;
+    int64_t python_retry_ns, python_gap_ns;
 };
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 /* Lets a costly kind of read take a fixed small part of a core. Zeroed memory is a fresh one. */
 struct allowance {
     int64_t paid_off_ns;
+};
+
+struct walker {
+    struct pythons pythons;
+    struct natives *natives;
+    bool has_opened, is_perf_refused;
+    int refusals;
+    struct walk walk;
+    struct buffer draft; /* frames, as a report has them */
+    struct armed {
+        struct seen_thread *thread;
+        struct buffer draft;
+    } armed[NATIVE_ARMED_MAX];
+    size_t armed_count;
+    int64_t running, last_running; /* threads, in this look and the one before */
+    struct intmap defined;         /* the stacks that the tick has heard of */
+    struct allowance walks;
 };
 
 struct picture {
@@ -112,6 +155,7 @@ struct picture {
     struct list hot, suspects, unscanned;
     struct buffer avoided, ids, visits, described;
     int64_t look, pass;
+    bool is_on_chain; /* this pass wants the likely links, and not every possible one */
     int64_t now_ns, last_look_ns, tick_ns, first_ns, interval_ns;
     int64_t progress_ns, warm_until_ns; /* the latest of any thread */
     int newborns;                       /* threads that the tick doesn't know */
@@ -132,6 +176,10 @@ struct picture {
     int64_t deadlock_check_ns;
     struct intmap clock_offsets;
     uint64_t random;
+
+    int own_pid;
+    bool takes_stacks;
+    struct walker walker;
 };
 
 static inline bool allowance_is_left(const struct picture *picture, struct allowance allowance)
@@ -155,7 +203,14 @@ static inline void allowance_spend(const struct picture *picture, struct allowan
 
 static inline bool thread_is_running(const struct seen_thread *thread)
 {
-    return thread->wait.state == WAIT_RUNNING;
+    return thread->wait.is_awake;
+}
+
+/* Only its siblings can end it, and nothing suggests that they owe it anything. */
+static inline bool wait_is_for_work(const struct wait *wait)
+{
+    return wait->state == WAIT_IDLE && wait->reach == REACH_SIBLINGS && !wait->is_open &&
+           !wait->is_timed && !wait->lead_count;
 }
 
 /* It names who can end it, so it may be part of a cycle. */
@@ -201,6 +256,7 @@ bool picture_avoids(const struct picture *picture, int pid);
 /* As proc_read, for a task's file. */
 int picture_read(struct picture *picture, int pid, int tid, const char *name, struct held *held,
                  struct span *text);
+bool picture_read_status(struct picture *picture, int pid, int tid, struct task_status *out);
 bool picture_read_memory(struct picture *picture, const struct seen_thread *thread,
                          uint64_t address, void *out, size_t size);
 /* Empty if it is gone. */
@@ -212,12 +268,34 @@ int64_t picture_random(struct picture *picture, int64_t limit);
 
 /* Brings its `wait` and `since_ns` up to date. */
 void thread_inspect(struct picture *picture, struct seen_thread *thread);
+/* The same, for many at once: walker_collect finishes those that are running. */
+void thread_begin_inspecting(struct picture *picture, struct seen_thread *thread);
+void thread_finish_inspecting(struct picture *picture, struct seen_thread *thread);
 /* For a main thread that has just gone quiet. */
 void thread_check_stopped(struct picture *picture, struct seen_thread *thread);
 /* Of a running thread: how much of its time, up to WHOLE_SHARE, it is queued for a CPU. */
 int thread_queued_share(struct picture *picture, struct seen_thread *thread);
 void wait_add_lead(struct wait *wait, struct lead lead, const char *on);
 void wait_clear(struct wait *wait);
+
+/* ---- walker.c and places.c: in what code it is ---- */
+
+/* If it leaves the thread armed, walker_collect takes the rest. */
+void walker_take(struct picture *picture, struct seen_thread *thread, const struct call *call);
+void walker_collect(struct picture *picture);
+/* For an exec or an end. */
+void walker_forget(struct seen_process *process);
+void walker_free(struct walker *walker);
+
+/* *depth is the frame that told. `has_caller`: it is not one of a library's own threads. */
+enum place place_of_native(const struct walk *walk, bool is_awake, bool has_caller, size_t *depth);
+enum place place_of_python(const struct walk *walk);
+/* Corrects its wait by what its frames say. */
+void place_explain(struct picture *picture, struct seen_thread *thread);
+bool frame_is_users(const struct walk_frame *frame);
+bool frame_is_import(const struct walk_frame *frame);
+bool frame_runs_python(const struct walk_frame *frame);
+bool frame_is_of_interpreter(const struct walk_frame *frame);
 
 /* ---- calls.c: from a system call to a wait ---- */
 
@@ -232,6 +310,12 @@ struct watch {
     int fd;
     bool is_write;
 };
+
+/* An event loop watches for input that may never come. */
+static inline enum rank watch_rank(struct watch watch, bool is_alone)
+{
+    return is_alone || watch.is_write ? RANK_OUTSIDE : RANK_IDLE;
+}
 
 /* `is_alone`: the thread waits for this and nothing else. */
 void descriptor_explain(struct picture *picture, struct seen_thread *thread, struct watch watch,
@@ -303,6 +387,7 @@ size_t report_add(struct picture *picture, struct report report, const char *on)
 /* The same, about a thread. */
 void report_thread(struct picture *picture, const struct seen_thread *thread, struct report report,
                    const char *on);
+void report_stack(struct picture *picture, int64_t hash, struct span frames);
 /* Has its own wait reported when the look ends, if that has changed. */
 void report_later(struct picture *picture, struct seen_thread *thread);
 void report_waits(struct picture *picture);

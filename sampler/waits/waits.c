@@ -1,5 +1,7 @@
 /* What each thread waits for, and where the wall time went. The looker does the reading; this is
  * the source that tells it of the tree, and takes its reports. */
+#include <stdlib.h>
+
 #include "sampler/operators/operators.h"
 #include "sampler/waits/internal.h"
 
@@ -106,7 +108,16 @@ static void exchange(struct tick *tick)
     waits->looker = NULL;
     waits->has_failed = true;
     buffer_reset(&waits->letter.threads);
-    buffer_reset(&waits->reports.items);
+    reports_free(&waits->reports);
+}
+
+/* It ended at some time within the sample. */
+static void let_leave(struct tick *tick, struct thread *thread)
+{
+    thread_waits_of(thread)->has_left = true;
+    spots_place_thread(tick, thread_waits_of(thread),
+                       store_span_us(tick->store, store_newest(tick->store)) / 2);
+    waits_count_thread(tick, thread, false);
 }
 
 static void waits_append(struct tick *tick)
@@ -124,8 +135,13 @@ static void waits_append(struct tick *tick)
     LIST_EACH (struct process, process, &tick->tree->changed, changed_link)
         LIST_EACH (struct thread, thread, &process->changed_threads, changed_link)
             if (thread->has_ended)
-                waits_count_thread(tick, thread, false);
+                let_leave(tick, thread);
     entries_append(tick, &waits->entries);
+    if (!tick->store->run.has_stacks)
+        return;
+    spots_append(tick);
+    tick->counts[M_WALKS] += waits->reports.walks;
+    tick->counts[M_DROPPED_WALKS] += waits->reports.dropped_walks;
 }
 
 /* A sum that moves with any I/O or event. A program that samples itself always reads /proc. */
@@ -147,6 +163,8 @@ static void waits_finish(struct tick *tick)
 
     if (!is_on(tick) || !tick->tree->entity)
         return;
+    if (tick->store->run.has_stacks)
+        growth_finish(tick);
     int64_t activity = count_activity(tick);
     if (activity != waits->activity || !waits->is_stalled)
         waits->progress_ns = tick->now_ns;
@@ -161,13 +179,16 @@ static void waits_on_process(struct tick *tick, struct process *process, const s
     (void)tick;
     if (news->kind == TASK_EXECED)
         process_waits_of(process)->execs++;
+    if (news->kind == TASK_FREED)
+        free(process_waits_of(process)->growth);
 }
 
 static void waits_on_thread(struct tick *tick, struct thread *thread, const struct news *news)
 {
     if (news->kind != TASK_FREED)
         return;
-    waits_count_thread(tick, thread, false);
+    if (thread_waits_of(thread)->entry)
+        let_leave(tick, thread);
     entry_release(tick, &waits_of(tick)->entries, thread_waits_of(thread)->entry);
     if (process_waits_of(thread->process)->lead == thread)
         process_waits_of(thread->process)->lead = NULL;
@@ -181,6 +202,7 @@ static void waits_close(struct tick *tick)
     letter_free(&waits->letter);
     reports_free(&waits->reports);
     intmap_free_all(&waits->entries.by_key);
+    spots_free(&waits->spots);
     buffer_free(&waits->ends);
     buffer_free(&waits->through);
 }

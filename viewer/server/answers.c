@@ -114,7 +114,8 @@ static struct query window_query(int64_t origin_ns, int64_t from_ns, int64_t to_
 {
     return (struct query){.start_ns = add_saturating(origin_ns, from_ns),
                           .end_ns = add_saturating(origin_ns, to_ns),
-                          .wants_events = true};
+                          .wants_events = true,
+                          .wants_stacks = true};
 }
 
 static int summarize_rings(struct rings *rings, int64_t from_ns, int64_t to_ns,

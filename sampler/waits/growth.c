@@ -1,0 +1,122 @@
+/* Finds the stacks in which a process took the memory that it holds.
+ *
+ * What its RSS gains in a sample goes to the stack that was running then. What it loses is taken to
+ * be what it gained last. That is a guess, but it keeps a loop that allocates and frees from
+ * outweighing the function that loaded the data. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "sampler/waits/internal.h"
+#include "store/holders.h"
+
+enum { LAYERS_MAX = 8 };
+
+struct layers {
+    struct layer {
+        uint32_t stack;
+        int64_t bytes;
+    } items[LAYERS_MAX]; /* the oldest first */
+    size_t count;
+};
+
+struct growth {
+    struct layers now, at_peak;
+    int64_t peak_bytes;
+};
+
+/* The smallest gives way. Its bytes join a neighbour's, so that the sum holds. */
+static void push(struct layers *layers, uint32_t stack, int64_t bytes)
+{
+    struct layer *items = layers->items;
+    size_t at = 0, least = 0;
+
+    for (; at < layers->count && items[at].stack != stack; at++)
+        least = items[at].bytes < items[least].bytes ? at : least;
+    if (at == LAYERS_MAX) {
+        items[least ? least - 1 : 1].bytes += items[least].bytes;
+        memmove(&items[least], &items[least + 1], (--at - least) * sizeof *items);
+        layers->count--;
+    }
+    if (at == layers->count)
+        items[layers->count++] = (struct layer){stack};
+    items[at].bytes += bytes;
+}
+
+static void pop(struct layers *layers, int64_t bytes)
+{
+    while (bytes > 0 && layers->count) {
+        struct layer *last = &layers->items[layers->count - 1];
+        int64_t taken = min64(bytes, last->bytes);
+        last->bytes -= taken;
+        bytes -= taken;
+        layers->count -= last->bytes == 0;
+    }
+}
+
+/* The look may have come just before the work began, or just after it ended. */
+static uint32_t running_stack(const struct tick *tick, const struct process *process)
+{
+    const struct process_waits *part = process_waits_of(process);
+
+    if (part->ran_tick == tick->number)
+        return part->running_stack;
+    LIST_EACH (struct thread, thread, &process->changed_threads, changed_link)
+        if (thread_waits_of(thread)->entry && thread_waits_of(thread)->entry->is_awake)
+            return thread_waits_of(thread)->stack;
+    return part->ran_tick == tick->number - 1 ? part->running_stack : 0;
+}
+
+static void follow(struct tick *tick, struct process *process)
+{
+    struct process_waits *part = process_waits_of(process);
+    int64_t bytes = process->entity ? entity_column(process->entity, M_MEMORY_RSS)->last : UNKNOWN;
+
+    if (bytes <= 0 || llabs(bytes - part->rss_bytes) < MIB)
+        return;
+    if (!part->growth && !(part->growth = calloc(1, sizeof *part->growth)))
+        return;
+    if (bytes > part->rss_bytes) /* what it had when we found it, it did not take just now */
+        push(&part->growth->now,
+             process->is_new && process->predates_run ? 0 : running_stack(tick, process),
+             bytes - part->rss_bytes);
+    else
+        pop(&part->growth->now, part->rss_bytes - bytes);
+    part->rss_bytes = bytes;
+    if (bytes > part->growth->peak_bytes) {
+        part->growth->peak_bytes = bytes;
+        part->growth->at_peak = part->growth->now;
+    }
+}
+
+static void store_peak(struct tick *tick, bool is_now)
+{
+    struct holders holders;
+    struct buffer list = {0};
+
+    holders_load(&holders, tick->tree->entity);
+    for (const struct holder *each = holders.items; each < holders.items + holders.count; each++) {
+        const struct process *process = intmap_get(&tick->tree->by_pid, each->pid);
+        const struct growth *growth = process ? process_waits_of(process)->growth : NULL;
+        const struct layers *layers = !growth ? NULL : is_now ? &growth->now : &growth->at_peak;
+        for (size_t i = 0; layers && i < layers->count; i++)
+            buffer_printf(&list, "%zu %" PRIu32 " %" PRId64 "%c", (size_t)(each - holders.items),
+                          layers->items[i].stack, layers->items[i].bytes / KIB, FACT_ITEM_END);
+    }
+    store_set_fact(tick->store, tick->tree->entity, A_PEAK_STACKS, UNKNOWN, buffer_span(&list));
+    buffer_free(&list);
+}
+
+void growth_finish(struct tick *tick)
+{
+    struct waits *waits = waits_of(tick);
+    const char *holders = facts_text(tick->tree->entity->facts, A_PEAK_HOLDERS);
+    int64_t key = holders ? intmap_text_key(holders) : 0;
+
+    LIST_EACH (struct process, process, &tick->tree->changed, changed_link)
+        follow(tick, process);
+    /* A high-water mark may tell of a peak only once it has passed. */
+    if (key != waits->peak_key)
+        store_peak(tick, entity_number(tick->tree->entity, A_PEAK_TIME) >=
+                             tick->now_ns - tick->store->run.start_ns);
+    waits->peak_key = key;
+}

@@ -1,0 +1,199 @@
+/* The frames that we recognise, and which code is the user's own. */
+#include "base/files.h"
+#include "sampler/waits/picture.h"
+
+enum { AWAKE = 1, ASLEEP = 2, AT_TOP = 4, FOR_CALLER = 8 };
+
+/* The first row that fits any frame of a stack says where its thread is. A text is a prefix, of a
+ * function's name or of a library's file name. AT_TOP fits only the innermost frame outside libc.
+ * FOR_CALLER leaves out the library's own threads: it needs Python frames, or a main thread. */
+static const struct recognised {
+    const char *name, *library;
+    unsigned when;
+    enum place place;
+} native_frames[] = {
+    {"MPI_File", NULL, AWAKE | ASLEEP, PLACE_ANYWHERE},
+    {"PMPI_File", NULL, AWAKE | ASLEEP, PLACE_ANYWHERE},
+    {"MPI_", NULL, AWAKE | ASLEEP, PLACE_COLLECTIVE},
+    {"PMPI_", NULL, AWAKE | ASLEEP, PLACE_COLLECTIVE},
+    {NULL, "libmpi", AWAKE | ASLEEP | FOR_CALLER, PLACE_COLLECTIVE},
+    {NULL, "libopen-pal", AWAKE | FOR_CALLER, PLACE_COLLECTIVE},
+    {NULL, "libucp.", AWAKE | FOR_CALLER, PLACE_COLLECTIVE},
+    {"nccl", NULL, AWAKE | ASLEEP | FOR_CALLER, PLACE_COLLECTIVE},
+    {"c10d::ProcessGroupNCCL::WorkNCCL::", NULL, AWAKE | ASLEEP | FOR_CALLER, PLACE_COLLECTIVE},
+    {"c10d::Reducer::", NULL, ASLEEP, PLACE_COLLECTIVE},
+    {"c10d::", NULL, ASLEEP | FOR_CALLER, PLACE_COLLECTIVE},
+    {"gloo::transport::tcp::UnboundBuffer::wait", NULL, AWAKE | ASLEEP, PLACE_COLLECTIVE},
+    {"gloo::transport::tcp::Buffer::wait", NULL, AWAKE | ASLEEP, PLACE_COLLECTIVE},
+    {"gloo::", NULL, ASLEEP | FOR_CALLER, PLACE_COLLECTIVE},
+
+    {"cudaDeviceSynchronize", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
+    {"cudaStreamSynchronize", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
+    {"cudaEventSynchronize", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
+    {"cudaMemcpy", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
+    {"cuCtxSynchronize", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
+    {"cuStreamSynchronize", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
+    {"cuEventSynchronize", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
+    {"cuMemcpy", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
+
+    {NULL, "libgomp", AWAKE | AT_TOP, PLACE_BARRIER},
+    {NULL, "libomp.", AWAKE | AT_TOP, PLACE_BARRIER},
+    {NULL, "libiomp", AWAKE | AT_TOP, PLACE_BARRIER},
+    {"exec_blas_async_wait", NULL, AWAKE | AT_TOP, PLACE_BARRIER},
+    {"blas_thread_server", NULL, AWAKE | AT_TOP, PLACE_BARRIER},
+};
+
+/* Where Python's standard library waits for work: a function, and the end of its file's path. */
+static const struct {
+    const char *name, *file;
+} idle_frames[] = {
+    {"_worker", "/concurrent/futures/thread.py"}, {"get", "/queue.py"},
+    {"_feed", "/multiprocessing/queues.py"},      {"_handle_tasks", "/multiprocessing/pool.py"},
+    {"worker", "/multiprocessing/pool.py"},
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    return text && strlen(text) >= strlen(end) &&
+           strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static const char *library_of(const struct walk_frame *frame)
+{
+    return frame->library ? frame->library + files_folder_len(frame->library) : NULL;
+}
+
+static bool is_in_libc(const struct walk_frame *frame)
+{
+    return starts_with(library_of(frame), "libc.") || starts_with(library_of(frame), "libc-") ||
+           starts_with(library_of(frame), "[vdso") || starts_with(library_of(frame), "libpthread");
+}
+
+enum place place_of_native(const struct walk *walk, bool is_awake, bool has_caller, size_t *depth)
+{
+    size_t top = 0;
+
+    while (top < walk->count && is_in_libc(&walk->frames[top]))
+        top++;
+    for (const struct recognised *row = native_frames;
+         row < native_frames + COUNT_OF(native_frames); row++) {
+        if (!(row->when & (is_awake ? AWAKE : ASLEEP)) || (row->when & FOR_CALLER && !has_caller))
+            continue;
+        for (*depth = row->when & AT_TOP ? (size_t)min64((int64_t)top + 1, (int64_t)walk->count)
+                                         : walk->count;
+             (*depth)-- > top;)
+            if (row->name ? starts_with(walk->frames[*depth].name, row->name)
+                          : starts_with(library_of(&walk->frames[*depth]), row->library))
+                return row->place;
+    }
+    return PLACE_ANYWHERE;
+}
+
+enum place place_of_python(const struct walk *walk)
+{
+    const struct walk_frame *frame = walk->frames;
+
+    if (walk->count > 1 && ends_with(frame->file, "/threading.py"))
+        frame++;
+    for (size_t i = 0; frame->name && i < COUNT_OF(idle_frames); i++)
+        if (strcmp(frame->name, idle_frames[i].name) == 0 &&
+            ends_with(frame->file, idle_frames[i].file))
+            return PLACE_IDLE;
+    return PLACE_ANYWHERE;
+}
+
+static void explain_python_lock(struct picture *picture, struct seen_thread *thread)
+{
+    struct python *python = thread->process->python;
+    struct wait *wait = &thread->wait;
+    int tid = 0;
+
+    if (python_gil(python, wait->futex, &tid)) {
+        wait->state = WAIT_GIL;
+        wait->rank = RANK_NONE;
+    } else if ((tid = python_joined_tid(python, thread->tid))) {
+        wait->state = WAIT_THREAD;
+        wait->rank = RANK_NONE;
+    } else if (thread->python_place == PLACE_IDLE && !wait->is_timed &&
+               (thread != thread->process->main || wait->is_open)) {
+        wait->state = WAIT_IDLE;
+        wait->rank = RANK_NONE;
+    }
+    const struct seen_thread *other =
+        tid == thread->tid ? NULL : picture_find_thread(picture, thread->process, tid);
+    if (other && !other->is_gone) {
+        wait->tid = tid;
+        wait->reach = 0;
+    }
+}
+
+void place_explain(struct picture *picture, struct seen_thread *thread)
+{
+    struct wait *wait = &thread->wait;
+    bool is_awake = wait->is_awake;
+
+    if (wait->futex && thread->python_hash && thread->process->python)
+        explain_python_lock(picture, thread);
+    if (thread->place == PLACE_ANYWHERE || wait->state == WAIT_GIL ||
+        (!is_awake && wait->rank >= RANK_STOPPED))
+        return;
+    wait_clear(wait);
+    *wait = thread->place == PLACE_BARRIER
+                ? (struct wait){WAIT_THREAD, RANK_IDLE, REACH_SIBLINGS}
+                : (struct wait){thread->place == PLACE_DEVICE ? WAIT_DEVICE : WAIT_COLLECTIVE,
+                                RANK_PEERS};
+    wait->signature = thread->spin_hash;
+    wait->is_awake = is_awake;
+    wait->is_open = true;
+    thread->has_run = false; /* a spin is no progress */
+}
+
+bool frame_is_import(const struct walk_frame *frame)
+{
+    return starts_with(frame->file, "<frozen importlib._bootstrap") ||
+           starts_with(frame->file, "<frozen zipimport");
+}
+
+bool frame_runs_python(const struct walk_frame *frame)
+{
+    return starts_with(frame->name, "_PyEval_EvalFrame");
+}
+
+bool frame_is_of_interpreter(const struct walk_frame *frame)
+{
+    return starts_with(library_of(frame), "libpython3") ||
+           starts_with(library_of(frame), "python3");
+}
+
+static bool has_any(const char *text, const char *const *parts)
+{
+    while (text && *parts && !strstr(text, *parts))
+        parts++;
+    return text && *parts;
+}
+
+bool frame_is_users(const struct walk_frame *frame)
+{
+    static const char *const python_libraries[] = {
+        "/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "<frozen ", NULL};
+    static const char *const installed[] = {"/lib/", "/lib64/", "/libexec/", "/site-packages/",
+                                            NULL};
+    static const char *const foreign_sources[] = {"/usr/include/",     "/include/c++/", "/rustc/",
+                                                  "/.cargo/registry/", "/library/std/", NULL};
+    static const char *const foreign_names[] = {"std::", "core::", "alloc::", "__", "_start"};
+
+    if (!frame->library)
+        return frame->name && frame->file && !has_any(frame->file, python_libraries);
+    for (size_t i = 0; i < COUNT_OF(foreign_names); i++)
+        if (starts_with(frame->name, foreign_names[i]))
+            return false;
+    return frame->name && *frame->library == '/' && !has_any(frame->library, installed) &&
+           !starts_with(frame->library, "/usr/bin/") &&
+           !starts_with(frame->library, "/usr/sbin/") && !has_any(frame->file, foreign_sources) &&
+           !frame_is_of_interpreter(frame);
+}

@@ -1,0 +1,332 @@
+/* Takes a thread's stack: its Python frames, and inside them the native ones.
+ *
+ * A stack goes by its hash, and its frames are reported only the first time. The native frames of a
+ * running thread need a sample from perf, so a look asks for a few, and collects them together. A
+ * thread that is not asked keeps the ones that it had, which is as fair a sample as a new one. */
+#include <errno.h>
+
+#include "base/text.h"
+#include "sampler/waits/picture.h"
+
+#define SAMPLE_PATIENCE_NS (2 * NS_PER_MS)
+#define FIRST_RETRY_NS (20 * NS_PER_MS)
+#define LAST_RETRY_NS (30 * NS_PER_S)
+#define CHARGED_MAX_NS NS_PER_MS /* the rest of a walk is symbols, which are loaded once */
+
+enum { DEFINED_MAX = 1 << 16, WALKS_PART_OF_CORE = 100 };
+
+static void add_frame(struct buffer *draft, const struct walk_frame *frame, unsigned flags)
+{
+    const char *texts[] = {frame->name, frame->file, frame->library};
+    struct frame_head head = {frame->line, (int)flags};
+
+    buffer_add(draft, &head, sizeof head);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        buffer_add(draft, texts[i] ? texts[i] : "", texts[i] ? strlen(texts[i]) + 1 : 1);
+}
+
+static void add_note(struct buffer *draft, const char *name)
+{
+    add_frame(draft, &(struct walk_frame){name}, FRAME_IS_NOTE);
+}
+
+static int64_t hash_of(const struct buffer *draft)
+{
+    uint64_t hash = draft->len, word;
+
+    for (size_t at = 0; at < draft->len; at += sizeof word) {
+        word = 0;
+        memcpy(&word, draft->data + at, (size_t)min64(sizeof word, (int64_t)(draft->len - at)));
+        hash = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
+        hash ^= hash >> 32;
+    }
+    return draft->failed ? 0 : (int64_t)hash;
+}
+
+static int64_t define(struct picture *picture, const struct buffer *draft)
+{
+    struct intmap *defined = &picture->walker.defined;
+    int64_t hash = hash_of(draft);
+
+    if (!hash || intmap_get(defined, hash))
+        return hash;
+    if (defined->count == DEFINED_MAX) {
+        intmap_free(defined);
+        report_add(picture, (struct report){REPORT_FORGET}, NULL);
+    }
+    if (intmap_put(defined, hash, defined))
+        report_stack(picture, hash, buffer_span(draft));
+    return hash;
+}
+
+static void count_walk(struct picture *picture, int status)
+{
+    picture->reports.walks += status == 0 || status == -EAGAIN;
+    picture->reports.dropped_walks += status == -EAGAIN;
+}
+
+static struct python *python_of(struct picture *picture, struct seen_process *process)
+{
+    char version[PYTHON_VERSION_MAX] = "";
+
+    if (process->python || process->python_retry_ns > picture->now_ns)
+        return process->python;
+    picture->errand->pid = process->pid;
+    int status = python_open(&picture->walker.pythons, picture->files, process->pid,
+                             &process->python, version);
+    process->python_gap_ns = clamp64(2 * process->python_gap_ns, FIRST_RETRY_NS, LAST_RETRY_NS);
+    process->python_retry_ns =
+        status == -ENOTSUP ? INT64_MAX : picture->now_ns + process->python_gap_ns;
+    if (status == -ENOTSUP)
+        report_add(picture, (struct report){REPORT_UNKNOWN_PYTHON}, version);
+    return process->python = status ? NULL : process->python;
+}
+
+void walker_forget(struct seen_process *process)
+{
+    python_close(process->python);
+    native_close(process->native);
+    process->python = NULL;
+    process->native = NULL;
+    process->python_retry_ns = process->python_gap_ns = 0;
+}
+
+/* Makes every version's frames alike: before 3.11 a name has no class, and from 3.12 a
+ * comprehension has no frame. */
+static void simplify(struct walk *walk)
+{
+    size_t kept = 0;
+
+    for (struct walk_frame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
+        const char *dot = frame->name ? strrchr(frame->name, '.') : NULL;
+        frame->name = dot ? dot + 1 : frame->name;
+        if (frame + 1 < walk->frames + walk->count && frame->name && *frame->name == '<' &&
+            strstr(frame->name, "comp>"))
+            frame[1].line = frame->line;
+        else
+            walk->frames[kept++] = *frame;
+    }
+    walk->count = kept;
+}
+
+/* Fills the draft, outermost first. False if the walk was dropped. */
+static bool draft_python(struct picture *picture, struct seen_thread *thread, struct buffer *draft)
+{
+    struct python *python = python_of(picture, thread->process);
+    struct walk *walk = &picture->walker.walk;
+    bool is_collecting = false;
+    int status = python ? python_walk(python, thread->tid, walk, &is_collecting) : -ENOENT;
+
+    buffer_reset(draft);
+    count_walk(picture, status);
+    if (status == -EAGAIN && !thread->process->is_known) /* nobody would tell us of its exec */
+        walker_forget(thread->process);
+    if (status || walk->count == 0) {
+        thread->python_place = status == -EAGAIN ? thread->python_place : PLACE_ANYWHERE;
+        return status != -EAGAIN;
+    }
+    simplify(walk);
+    thread->python_place = place_of_python(walk);
+    if (walk->is_cut)
+        add_note(draft, FRAME_CUT);
+    for (size_t i = walk->count; i-- > 0;) {
+        const struct walk_frame *frame = &walk->frames[i];
+        if (!frame_is_import(frame))
+            add_frame(draft, frame, FRAME_IS_PYTHON | (frame_is_users(frame) ? FRAME_IS_USERS : 0));
+        else if (i + 1 == walk->count || !frame_is_import(frame + 1))
+            add_note(draft, FRAME_IMPORT);
+    }
+    if (is_collecting)
+        add_note(draft, FRAME_COLLECTOR);
+    return true;
+}
+
+/* Of a Python thread, only what its innermost Python frame has called, less the interpreter. */
+static void finish_with_native(struct picture *picture, struct seen_thread *thread,
+                               struct buffer *draft)
+{
+    struct walk *walk = &picture->walker.walk;
+    bool is_python = draft->len;
+    const char *interpreter = NULL;
+    size_t depth = 0;
+
+    for (size_t i = 0; is_python && !interpreter && i < walk->count; i++) {
+        if (frame_runs_python(&walk->frames[i])) {
+            interpreter = walk->frames[i].library;
+            walk->count = i;
+        }
+    }
+    thread->place = place_of_native(walk, thread_is_running(thread),
+                                    is_python || thread == thread->process->main, &depth);
+    thread->spin_hash = 0;
+    if (walk->is_cut && !is_python)
+        add_note(draft, FRAME_CUT);
+    for (size_t i = walk->count; i-- > 0;) {
+        const struct walk_frame *frame = &walk->frames[i];
+        if (thread->place != PLACE_ANYWHERE && i == depth)
+            thread->spin_hash =
+                (hash_of(draft) ^ intmap_text_key(frame->name ? frame->name : "")) | 1;
+        if (!is_python ||
+            !(frame_is_of_interpreter(frame) || text_compare(frame->library, interpreter) == 0))
+            add_frame(draft, frame, frame->library && frame_is_users(frame) ? FRAME_IS_USERS : 0);
+    }
+    thread->stack = define(picture, draft);
+}
+
+static void finish_without_native(struct picture *picture, struct seen_thread *thread,
+                                  const struct buffer *draft)
+{
+    bool can_keep = thread_is_running(thread) &&
+                    thread->last_run.python_hash == thread->python_hash && thread->last_run.stack;
+
+    thread->stack = can_keep ? thread->last_run.stack : define(picture, draft);
+    thread->place = can_keep ? thread->last_run.place : PLACE_ANYWHERE;
+    thread->spin_hash = can_keep ? thread->last_run.spin_hash : 0;
+}
+
+static struct native *native_of(struct picture *picture, struct seen_process *process)
+{
+    struct walker *walker = &picture->walker;
+
+    if (!walker->has_opened && natives_open(&walker->natives))
+        report_add(picture, (struct report){REPORT_NO_LIBDW}, NULL);
+    walker->has_opened = true;
+    if (!process->native && walker->natives)
+        process->native = native_open(walker->natives, picture->files, process->pid);
+    picture->errand->pid = process->pid;
+    return process->native;
+}
+
+static void charge(struct picture *picture, int64_t before_ns)
+{
+    struct allowance *walks = &picture->walker.walks;
+
+    walks->paid_off_ns = max64(walks->paid_off_ns, picture->now_ns) +
+                         min64(own_cpu_ns() - before_ns, CHARGED_MAX_NS) * WALKS_PART_OF_CORE;
+}
+
+static bool has_stayed(struct picture *picture, struct seen_thread *thread, const struct call *call)
+{
+    struct call now;
+    struct span text;
+
+    return picture_read(picture, thread->process->pid, thread->tid, "syscall",
+                        proc_is_held(thread->syscall) ? &thread->syscall : NULL, &text) == 0 &&
+           procfs_parse_syscall(text, &now) == 0 && now.stack == call->stack &&
+           now.code == call->code;
+}
+
+static void take_asleep(struct picture *picture, struct seen_thread *thread,
+                        const struct call *call, bool is_same_wait)
+{
+    struct walker *walker = &picture->walker;
+    /* A thread's first stack is worth its price, since it may keep it for good. */
+    bool can_walk =
+        allowance_is_left(picture, walker->walks) || (thread->is_known && !thread->stack);
+    struct native *native = can_walk ? native_of(picture, thread->process) : NULL;
+    int64_t before_ns = native ? own_cpu_ns() : 0;
+    int status =
+        native ? native_walk_asleep(native, thread->tid, call->stack, call->code, &walker->walk)
+               : -ENOSYS;
+
+    status = status == 0 && !has_stayed(picture, thread, call) ? -EAGAIN : status;
+    count_walk(picture, status);
+    if (status == 0)
+        finish_with_native(picture, thread, &walker->draft);
+    else if (!is_same_wait || !thread->stack)
+        finish_without_native(picture, thread, &walker->draft);
+    if (native)
+        charge(picture, before_ns);
+}
+
+/* Where more run than a look can ask for, they take turns. */
+static bool arm(struct picture *picture, struct seen_thread *thread)
+{
+    struct walker *walker = &picture->walker;
+    int64_t turn_looks = (walker->last_running + NATIVE_ARMED_MAX - 1) / NATIVE_ARMED_MAX;
+
+    walker->running++;
+    if (walker->is_perf_refused || walker->armed_count == NATIVE_ARMED_MAX ||
+        !allowance_is_left(picture, walker->walks) ||
+        (thread->armed_look && picture->look - thread->armed_look < max64(1, turn_looks)))
+        return false;
+    struct native *native = native_of(picture, thread->process);
+    int64_t before_ns = own_cpu_ns();
+    int status = native ? native_arm(native, thread->tid) : -ENOMEM;
+    charge(picture, before_ns);
+    /* One that is exiting is refused too. */
+    walker->refusals =
+        status == -EACCES || status == -EPERM || status == -ENOSYS ? walker->refusals + 1 : 0;
+    if (walker->refusals == 3) {
+        walker->is_perf_refused = true;
+        report_add(picture, (struct report){REPORT_NO_PERF}, NULL);
+    }
+    if (status)
+        return false;
+    struct armed *armed = &walker->armed[walker->armed_count++];
+    struct buffer spare = armed->draft;
+    *armed = (struct armed){thread, walker->draft};
+    walker->draft = spare;
+    thread->armed_look = picture->look;
+    thread->is_armed = true;
+    return true;
+}
+
+void walker_take(struct picture *picture, struct seen_thread *thread, const struct call *call)
+{
+    struct walker *walker = &picture->walker;
+    bool is_whole = draft_python(picture, thread, &walker->draft);
+
+    /* Python's own stack is not the machine's, so the registers don't tell its calls apart. */
+    thread->python_hash = is_whole ? hash_of(&walker->draft) : thread->python_hash;
+    thread->wait.signature ^= thread->python_hash;
+    bool is_same_wait = thread->wait.signature == thread->call_signature;
+    thread->call_signature = thread->wait.signature;
+    if (!is_whole) {
+        if (!is_same_wait) {
+            thread->stack = thread->spin_hash = 0;
+            thread->place = PLACE_ANYWHERE;
+        }
+    } else if (thread_is_running(thread)) {
+        if (!arm(picture, thread))
+            finish_without_native(picture, thread, &walker->draft);
+    } else if (thread->has_run || !is_same_wait || !thread->stack) {
+        take_asleep(picture, thread, call, is_same_wait);
+    }
+}
+
+void walker_collect(struct picture *picture)
+{
+    struct walker *walker = &picture->walker;
+    int64_t deadline_ns = clock_now_ns() + SAMPLE_PATIENCE_NS;
+
+    for (struct armed *each = walker->armed; each < walker->armed + walker->armed_count; each++) {
+        struct seen_thread *thread = each->thread;
+        struct native *native = native_of(picture, thread->process);
+        int64_t before_ns = own_cpu_ns();
+        int status =
+            native ? native_walk_running(native, thread->tid, deadline_ns, &walker->walk) : -ESRCH;
+        count_walk(picture, status);
+        if (status) {
+            finish_without_native(picture, thread, &each->draft);
+        } else {
+            finish_with_native(picture, thread, &each->draft);
+            thread->last_run = (struct last_run){thread->stack, thread->python_hash,
+                                                 thread->spin_hash, thread->place};
+        }
+        thread->is_armed = false;
+        thread_finish_inspecting(picture, thread);
+        charge(picture, before_ns);
+    }
+    walker->armed_count = 0;
+}
+
+void walker_free(struct walker *walker)
+{
+    pythons_free(&walker->pythons);
+    natives_close(walker->natives);
+    intmap_free(&walker->defined);
+    buffer_free(&walker->draft);
+    for (size_t i = 0; i < NATIVE_ARMED_MAX; i++)
+        buffer_free(&walker->armed[i].draft);
+}
