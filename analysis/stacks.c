@@ -166,7 +166,11 @@ static int compare_threads(const void *a, const void *b)
 
 static int urgency(const struct stacks_group *group)
 {
-    return group->threads->state == WAIT_DEADLOCK ? 2 : group->threads->state != WAIT_IDLE;
+    const struct stacks_thread *first = group->threads;
+
+    if (first->state == WAIT_DEADLOCK || first->state == WAIT_IDLE)
+        return first->state == WAIT_DEADLOCK ? 3 : 0;
+    return first->for_tid == UNKNOWN ? 2 : 1; /* the end of a chain, before its links */
 }
 
 static int compare_groups(const void *a, const void *b)

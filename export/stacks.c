@@ -51,11 +51,28 @@ static void add_thread(const struct stacks_thread *thread, struct buffer *out)
     buffer_add_char(out, '\n');
 }
 
+/* Leaves out how every thread starts, and repeats of a stripped library's name. */
+static size_t list_frames(const struct call_tree *calls, uint32_t stack,
+                          uint32_t out[STACK_DEPTH_MAX])
+{
+    size_t depth = call_tree_unwind(calls, stack, out), kept = 0;
+
+    for (size_t i = 0; i < depth; i++) {
+        struct code code = code_of(calls, out[i]);
+        if (span_starts_with(span_from(code.name), "__libc_start") ||
+            strcmp(code.name, "start_thread") == 0)
+            break;
+        if (!kept || !code.is_stripped || out[kept - 1] != out[i])
+            out[kept++] = out[i];
+    }
+    return kept;
+}
+
 /* A deep stack keeps its innermost frames, the user's own, and those that the user's call. */
 static void add_frames(const struct call_tree *calls, uint32_t stack, struct buffer *out)
 {
     uint32_t frames[STACK_DEPTH_MAX];
-    size_t depth = call_tree_unwind(calls, stack, frames), shown = 0, skipped = 0;
+    size_t depth = list_frames(calls, stack, frames), shown = 0, skipped = 0;
     struct buffer text = {0};
     bool has_users = false;
 

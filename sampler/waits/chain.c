@@ -95,7 +95,12 @@ static enum rank weigh(const struct picture *picture, struct visit *visit)
     const struct visit *from = visit->from >= 0 ? visit_at(picture, visit->from) : NULL;
     enum rank rank = visit->end.rank;
 
-    if (!from || rank >= RANK_RUNNING || rank == RANK_DEADLOCK)
+    if (rank == RANK_PEERS) { /* a rank's own wait stands for its library's threads too */
+        bool is_first = thread->process->peers_pass != picture->pass;
+        thread->process->peers_pass = picture->pass;
+        return is_first ? rank : RANK_NONE;
+    }
+    if (!from || rank == RANK_RUNNING || rank == RANK_DEADLOCK)
         return rank;
     bool awaits_input = rank == RANK_OUTSIDE && visit->kind == LINK_INFERRED &&
                         (visit->end.state == WAIT_PIPE || visit->end.state == WAIT_TERMINAL) &&

@@ -113,7 +113,7 @@ struct seen_process {
     struct seen_thread *main;
     bool is_known, is_target, is_refused, is_stopped;
     bool is_in_background, knows_background;
-    int64_t spread_pass, children_pass, listed_look;
+    int64_t spread_pass, children_pass, peers_pass, listed_look;
     struct opener *holders; /* its open files, for openers.c */
     size_t holder_count, holder_capacity;
     int64_t rescan_ns, rescan_gap_ns;

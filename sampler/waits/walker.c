@@ -161,7 +161,8 @@ static void finish_with_native(struct picture *picture, struct seen_thread *thre
     thread->spin_hash = 0;
     if (walk->is_cut && !is_python)
         add_note(draft, FRAME_CUT);
-    for (size_t i = walk->count; i-- > 0;) {
+    /* Where it is within a spin changes from look to look, and would only set alike ranks apart. */
+    for (size_t i = walk->count; i-- > 0 && !thread->spin_hash;) {
         const struct walk_frame *frame = &walk->frames[i];
         if (thread->place != PLACE_ANYWHERE && i == depth)
             thread->spin_hash =
