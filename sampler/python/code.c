@@ -53,30 +53,25 @@ struct ticket code_ask(struct python *python, struct batch *batch, uint64_t addr
 {
     struct code *code = intmap_get(&python->codes, (int64_t)address);
 
-    if (code && code->last_batch == python->batches)
-        return code->check.head;
-    struct ticket ticket = batch_add(batch, address, CODE_BYTES);
     if (!code)
-        return ticket;
-    code->last_batch = python->batches;
-    code->uses++;
-    code->check = (struct code_check){ticket, .has_witnesses = is_in_doubt(code)};
-    for (size_t i = 0; code->check.has_witnesses && i < CODE_WITNESSES; i++)
-        if (code->witnesses[i].size)
-            code->check.witnesses[i] =
-                batch_add(batch, code->witnesses[i].address, code->witnesses[i].size);
-    return ticket;
+        return batch_add(batch, address, CODE_BYTES);
+    if (code->last_batch != python->batches) {
+        code->last_batch = python->batches;
+        code->uses++;
+        code->is_confirmed = false;
+        code->ticket = batch_add(batch, address, CODE_BYTES);
+    }
+    return code->ticket;
 }
 
-static bool witnesses_agree(const struct code *code, const struct batch *batch)
+static bool witnesses_agree(struct python *python, const struct code *code)
 {
-    for (size_t i = 0; code->check.has_witnesses && i < CODE_WITNESSES; i++) {
-        const struct witness *old = &code->witnesses[i];
-        if (old->size &&
-            witness_of(0, batch_bytes(batch, code->check.witnesses[i]), old->size).hash !=
-                old->hash)
+    char bytes[4 * (STR_CHARACTERS_MAX + 1)];
+
+    for (const struct witness *old = code->witnesses; old < code->witnesses + CODE_WITNESSES; old++)
+        if (old->size && (!memory_read(python, old->address, bytes, old->size) ||
+                          witness_of(0, bytes, old->size).hash != old->hash))
             return false;
-    }
     return true;
 }
 
@@ -108,7 +103,7 @@ static struct code *load(struct python *python, uint64_t address, const struct c
 {
     char name[STR_TEXT_MAX], file[STR_TEXT_MAX] = "", table[OBJECT_BYTES];
     struct code loaded = {*head, .last_batch = python->batches, .last_unit = INT64_MIN,
-                          .check.has_passed = true};
+                          .is_confirmed = true};
 
     if (!object_read_str(python, head->name, name, &loaded.witnesses[0]) ||
         !object_read_head(python, head->lines, TYPE_BYTES, table))
@@ -150,30 +145,25 @@ static void forget(struct python *python, uint64_t address, struct code *code)
     python->retired = code;
 }
 
-void code_doubt(struct python *python, uint64_t address)
-{
-    struct code *code = intmap_get(&python->codes, (int64_t)address);
-
-    if (code && code->check.has_witnesses)
-        forget(python, address, code);
-}
-
 struct code *code_confirm(struct python *python, const struct batch *batch, struct ticket ticket)
 {
     struct code *code = intmap_get(&python->codes, (int64_t)ticket.address);
     struct code_head head;
 
-    if (code && code->check.has_passed)
+    if (code && code->is_confirmed)
         return code;
     bool is_code = parse_head(python, batch_bytes(batch, ticket), &head);
+    python->is_gentle = true;
     if (code && is_code && memcmp(&head, &code->head, sizeof head) == 0 &&
-        witnesses_agree(code, batch)) {
-        code->check.has_passed = true;
-        return code;
+        (!is_in_doubt(code) || witnesses_agree(python, code))) {
+        code->is_confirmed = true;
+    } else {
+        if (code)
+            forget(python, ticket.address, code);
+        code = is_code ? load(python, ticket.address, &head) : NULL;
     }
-    if (code)
-        forget(python, ticket.address, code);
-    return is_code ? load(python, ticket.address, &head) : NULL;
+    python->is_gentle = false;
+    return code;
 }
 
 bool code_returns_at(const struct code *code, int64_t unit)

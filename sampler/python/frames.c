@@ -124,11 +124,13 @@ static bool follow(struct chain *chain, uint64_t address, const struct remote sn
     return true;
 }
 
-static void ask_for_links(struct chain *chain, struct batch *batch, size_t count)
+static void ask_for_links(struct chain *chain, struct batch *batch, size_t count, bool is_inward)
 {
     batch->count = 0;
-    for (struct link *link = chain->links; link < chain->links + count; link++)
+    for (size_t i = 0; i < count; i++) {
+        struct link *link = &chain->links[is_inward ? count - 1 - i : i];
         link->ticket = batch_add(batch, link->address, frame_size(&chain->python->at));
+    }
 }
 
 static void compare_links(struct chain *chain, const struct batch *batch, size_t count)
@@ -141,14 +143,15 @@ static void compare_links(struct chain *chain, const struct batch *batch, size_t
     }
 }
 
-/* In a tight loop, a frame is often back where it was. */
+/* In a tight loop, a frame is often back where it was. The loop may also keep step with us, so we
+ * read in both orders. */
 static bool recheck_innermost(struct chain *chain)
 {
     struct batch *batch = &chain->python->shared->scratch->recheck;
     size_t count = (size_t)min64((int64_t)chain->count, LINKS_RECHECKED);
 
-    ask_for_links(chain, batch, count);
     for (int i = 0; i < RECHECKS; i++) {
+        ask_for_links(chain, batch, count, i % 2 == 0);
         if (!batch_read(chain->python, batch))
             return false;
         compare_links(chain, batch, count);
@@ -164,17 +167,14 @@ static bool read_again(struct chain *chain)
     struct link *end = chain->links + chain->count;
 
     python->batches++;
-    ask_for_links(chain, batch, chain->count);
+    ask_for_links(chain, batch, chain->count, false);
     struct ticket pointer = batch_add(batch, chain->pointer, sizeof(uint64_t));
     struct ticket flag = batch_add(batch, chain->collector, sizeof(int32_t));
     for (struct link *link = chain->links; link < end; link++)
         if (!is_shim(&python->at, &link->frame))
             link->code_ticket = code_ask(python, batch, link->frame.code);
-    if (!batch_read(python, batch)) {
-        for (struct link *link = chain->links; link < end; link++)
-            code_doubt(python, link->frame.code);
+    if (!batch_read(python, batch))
         return false;
-    }
     chain->has_moved = word_at(batch_bytes(batch, pointer), 0) != chain->links[0].address;
     chain->is_collection_on = int_at(batch_bytes(batch, flag), 0);
     compare_links(chain, batch, chain->count);
@@ -220,6 +220,20 @@ static bool is_outermost(const struct chain *chain, const struct link *link)
         return false;
     return !link->has_left &&
            (chain->is_cut || at->status_first_shim || !is_generator(at, &link->frame));
+}
+
+/* A loop may come round to the same innermost address, and make frames that are dead seem at rest.
+ */
+static bool ends_in_return(const struct chain *chain)
+{
+    struct python *python = chain->python;
+    const struct link *link = chain->links;
+
+    if (is_shim(&python->at, &link->frame))
+        return false;
+    const struct code *code =
+        code_confirm(python, &python->shared->scratch->batch, link->code_ticket);
+    return code && code_returns_at(code, unit_of(python, &link->frame));
 }
 
 /* Adds the frames that we can vouch for. */
@@ -310,6 +324,7 @@ static int walk_state(struct python *python, const struct state *state, struct w
         return -ENOENT;
     if (!follow(&chain, innermost, &parts[1]) || !read_again(&chain))
         return -EAGAIN;
+    chain.has_moved |= ends_in_return(&chain);
     int status = judge(&chain, out);
     *is_collecting |= status == 0 && runs_collector(&chain, state);
     return status;
@@ -356,6 +371,7 @@ int python_walk(struct python *python, int tid, struct walk *out, bool *is_colle
         if (status != -EAGAIN && (status != -ENOENT || try))
             break;
     }
+    memory_rest(python);
     if (status)
         out->count = 0;
     return status;

@@ -41,6 +41,8 @@ struct python {
     int pid, minor;
     int refusal;    /* -ESRCH or -EPERM, if that is how the last read failed */
     bool is_nested; /* its tids may not be ours */
+    bool is_gentle; /* see memory_rest */
+    int memory_fd_plus_one;
     uint64_t runtime;
     struct layout at;
     uint64_t types[TYPE_COUNT];
@@ -84,6 +86,11 @@ bool memory_gather(struct python *python, const struct remote *parts, size_t cou
 bool memory_read(struct python *python, uint64_t address, void *out, size_t size);
 /* 0 if it can't be read. */
 uint64_t memory_word(struct python *python, uint64_t address);
+
+/* process_vm_readv pins pages, which gives a fork its own copy of each that it shared. So what the
+ * target seldom writes is read with `is_gentle` set, through PID/mem, at a call for each part. This
+ * ends that, and closes the file. */
+void memory_rest(struct python *python);
 
 /* Many small reads in one call. The kernel's cost is by the page, so neighbours are joined. */
 enum { BATCH_MAX = 2048 };
@@ -196,18 +203,14 @@ struct code {
     uint64_t uses, last_batch;
     int64_t last_unit;
     int last_line;
-    struct code_check {
-        struct ticket head, witnesses[CODE_WITNESSES];
-        bool has_witnesses, has_passed;
-    } check;
+    struct ticket ticket; /* in that batch */
+    bool is_confirmed;    /* by it */
 };
 
 /* Adds to the batch whatever code_confirm will need. */
 struct ticket code_ask(struct python *python, struct batch *batch, uint64_t address);
 /* Once the batch is read: what is there, from the cache if that is still true, or NULL. */
 struct code *code_confirm(struct python *python, const struct batch *batch, struct ticket ticket);
-/* For when the batch could not be read, which may be for what the cache remembers. */
-void code_doubt(struct python *python, uint64_t address);
 bool code_returns_at(const struct code *code, int64_t unit);
 int code_line_at(const struct python *python, struct code *code, int64_t unit);
 /* Between walks, since their texts may go. */

@@ -37,9 +37,37 @@ static uint64_t find_pthread(int tid)
 
 const struct python_access memory_of_linux = {read_parts, find_pthread};
 
+static bool has_file(struct python *python)
+{
+    if (!python->memory_fd_plus_one) {
+        int fd = proc_open(python->files, (struct proc_path){.pid = python->pid, .name = "mem"}, 0);
+        python->memory_fd_plus_one = fd < 0 ? -1 : fd + 1;
+    }
+    return python->memory_fd_plus_one > 0;
+}
+
+static int read_file(struct python *python, const struct remote *parts, size_t count)
+{
+    for (const struct remote *part = parts; part < parts + count; part++)
+        if (python->files->kernel->read(python->memory_fd_plus_one - 1, part->out, part->size,
+                                        (off_t)part->address) != (ssize_t)part->size)
+            return -EFAULT;
+    return 0;
+}
+
+void memory_rest(struct python *python)
+{
+    if (python->memory_fd_plus_one > 0)
+        python->files->kernel->close(python->memory_fd_plus_one - 1);
+    python->memory_fd_plus_one = 0;
+    python->is_gentle = false;
+}
+
 bool memory_gather(struct python *python, const struct remote *parts, size_t count)
 {
-    int status = python->shared->access->read(python->pid, parts, count);
+    int status = python->is_gentle && has_file(python)
+                     ? read_file(python, parts, count)
+                     : python->shared->access->read(python->pid, parts, count);
 
     if (status == -EPERM || status == -EACCES || status == -ENOSYS)
         python->refusal = -EPERM;

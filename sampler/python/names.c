@@ -36,6 +36,7 @@ static bool read_name(struct python *python, int tid, char out[PYTHON_NAME_MAX])
     struct witness first, second;
 
     uint64_t pthread = threads_refresh(python) ? threads_pthread_of(python, tid) : 0;
+    python->is_gentle = true;
     uint64_t thread = find_thread(python, pthread);
     uint64_t name = dict_find_attribute(python, thread, "_name");
     /* Twice, since a name that is replaced as we read is freed, and its memory reused. */
@@ -61,6 +62,7 @@ void python_thread_name(struct python *python, int tid, char out[PYTHON_NAME_MAX
         name->text[0] = '\0';
         name->until_ns =
             now_ns + (read_name(python, tid, name->text) ? NAME_LIFE_NS : NO_NAME_LIFE_NS);
+        memory_rest(python);
     }
     memcpy(out, name->text, PYTHON_NAME_MAX);
 }
@@ -83,7 +85,10 @@ int python_joined_tid(struct python *python, int tid)
     if (python_walk(python, tid, &scratch->walk, &is_collecting) || !is_join(scratch->walk.frames))
         return 0;
     uint64_t self = memory_word(python, scratch->innermost + python->at.frame_locals) & ~TAG_MASK;
+    python->is_gentle = true;
     uint64_t pthread = ident_of(python, self);
     /* One that has ended may have left its ident to another. */
-    return pthread && find_thread(python, pthread) == self ? threads_tid_of(python, pthread) : 0;
+    bool is_active = pthread && find_thread(python, pthread) == self;
+    memory_rest(python);
+    return is_active ? threads_tid_of(python, pthread) : 0;
 }

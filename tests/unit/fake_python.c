@@ -229,9 +229,9 @@ static void build_binary(uint64_t runtime, bool has_gnu_hash)
     memcpy(fake_python.bytes, &binary, sizeof binary);
 }
 
-void fake_python_build(int version, bool has_gnu_hash)
+void fake_python_build(int minor_version, bool has_gnu_hash)
 {
-    const struct known_layout *known = layout_find(minor = version), *older = layout_find(12);
+    const struct known_layout *known = layout_find(minor = minor_version), *older = layout_find(12);
 
     fake_python = (struct fake_python){.at = known->fixed};
 #define X(name, within) \

@@ -18,7 +18,7 @@ extern struct fake_python {
     void (*before_read)(void); /* or NULL */
 } fake_python;
 
-void fake_python_build(int minor, bool has_gnu_hash);
+void fake_python_build(int minor_version, bool has_gnu_hash);
 void fake_python_put(uint64_t address, uint64_t value, size_t size);
 /* Returns as python_open does. Close *out whatever it returns. */
 int fake_python_open(struct pythons *pythons, struct python **out,

@@ -56,6 +56,8 @@ static void check_reads(void)
     char name[PYTHON_NAME_MAX];
     int holder;
 
+    for (int i = 0; i < 2; i++) /* new code is in doubt */
+        walk_again();
     fake_python.reads = 0;
     CHECK_INT(walk_again(), 0);
     CHECK(fake_python.reads <= 5);

@@ -109,6 +109,10 @@ def workers(method):
     process.join()
 
 
+def fork():
+    park("parked" if os.fork() else "forked")
+
+
 def recurse(depth):
     return recurse(depth - 1) if int(depth) > 0 else park()
 

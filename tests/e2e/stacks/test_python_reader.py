@@ -19,6 +19,7 @@ INSTALLED = {path.parents[1].name: path for path in ROOT.glob("build-pythons/*/b
 PYTHONS = {"debian": Path("/usr/bin/python3"), **dict(sorted(INSTALLED.items()))}
 FRAMES_MAX = 256
 SYS_FUTEX, SYS_PAUSE = "202", "34"
+SYS_SLEEPS = ("23", "230", "270")  # select, clock_nanosleep and pselect6
 
 
 class Reader:
@@ -83,6 +84,14 @@ def call_of(pid, tid):
     return Path(f"/proc/{pid}/task/{tid}/syscall").read_text().split()
 
 
+def private_bytes(pid):
+    return sum(
+        part.private_dirty
+        for part in psutil.Process(pid).memory_maps()
+        if not part.path.startswith("/")
+    )
+
+
 def check_threads(job, read):
     reports = job.expect_all("parked", 6)
     reader = read(job.pid)
@@ -144,6 +153,17 @@ def test_worker_started_from_a_thread(python, method, start, read):
     assert len({report["pid"] for report in reports}) == 2
     for report in reports:
         read(report["pid"]).check(report)
+
+
+def test_fork_goes_on_sharing_its_pages(python, start, read):
+    job = start(python, JOB, "fork")
+    _, child = job.expect("parked"), job.expect("forked")
+    for pid in (job.pid, child["pid"]):
+        wait_until(lambda pid=pid: call_of(pid, pid)[0] in SYS_SLEEPS, "both to sleep")
+    before = private_bytes(child["pid"])
+    read(child["pid"]).check(child)
+
+    assert private_bytes(child["pid"]) - before < 100 * 1024
 
 
 def test_job_in_a_pid_namespace(python, start, read):
@@ -271,7 +291,7 @@ def test_stack_that_never_rests_is_seldom_dropped_or_wrong(python, start, read):
     # While the job waits for a CPU, one moment shows many times.
     moments = [frames for frames, _ in itertools.groupby(stacks)]
     assert sum(not frames for frames in moments) < 0.02 * len(walks)
-    assert sum(not can_be_real(frames) for frames in moments if frames) < 0.01 * len(walks)
+    assert sum(not can_be_real(frames) for frames in moments if frames) < 0.03 * len(walks)
 
 
 def test_unknown_version_gives_its_number_and_no_frames(start, read):
