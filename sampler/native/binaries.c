@@ -82,7 +82,7 @@ struct site *binary_site(struct native *native, struct region *region, uint64_t 
     if (!file)
         return NULL;
     struct site found = {.address = own_address, .is_return = is_return};
-    found.has_rule = rules_find(file, binary->layout.frame_index, own_address, &found.rule);
+    found.has_rule = rules_find(file, &binary->layout, own_address, &found.rule);
     if (is_return)
         read_call(binary, file, &found);
     if (file->has_failed || !(site = intmap_add_new(&binary->sites, key, sizeof *site)))

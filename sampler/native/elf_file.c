@@ -116,6 +116,7 @@ bool elf_file_layout(struct elf_file *file, struct layout *out)
 {
     Elf64_Phdr all[SEGMENTS_MAX];
     Elf64_Ehdr header;
+    Elf64_Shdr section;
     size_t code_count = 0;
 
     *out = (struct layout){0};
@@ -128,11 +129,15 @@ bool elf_file_layout(struct elf_file *file, struct layout *out)
             out->code[code_count++] = segment;
         if (each->p_type == PT_LOAD && each->p_offset == 0 && !out->mark.size)
             out->mark = (struct segment){each->p_vaddr, 0, sizeof header};
-        if (each->p_type == PT_GNU_EH_FRAME)
-            out->frame_index = segment;
+        if (each->p_type == PT_GNU_EH_FRAME) {
+            out->frames = segment;
+            out->has_frame_index = true;
+        }
         if (each->p_type == PT_NOTE)
             find_build_id(file, each, out);
     }
+    if (!out->has_frame_index && elf_file_section(file, ".eh_frame", &section, NULL))
+        out->frames = (struct segment){section.sh_addr, section.sh_offset, section.sh_size};
     return out->mark.size && elf_file_read(file, out->mark.offset, out->mark_bytes, out->mark.size);
 }
 

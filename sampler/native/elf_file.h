@@ -24,7 +24,8 @@ struct segment {
 /* Addresses are the file's own, before it is loaded. */
 struct layout {
     struct segment code[CODE_SEGMENTS_MAX];
-    struct segment frame_index; /* .eh_frame_hdr */
+    struct segment frames; /* .eh_frame_hdr, or .eh_frame if it has no such index */
+    bool has_frame_index;
     /* Bytes that tell it from other files once it is loaded: its build id, or else its header. */
     struct segment mark;
     uint8_t mark_bytes[MARK_BYTES_MAX];

@@ -39,10 +39,11 @@ struct binary {
 /* An executable mapping. */
 struct region {
     uint64_t start, end, offset, inode;
-    char *path;         /* NULL for code that was made at run time */
-    char *library;      /* the same, as it is shown */
-    int64_t key;        /* of its binary, or 0 */
-    uint64_t bias;      /* what loading added to that binary's addresses */
+    char *path;    /* NULL for code that was made at run time */
+    char *library; /* the same, as it is shown */
+    int64_t key;   /* of its binary, or 0 */
+    uint64_t bias; /* what loading added to that binary's addresses */
+    bool is_deleted;
     bool is_unreadable; /* its file is */
     bool is_stray; /* a piece of a file that is mapped by itself, as V8 does with its builtins */
     int64_t checked_in; /* the attempt for which `binary` holds */

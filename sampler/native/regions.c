@@ -42,13 +42,14 @@ static bool add_region(struct native *native, const struct mapping *mapping)
             native->regions, native->region_count, native->region_capacity,
             ((struct region){mapping->start, mapping->end, mapping->offset, mapping->inode})))
         return false;
-    if (path.len > suffix && memcmp(path.at + path.len - suffix, " (deleted)", suffix) == 0)
-        path.len -= suffix;
+    struct region *region = &native->regions[native->region_count - 1];
+    region->is_deleted =
+        path.len > suffix && memcmp(path.at + path.len - suffix, " (deleted)", suffix) == 0;
+    path.len -= region->is_deleted ? suffix : 0;
     if (!span_equals(path, "[vdso]") &&
         (!span_starts_with(path, "/") || span_equals(path, "/dev/zero") ||
          span_equals(path, "/anon_hugepage")))
         return true;
-    struct region *region = &native->regions[native->region_count - 1];
     region->path = strndup(path.at, path.len);
     region->library = text_clean_copy(path);
     return region->path && region->library;
@@ -192,7 +193,16 @@ static int check_mark(struct native *native, const struct region *region,
                : -ESTALE;
 }
 
-/* An overlay may show one device and inode in maps, and another to stat. A build id settles it. */
+/* An overlay may show one device and inode in maps, and another to stat. Then the build id decides,
+ * but not for a file that was replaced, since a build id may leave out the names. */
+static bool may_be_mapped(const struct region *region, const struct elf_file *file,
+                          const struct layout *layout, enum way way)
+{
+    return file->memory || file->inode == region->inode ||
+           (layout->has_build_id &&
+            (!region->is_deleted || way == BY_MAPPING || way == BY_PROGRAM));
+}
+
 static int find_binary(struct native *native, struct region *region)
 {
     struct elf_file *file = take_slot(native->shared);
@@ -202,7 +212,7 @@ static int find_binary(struct native *native, struct region *region)
         struct binary *binary =
             open_by(way, native, region, file) ? binaries_get(native->shared, file) : NULL;
         if (!binary || !find_bias(region, &binary->layout) ||
-            (file->inode != region->inode && !binary->layout.has_build_id))
+            !may_be_mapped(region, file, &binary->layout, way))
             continue;
         int status = check_mark(native, region, &binary->layout);
         if (status == 0) {

@@ -6,7 +6,7 @@
 
 #include "sampler/native/libdw.h"
 
-enum { ENTRY_BYTES_MAX = 1 << 20, OPERANDS_MAX = 8 };
+enum { ENTRY_BYTES_MAX = 1 << 20, SCAN_BYTES_MAX = 1 << 25, OPERANDS_MAX = 8 };
 
 #define SECTION_NAMES "\0.eh_frame"
 
@@ -21,6 +21,38 @@ struct image {
 struct index_row {
     int32_t function, entry;
 };
+
+/* The start of a function's entry. `back` leads to its common one, where it is 0. */
+struct entry_head {
+    uint32_t len, back;
+    int32_t function; /* from this field */
+    uint32_t function_bytes;
+};
+
+/* A static program has no index. This gives the row that one would have. */
+static bool scan_entries(struct elf_file *file, struct segment entries, uint64_t address,
+                         struct index_row *out)
+{
+    char piece[16384];
+    struct entry_head head;
+
+    for (uint64_t at = 0, start = 0, end = 0;
+         at + sizeof head <= entries.size && at < SCAN_BYTES_MAX;
+         at += head.len + sizeof head.len) {
+        if (at + sizeof head > end) {
+            start = at;
+            end = entries.size - at < sizeof piece ? entries.size : at + sizeof piece;
+            if (!elf_file_read(file, entries.offset + start, piece, end - start))
+                return false;
+        }
+        memcpy(&head, piece + (at - start), sizeof head);
+        uint64_t function = at + offsetof(struct entry_head, function) + (uint64_t)head.function;
+        *out = (struct index_row){(int32_t)function, (int32_t)at};
+        if (head.len && head.back && address - entries.address - function < head.function_bytes)
+            return true;
+    }
+    return false;
+}
 
 /* The last row that starts at or before `address`. */
 static bool find_row(struct elf_file *file, struct segment index, uint64_t address,
@@ -76,15 +108,11 @@ static void describe_image(struct image *image, uint64_t address, size_t entry_b
     memcpy(image->names, SECTION_NAMES, sizeof SECTION_NAMES);
 }
 
-/* An entry starts with its length. A function's goes on with the distance back to its common one.
- */
 static struct image *read_image(struct elf_file *file, struct segment index, struct index_row row,
                                 size_t *size, uint32_t *function_bytes)
 {
     uint64_t own_at = index.offset + (uint64_t)row.entry;
-    struct {
-        uint32_t len, back, function, function_bytes;
-    } own;
+    struct entry_head own;
     uint32_t common_len;
 
     if (!elf_file_read(file, own_at, &own, sizeof own) ||
@@ -222,13 +250,15 @@ static bool compile_rule(Dwarf_Frame *frame, uint64_t address, struct rule *out)
     return true;
 }
 
-bool rules_find(struct elf_file *file, struct segment index, uint64_t address, struct rule *out)
+bool rules_find(struct elf_file *file, const struct layout *layout, uint64_t address,
+                struct rule *out)
 {
+    struct segment index = layout->frames;
     struct index_row row = {0};
     Dwarf_Frame *frame = NULL;
     size_t size;
 
-    if (!find_row(file, index, address, &row))
+    if (!(layout->has_frame_index ? find_row : scan_entries)(file, index, address, &row))
         return false;
     out->function = index.address + (uint64_t)row.function;
     struct image *image = read_image(file, index, row, &size, &out->function_bytes);

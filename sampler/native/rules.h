@@ -25,4 +25,5 @@ struct rule {
 };
 
 /* False if no rule covers `address`. */
-bool rules_find(struct elf_file *file, struct segment index, uint64_t address, struct rule *out);
+bool rules_find(struct elf_file *file, const struct layout *layout, uint64_t address,
+                struct rule *out);

@@ -23,7 +23,8 @@ enum {
 
 static const uint8_t sampled_registers[] = PERF_REGISTER_ORDER;
 
-/* The layout is in perf_event_open(2). The stack follows, and then how much of it was filled. */
+/* The layout is in perf_event_open(2). The stack follows, and then how much of it was filled: the
+ * kernel stops at the first page that is not resident. */
 struct sample {
     struct perf_event_header header;
     uint64_t run_ns, abi, registers[COUNT_OF(sampled_registers)], stack_bytes;
