@@ -72,6 +72,13 @@ static bool takes_any_amount(const uint8_t code[3])
             (code[1] == 0x81 && code[2] == 0xE4));
 }
 
+/* There the frame may be only half built, or half gone. */
+static bool is_push_or_pop(struct span code)
+{
+    span_skip_prefix(&code, "\x41");
+    return code.len && (code.at[0] & 0xF0) == 0x50;
+}
+
 /* This matches bytes at every offset, with no decoder. A false match mostly gives up. */
 uint32_t machine_frame_bytes(struct span function, size_t at, uint32_t saved_bytes, bool is_call,
                              bool *is_exact)
@@ -79,7 +86,7 @@ uint32_t machine_frame_bytes(struct span function, size_t at, uint32_t saved_byt
     const char *prologue = memmem(function.at, at, "\x48\x89\xE5", 3); /* mov %rsp,%rbp */
     int64_t locals = 0, last = PROBE_BYTES;
 
-    if (!prologue)
+    if (!prologue || (!is_call && is_push_or_pop(span_of(function.at + at, function.len - at))))
         return 0;
     const char *here = function.at + at;
     span_take(&function, (size_t)(prologue - function.at));

@@ -54,7 +54,8 @@ static void open_ourselves(void)
     struct natives *natives;
     struct sigaction action;
 
-    require(proc_files_open(&files, "/proc", false, NULL) == 0 && natives_open(&natives) == 0);
+    require(proc_files_open(&files, "/proc", false, NULL) == 0);
+    require(natives_open(&natives) == 0);
     require((native = native_open(natives, &files, getpid())) && regions_read(native) == 0);
     read_real = natives->read_memory;
     natives->read_memory = read_made_up;
