@@ -60,14 +60,12 @@ static void skip_constant(struct mangled *m)
     if (!mangled_enter(m))
         return;
     char kind = mangled_next(m);
-    if (kind == 'B')
-        take_base62(m);
-    else if (kind == 'R' || kind == 'Q')
+    if (kind == 'R' || kind == 'Q')
         skip_constant(m);
     else if (kind == 'A' || kind == 'T')
         while (mangled_goes_on(m, "E"))
             skip_constant(m);
-    else if (kind < 'a' || kind > 'z')
+    else if (kind != 'B' && (kind < 'a' || kind > 'z'))
         mangled_fail(m);
     else if (kind != 'p')
         take_base62(m);

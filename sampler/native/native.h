@@ -17,13 +17,14 @@ int natives_open(struct natives **out);
 /* After every native_close. Takes NULL. */
 void natives_close(struct natives *natives);
 
-/* Reads nothing yet. `files` must outlive it. NULL if memory ran out. */
+/* Reads nothing yet. `files` must be ours and outlive it, and a walk may overwrite its text.
+ * NULL if memory ran out. */
 struct native *native_open(struct natives *natives, struct proc_files *files, int pid);
 /* Takes NULL. */
 void native_close(struct native *native);
 
 /* A walk gives 0, -EAGAIN if it was dropped, -ESRCH if the thread is gone, or -EPERM if its memory
- * may not be read. Its texts last until the next walk of any process. */
+ * may not be read. Its texts last until the next walk of any process, or native_close. */
 
 /* From the registers in task/TID/syscall. The caller checks afterwards that it did not wake. */
 int native_walk_asleep(struct native *native, int tid, uint64_t stack_pointer,
@@ -32,5 +33,6 @@ int native_walk_asleep(struct native *native, int tid, uint64_t stack_pointer,
 /* Asks for one sample of a running thread. -EACCES, -EPERM or -ENOSYS if perf is refused. Any other
  * failure may pass. Each success needs a native_walk_running. */
 int native_arm(struct native *native, int tid);
-/* Waits for that sample. -ETIMEDOUT if the thread stayed in the kernel, or queued. */
+/* Waits for that sample. -ETIMEDOUT if the thread stayed queued, fell asleep, or was in the
+ * kernel where we may not sample it. */
 int native_walk_running(struct native *native, int tid, int64_t deadline_ns, struct walk *out);

@@ -31,7 +31,7 @@ struct unwinder {
 
 static bool has_word(const struct unwinder *u, uint64_t address)
 {
-    return u->window.len >= 8 && address - u->window_at <= u->window.len - 8;
+    return u->window.at && u->window.len >= 8 && address - u->window_at <= u->window.len - 8;
 }
 
 static bool read_word(struct unwinder *u, uint64_t address, uint64_t *out)
