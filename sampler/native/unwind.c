@@ -31,7 +31,7 @@ struct unwinder {
 
 static bool has_word(const struct unwinder *u, uint64_t address)
 {
-    return u->window.at && u->window.len >= 8 && address - u->window_at <= u->window.len - 8;
+    return u->window.len >= 8 && address - u->window_at <= u->window.len - 8;
 }
 
 static bool read_word(struct unwinder *u, uint64_t address, uint64_t *out)
@@ -45,7 +45,7 @@ static bool read_word(struct unwinder *u, uint64_t address, uint64_t *out)
         if (!has_word(u, address))
             u->failure = len < 0 && len != -EFAULT ? (int)len : -EAGAIN;
     }
-    if (!has_word(u, address))
+    if (!u->window.at || !has_word(u, address))
         return false;
     memcpy(out, u->window.at + (address - u->window_at), sizeof *out);
     return true;
