@@ -131,7 +131,7 @@ bool functions_choose(struct functions *out, const struct call_tree *calls,
              out->count < end && (best = take_heaviest(&choosing, wants_users, whole));)
             out->items[out->count++] = (struct function){
                 best->frame, round64(1e4 * best->on_stack / whole),
-                round64(1e4 * best->self / whole),
+                round64(1e4 * best->self / whole), round64(1e4 * best->frame_self / whole),
                 round64(1e4 * find_tally(&choosing, best->frame, BY_LIBRARY)->self / whole)};
     intmap_free_all(&choosing.tallies);
     return !choosing.lacks_memory;

@@ -21,6 +21,7 @@ struct function {
     uint32_t frame;        /* at its hottest line */
     int64_t share;         /* in hundredths of a percent of the row: with it on the stack */
     int64_t self_share;    /* with it as the user's innermost, or as the leaf */
+    int64_t line_share;    /* the part of that which is at that line */
     int64_t library_share; /* of a leaf: all the leaves in its library */
 };
 

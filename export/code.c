@@ -68,6 +68,11 @@ static void add_function(struct buffer *out, const struct function *function, st
         memcpy(name + strlen(name), "…", sizeof "…");
     code.name = name;
     code_add_text(out, code);
+    if (code.line != UNKNOWN && code.flags & FRAME_IS_USERS && !out->failed &&
+        function->line_share < function->self_share * 2 / 3) {
+        out->len--;
+        buffer_add_text(out, ", …)");
+    }
     if (function->self_share < ALL_BUT_NOISE)
         buffer_printf(out, " %d%%", percent_of(function->self_share));
 }

@@ -308,13 +308,17 @@ void walker_collect(struct picture *picture)
         int status =
             native ? native_walk_running(native, thread->tid, deadline_ns, &walker->walk) : -ESRCH;
         count_walk(picture, status);
-        if (status) {
+        /* No sample comes while it is queued, or in the kernel. Only the first leaves it where it
+         * was; a spin also goes in and out of the kernel. */
+        if (status && thread->last_run.place == PLACE_ANYWHERE &&
+            thread_queued_share(picture, thread) < WHOLE_SHARE / 4)
+            thread->last_run.stack = 0;
+        if (status)
             finish_without_native(picture, thread, &each->draft);
-        } else {
+        else
             finish_with_native(picture, thread, &each->draft);
-            thread->last_run = (struct last_run){thread->stack, thread->python_hash,
-                                                 thread->spin_hash, thread->place};
-        }
+        thread->last_run =
+            (struct last_run){thread->stack, thread->python_hash, thread->spin_hash, thread->place};
         thread->is_armed = false;
         thread_finish_inspecting(picture, thread);
         charge(picture, before_ns);

@@ -11,11 +11,31 @@
 static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static pthread_barrier_t ready;
 
+struct job {
+    const char *name;
+    void *(*run)(void *);
+    void *argument;
+};
+
+/* A name that another thread sets may go unseen until this one runs again. */
+static void *run_named(void *argument)
+{
+    struct job job = *(struct job *)argument;
+
+    free(argument);
+    pthread_setname_np(pthread_self(), job.name);
+    return job.run(job.argument);
+}
+
 static pthread_t start(const char *name, void *(*run)(void *), void *argument)
 {
+    struct job *job = malloc(sizeof *job);
     pthread_t thread;
 
-    if (pthread_create(&thread, NULL, run, argument) || pthread_setname_np(thread, name))
+    if (!job)
+        exit(1);
+    *job = (struct job){name, run, argument};
+    if (pthread_create(&thread, NULL, run_named, job))
         exit(1);
     return thread;
 }

@@ -56,6 +56,15 @@ def check_msgpack(path, truth):
     assert read_window(path) == read_window("run.json")
 
 
+def check_folded(path, truth):
+    lines = [line.rpartition(" ") for line in Path(path).read_text().splitlines()]
+    operators = {series.about["name"] for series in truth.timeline.select(scope="operator")}
+    assert "work" in {stack.split(";")[0] for stack, _, _ in lines} <= operators
+    # It has one thread, which can't be anywhere for longer than the run.
+    work_us = sum(int(us) for stack, _, us in lines if stack.split(";")[0] == "work")
+    assert 0 < work_us <= truth.timeline.times[-1] * 1.01e6
+
+
 def check_csv(path, truth):
     with open(path, newline="") as file:
         found = {

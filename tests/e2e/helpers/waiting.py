@@ -10,10 +10,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import WORKLOADS, run, wait_until
+from harness import ROOT, WORKLOADS, run, wait_until
 from outputs import dump_files, read_summary, read_window, strict_json
 
 WAITER = WORKLOADS / "waiter"
+INSTALLED = {path.parents[1].name: path for path in ROOT.glob("build-pythons/*/bin/python")}
+PYTHONS = {"debian": Path("/usr/bin/python3"), **dict(sorted(INSTALLED.items()))}
 
 
 def python(code, interpreter=sys.executable):

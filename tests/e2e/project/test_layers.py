@@ -140,5 +140,7 @@ def test_only_tasks_writes_a_tasks_identity(source):
     field = r"\b(?:process|thread|parent|child|main|tree)->[\w.]+"
     assignment = rf"{field}(?: [-+|&]?= |\+\+|--)|(?:\+\+|--){field}"
     # The looker's files have tasks of their own, and never name the tree's.
-    knowing = {file for file, _ in matches(f"sampler/{source}", r"struct (?:process|thread|tick)\b")}
+    knowing = {
+        file for file, _ in matches(f"sampler/{source}", r"struct (?:process|thread|tick)\b")
+    }
     assert [pair for pair in matches(f"sampler/{source}", assignment) if pair[0] in knowing] == []

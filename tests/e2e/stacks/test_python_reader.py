@@ -13,10 +13,9 @@ import psutil
 import pytest
 
 from harness import ROOT, WORKLOADS, actor, output_of, require, run_program, wait_until
+from waiting import PYTHONS
 
 JOB = Path(__file__).with_name("python_job.py")
-INSTALLED = {path.parents[1].name: path for path in ROOT.glob("build-pythons/*/bin/python")}
-PYTHONS = {"debian": Path("/usr/bin/python3"), **dict(sorted(INSTALLED.items()))}
 FRAMES_MAX = 256
 SYS_FUTEX, SYS_PAUSE = "202", "34"
 SYS_SLEEPS = ("23", "230", "270")  # select, clock_nanosleep and pselect6
