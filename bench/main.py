@@ -41,7 +41,10 @@ def parse_arguments() -> argparse.Namespace:
         "--seconds", type=float, metavar="N", help="one measurement's length (2; 1 with --quick)"
     )
     parser.add_argument(
-        "--length", type=float, metavar="N", help="the seconds of each timed job in waits"
+        "--length",
+        type=float,
+        metavar="N",
+        help="the seconds of each timed job in waits and stacks",
     )
     parser.add_argument(
         "names",

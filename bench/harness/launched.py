@@ -1,4 +1,4 @@
-"""A job that mssample launches with --inspect waits, and where it says the time went."""
+"""A job that mssample launches, and where it says the time went."""
 
 import contextlib
 import json
@@ -12,6 +12,8 @@ from typing import Any
 from harness import processes
 from harness.attached import STOP_TIMEOUT_S, Recording
 from harness.settings import BenchError, Settings
+
+NO_STACKS = ("--inspect", "waits")
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,10 @@ class Launched:
 
 
 @contextlib.contextmanager
-def launch(settings: Settings, job: Sequence[str]) -> Iterator[Launched]:
+def launch(settings: Settings, job: Sequence[str], *flags: str) -> Iterator[Launched]:
     folder = Path(tempfile.mkdtemp(dir=settings.scratch))
     outputs = ["-o", str(folder / "run.mss"), "--summary", str(folder / "summary.json")]
-    command = [settings.mssample, "-q", "--inspect", "waits", *outputs, "--", *job]
+    command = [settings.mssample, "-q", *outputs, *flags, "--", *job]
     with (
         (folder / "output").open("wb") as output,
         processes.running(command, stdout=output.fileno()) as process,

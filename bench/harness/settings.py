@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+BENCH = Path(__file__).resolve().parent.parent
 INTERVAL_MS = 100  # mssample's default, which the peers are set to match
 INTERVAL_S = INTERVAL_MS / 1000
 # Looks are denser for the first 4 s, and a new thread counts as active for 2 s.
@@ -44,5 +45,5 @@ class Settings:
         return [str(self.build / "bench" / program), *arguments]
 
 
-def python_job(name: str) -> list[str]:
-    return [sys.executable, "-B", str(Path(__file__).resolve().parent.parent / "jobs" / name)]
+def python_job(name: str, python: str = sys.executable) -> list[str]:
+    return [python, "-B", str(BENCH / "jobs" / name)]

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from harness import c_project, report
-from harness.launched import launch
+from harness.launched import NO_STACKS, launch
 from harness.settings import Settings, python_job
 
 END_TIMEOUT_S = 120
@@ -70,7 +70,7 @@ def row(name: str, summary: Summary, is_deadlocked: bool) -> list[str]:
 
 def run_together(settings: Settings, commands: list[list[str]], seconds: int) -> list[Summary]:
     with contextlib.ExitStack() as stack:
-        jobs = [stack.enter_context(launch(settings, command)) for command in commands]
+        jobs = [stack.enter_context(launch(settings, command, *NO_STACKS)) for command in commands]
         summaries = [job.finish(seconds + END_TIMEOUT_S).summary for job in jobs]
     return summaries
 
@@ -82,7 +82,9 @@ def run(settings: Settings) -> None:
     summaries = []
     for first in range(0, len(commands), at_once):
         summaries += run_together(settings, commands[first : first + at_once], seconds)
-    with launch(settings, settings.workload(f"handover crossed {CONTROL_S}")) as control:
+    with launch(
+        settings, settings.workload(f"handover crossed {CONTROL_S}"), *NO_STACKS
+    ) as control:
         time.sleep(CONTROL_S)
         control_summary = control.stop().summary
     rows = [row(name, summary, False) for name, summary in zip(jobs, summaries, strict=True)]

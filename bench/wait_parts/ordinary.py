@@ -30,6 +30,7 @@ def jobs(settings: Settings) -> Iterator[tuple[str, list[str]]]:
     yield "`make -j2`", c_project.generate(settings.scratch / "project", 50 * size)
     pipeline = PIPELINE.format(lines=1_000_000 * size)
     yield "a shell pipeline", ["bash", "-o", "pipefail", "-c", pipeline]
+    yield "4 busy Python threads", [*python_job("repeat.py"), "threads", str(2000 * size)]
     if importlib.util.find_spec("torch"):
         yield "PyTorch loader", [*python_job("torch_loader.py"), str(100_000 * size)]
     else:

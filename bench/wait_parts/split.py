@@ -3,7 +3,7 @@
 import json
 
 from harness import report, servers
-from harness.launched import launch, share_in
+from harness.launched import NO_STACKS, launch, share_in
 from harness.settings import INTERVAL_MS, INTERVAL_S, Settings, python_job
 
 ERROR_MAX = 0.05
@@ -17,7 +17,7 @@ PERIODS_S = {
 
 def measure(settings: Settings, port: int, seconds: float, name: str) -> list[str]:
     command = [*python_job("split.py"), *map(str, (port, seconds, *PERIODS_S[name]))]
-    with launch(settings, command) as job:
+    with launch(settings, command, *NO_STACKS) as job:
         summary = job.finish(seconds + END_TIMEOUT_S).summary
     true_s = json.loads(job.output())
     shares = [

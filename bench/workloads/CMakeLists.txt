@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 # The prefix keeps these short names clear of other targets.
-foreach(name bare_loop churn cow_growth handover herd remap spin)
+foreach(name bare_loop churn cow_growth handover herd one_cause remap spin)
     add_executable(workload_${name} ${name}.c workload.c)
     set_target_properties(workload_${name} PROPERTIES
         OUTPUT_NAME ${name}
@@ -9,3 +9,5 @@ foreach(name bare_loop churn cow_growth handover herd remap spin)
     target_compile_definitions(workload_${name} PRIVATE _GNU_SOURCE)
     target_link_libraries(workload_${name} PRIVATE Threads::Threads m)
 endforeach()
+# Its stacks are measured, so it is built as most programs are, whatever the build's type.
+target_compile_options(workload_one_cause PRIVATE -O2 -g -fomit-frame-pointer)

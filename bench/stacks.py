@@ -1,0 +1,18 @@
+"""Whether the functions that are named are the right ones, and what that costs the job."""
+
+from harness import report
+from harness.settings import Settings
+from stack_parts import agreement, causes, slowdown, split
+
+PARTS = {
+    "split": split.run,
+    "agreement": agreement.run,
+    "causes": causes.run,
+    "slowdown": slowdown.run,
+}
+
+
+def run(settings: Settings) -> None:
+    for name, part in PARTS.items():
+        report.progress(f"stacks: {name}")
+        part(settings)
