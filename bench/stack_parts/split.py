@@ -15,8 +15,8 @@ END_TIMEOUT_S = 60
 def measure(settings: Settings, name: str, command: list[str], seconds: int) -> list[str]:
     with launch(settings, [*command, "split", str(seconds)]) as job:
         summary = job.finish(seconds + END_TIMEOUT_S).summary
-    (main,) = (each for each in summary["operators"] if each["name"] == "main")
-    seen = {each["name"]: each["percent"] / 100 for each in main["functions"]}
+    (operator,) = summary["operators"]
+    seen = {each["name"]: each["percent"] / 100 for each in operator["functions"]}
     larger = float(job.output())
     shares = [(seen.get("larger", 0), larger), (seen.get("smaller", 0), 1 - larger)]
     error = max(abs(share - true) for share, true in shares)
