@@ -16,7 +16,7 @@ struct gathering {
 /* A row may stand for a whole folder, or for anything. */
 static int64_t closeness(const struct wait_row *row, const char *on)
 {
-    if (!row->on)
+    if (!row->on || !*row->on)
         return 0;
     size_t len = strlen(row->on);
     return on && strncmp(on, row->on, len) == 0 && (!on[len] || row->on[len - 1] == '/')

@@ -16,7 +16,8 @@ struct code code_of(const struct call_tree *calls, uint32_t frame)
 
     code.is_stripped = !code.name;
     if (!code.name)
-        code.name = code.library ? code.library + files_folder_len(code.library) : "(unknown)";
+        code.name =
+            code.library ? code.library + files_folder_len(code.library) : "(generated code)";
     return code;
 }
 
@@ -43,12 +44,14 @@ static struct tally_of *find_tally(struct choosing *choosing, uint32_t frame, en
     const uint32_t *item = call_tree_item(choosing->calls, CALL_TREE_FRAMES, frame);
     const char *name = call_tree_text(choosing->calls, item[FRAME_NAME]);
     /* A script's top level is no function, so each of its lines stands alone. */
-    uint64_t line = grain == BY_LINE || (name && strcmp(name, "<module>") == 0) ? frame : 0;
-    uint64_t file = item[FRAME_LIBRARY] ? item[FRAME_LIBRARY] : item[FRAME_FILE];
-    int64_t key = (int64_t)(grain == BY_LIBRARY ? item[FRAME_LIBRARY]
-                                                : (line << 20 ^ item[FRAME_NAME]) << 20 ^ file) *
-                      4 +
-                  grain;
+    bool is_line = grain == BY_LINE || (name && strcmp(name, "<module>") == 0);
+    const uint32_t parts[] = {item[FRAME_LIBRARY], item[FRAME_NAME], item[FRAME_FIRST_LINE],
+                              item[FRAME_LIBRARY] ? 0 : item[FRAME_FILE], is_line ? frame : 0};
+    uint64_t hash = grain;
+
+    for (size_t i = 0; i < (grain == BY_LIBRARY ? 1 : COUNT_OF(parts)); i++)
+        hash = (hash ^ hash >> 29 ^ (uint64_t)parts[i] << 2) * UINT64_C(0x9E3779B97F4A7C15);
+    int64_t key = (int64_t)hash;
     struct tally_of *tally = intmap_get(&choosing->tallies, key);
 
     if (!tally && !(tally = intmap_add_new(&choosing->tallies, key, sizeof *tally)))
@@ -79,7 +82,8 @@ static void add_stack(struct choosing *choosing, struct weighted_stack stack, si
     for (size_t i = 0; i < depth; i++) {
         uint32_t flags = call_tree_item(choosing->calls, CALL_TREE_FRAMES, frames[i])[FRAME_FLAGS];
         struct tally_of *tally = find_tally(choosing, frames[i], BY_FUNCTION);
-        bool is_note = flags & FRAME_IS_NOTE && !has_note && !has_users;
+        /* The outermost is a note only where the callers are unknown, which explains nothing. */
+        bool is_note = flags & FRAME_IS_NOTE && i + 1 < depth && !has_note && !has_users;
         if (i == 0 || is_note || (flags & FRAME_IS_USERS && !has_users))
             add_self(choosing, frames[i], (double)stack.weight);
         has_users |= flags & FRAME_IS_USERS;

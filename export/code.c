@@ -89,7 +89,10 @@ static void add_inside(struct buffer *out, const struct functions *functions,
             int64_t share = is_note ? each->share : each->library_share;
             if (is_note != wants_note || share < LIBRARY_WORTH_SAYING ||
                 code.flags & FRAME_IS_USERS ||
-                (!is_note && (!code.library || *code.library == '[')))
+                (!is_note &&
+                 (!code.library || *code.library == '[' ||
+                  text_compare(code.library, code_of(calls, functions->items[0].frame).library) ==
+                      0)))
                 continue;
             buffer_printf(out, "; %d%% in %s", percent_of(share),
                           !is_note                               ? file_name(code.library)

@@ -79,11 +79,12 @@ static bool decode_table(struct store *store, const msgpack_object *map, enum ca
             fields[STACK_CALLER] = id - fields[STACK_CALLER];
         if (table == CALL_TREE_SPOTS && store->refuses_private)
             fields[SPOT_ON] = 0;
-        is_whole &=
-            table == CALL_TREE_TEXTS
-                ? call_tree_put_text(&store->calls, id,
-                                     store->refuses_private ? frame_text_redacted(text) : text)
-                : call_tree_put(&store->calls, table, id, fields);
+        if (table == CALL_TREE_FRAMES && store->refuses_private) {
+            call_tree_redact_path(&store->calls, fields[FRAME_FILE]);
+            call_tree_redact_path(&store->calls, fields[FRAME_LIBRARY]);
+        }
+        is_whole &= table == CALL_TREE_TEXTS ? call_tree_put_text(&store->calls, id, text)
+                                             : call_tree_put(&store->calls, table, id, fields);
     }
     return is_whole;
 }

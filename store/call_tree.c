@@ -6,9 +6,9 @@
 
 const struct call_tree_shape call_tree_shapes[CALL_TREE_TABLES] = {
     [CALL_TREE_TEXTS] = {"texts", 1, 1 << 15},
-    [CALL_TREE_FRAMES] = {"frames", 5, 1 << 16},
+    [CALL_TREE_FRAMES] = {"frames", 6, 1 << 16},
     [CALL_TREE_STACKS] = {"stacks", 2, 1 << 17},
-    [CALL_TREE_SPOTS] = {"spots", 5, 1 << 16},
+    [CALL_TREE_SPOTS] = {"spots", 5, 1 << 17},
 };
 
 static size_t item_bytes(enum call_tree_table table)
@@ -78,15 +78,17 @@ bool call_tree_put_text(struct call_tree *calls, uint32_t id, struct span text)
 }
 
 /* The id that a new item will have, or 0. */
-static uint32_t make_room(struct call_tree *calls, int64_t sample, enum call_tree_table table)
+static uint32_t make_room(struct call_tree *calls, int64_t sample, enum call_tree_table table,
+                          bool is_vital)
 {
+    enum { KEPT_ROOM = 4096 };
     const struct call_tree_growth *all = (const void *)calls->growth.data;
     size_t count = calls->growth.len / sizeof *all;
     struct call_tree_growth growth = {sample};
 
     for (enum call_tree_table each = 0; each < CALL_TREE_TABLES; each++)
         growth.counts[each] = call_tree_count(calls, each);
-    if (growth.counts[table] >= call_tree_shapes[table].limit)
+    if (growth.counts[table] + (is_vital ? 0 : KEPT_ROOM) >= call_tree_shapes[table].limit)
         return 0;
     if (count && all[count - 1].sample == sample)
         return growth.counts[table];
@@ -118,20 +120,32 @@ uint32_t call_tree_intern(struct call_tree *calls, int64_t sample, enum call_tre
         key ^= key >> 29;
     }
     uint32_t id = find_id(calls, (int64_t)key);
-    if (id || !(id = make_room(calls, sample, table)))
+    if (id ||
+        !(id = make_room(calls, sample, table, table != CALL_TREE_SPOTS || !fields[SPOT_STACK])))
         return id;
     return call_tree_put(calls, table, id, fields) ? remember_id(calls, (int64_t)key, id) : 0;
 }
 
-uint32_t call_tree_intern_text(struct call_tree *calls, int64_t sample, const char *text)
+static uint32_t intern_text(struct call_tree *calls, int64_t sample, const char *text,
+                            bool is_vital)
 {
     if (!text || !*text)
         return 0;
     int64_t key = intmap_text_key(text);
     uint32_t id = find_id(calls, key);
-    if (id || !(id = make_room(calls, sample, CALL_TREE_TEXTS)))
+    if (id || !(id = make_room(calls, sample, CALL_TREE_TEXTS, is_vital)))
         return id;
     return call_tree_put_text(calls, id, span_from(text)) ? remember_id(calls, key, id) : 0;
+}
+
+uint32_t call_tree_intern_text(struct call_tree *calls, int64_t sample, const char *text)
+{
+    return intern_text(calls, sample, text, false);
+}
+
+uint32_t call_tree_intern_label(struct call_tree *calls, int64_t sample, const char *text)
+{
+    return intern_text(calls, sample, text, true);
 }
 
 static int64_t growth_sample(const void *all, int64_t place)
@@ -240,13 +254,14 @@ int64_t call_tree_log_bytes(const struct call_tree *calls)
     return 2 * (int64_t)(calls->log.len - calls->log_start * sizeof(struct level_change));
 }
 
-struct span frame_text_redacted(struct span text)
+void call_tree_redact_path(struct call_tree *calls, uint32_t id)
 {
-    const char *slash = span_starts_with(text, "/") ? memrchr(text.at, '/', text.len) : NULL;
+    const char *path = call_tree_text(calls, id);
+    const char *slash = path ? strrchr(path, '/') : NULL;
 
     if (slash)
-        span_take(&text, (size_t)(slash + 1 - text.at));
-    return text;
+        call_tree_put(calls, CALL_TREE_TEXTS, id,
+                      &(uint32_t){(uint32_t)(slash + 1 - calls->letters.data)});
 }
 
 static bool copy_the_rest(struct buffer *to, const struct buffer *from)

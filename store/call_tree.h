@@ -29,12 +29,12 @@ enum call_tree_table {
 };
 
 /* The fields of each table's items, which are all numbers. Texts have none. */
-enum { FRAME_NAME, FRAME_FILE, FRAME_LIBRARY, FRAME_LINE, FRAME_FLAGS };
+enum { FRAME_NAME, FRAME_FILE, FRAME_LIBRARY, FRAME_LINE, FRAME_FLAGS, FRAME_FIRST_LINE };
 enum { STACK_CALLER, STACK_FRAME };
 enum { SPOT_OPERATOR, SPOT_STATE, SPOT_ON, SPOT_STACK, SPOT_KIND }; /* the first three are texts */
 /* A thread that stands for a task of its operator is the one kind, and any other the first. */
 enum { SPOT_OF_THREAD, SPOT_OF_WALL, SPOT_OF_TASK };
-enum { CALL_TREE_FIELDS_MAX = 5 };
+enum { CALL_TREE_FIELDS_MAX = 6 };
 
 extern const struct call_tree_shape {
     const char *name;
@@ -79,6 +79,9 @@ const char *call_tree_text(const struct call_tree *calls, uint32_t id);
 uint32_t call_tree_intern(struct call_tree *calls, int64_t sample, enum call_tree_table table,
                           const uint32_t *fields);
 uint32_t call_tree_intern_text(struct call_tree *calls, int64_t sample, const char *text);
+/* For an operator or a state. Room is kept for these, and for spots with no stack, so that a full
+ * table loses a thread's stack but not its time. */
+uint32_t call_tree_intern_label(struct call_tree *calls, int64_t sample, const char *text);
 /* For a reader of a recording: sets the item of that id. False if memory ran out. */
 bool call_tree_put(struct call_tree *calls, enum call_tree_table table, uint32_t id,
                    const uint32_t *fields);
@@ -99,8 +102,8 @@ const struct level_change *call_tree_changes(const struct call_tree *calls, int6
 void call_tree_drop_before(struct call_tree *calls, int64_t sample);
 int64_t call_tree_log_bytes(const struct call_tree *calls);
 
-/* A path without its folders, and any other text as it is. */
-struct span frame_text_redacted(struct span text);
+/* Cuts the folders off a text that is a path. */
+void call_tree_redact_path(struct call_tree *calls, uint32_t id);
 
 /* Adds what `to` lacks of the tables up to `last`. False if memory ran out. */
 bool call_tree_copy_tables(struct call_tree *to, const struct call_tree *from,

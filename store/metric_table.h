@@ -122,7 +122,7 @@ METRIC(UNWRITTEN_EVENTS, "unwritten_events", UNIT_PER_SECOND, ON_SAMPLER, "Event
 METRIC(LOOKS, "looks", UNIT_PER_SECOND, ON_SAMPLER, "Looks at what the threads wait for", .hidden = true)
 METRIC(WALKS, "walks", UNIT_PER_SECOND, ON_SAMPLER, "Reads of a Python or a native stack", .hidden = true, .needs_inspection = true)
 METRIC(DROPPED_WALKS, "dropped_walks", UNIT_PER_SECOND, ON_SAMPLER, "Those that were torn, or could not be a real stack", .hidden = true, .needs_inspection = true)
-METRIC(SHORTENED_STACKS, "shortened_stacks", UNIT_PER_SECOND, ON_SAMPLER, "Stacks that lost their inner frames, since the table of stacks was full", .hidden = true, .needs_inspection = true)
+METRIC(SHORTENED_STACKS, "shortened_stacks", UNIT_PER_SECOND, ON_SAMPLER, "Stacks that lost frames, since the table of stacks was full", .hidden = true, .needs_inspection = true)
 METRIC(PSS_READS, "pss_reads", UNIT_PER_SECOND, ON_SAMPLER, "Readings of a process's PSS", .hidden = true)
 METRIC(SAMPLER_CPU, "sampler.cpu", UNIT_CORE_PERCENT, ON_SAMPLER, "The sampler's own time on a CPU", .hidden = true)
 METRIC(SAMPLER_RSS, "sampler.rss", UNIT_BYTES, ON_SAMPLER, "The command's own peak resident memory", .hidden = true)

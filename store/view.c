@@ -75,9 +75,13 @@ static void take_holders(struct view *view, struct entity *to, const struct enti
                          const struct store *store, int64_t sample)
 {
     const char *known = facts_text(tree->facts, A_PEAK_HOLDERS);
+    const char *stacks = facts_text(tree->facts, A_PEAK_STACKS);
+    bool is_of_run = known && entity_number(tree, A_PEAK_TIME) == entity_number(to, A_PEAK_TIME);
     struct holders holders = {0};
 
-    if (known && entity_number(tree, A_PEAK_TIME) == entity_number(to, A_PEAK_TIME)) {
+    store_set_fact(&view->store, to, A_PEAK_STACKS, UNKNOWN,
+                   is_of_run && stacks ? span_from(stacks) : (struct span){0});
+    if (is_of_run) {
         store_set_fact(&view->store, to, A_PEAK_HOLDERS, UNKNOWN, span_from(known));
         return;
     }

@@ -75,7 +75,14 @@ static void read_io(struct tick *tick, struct process *process, bool is_zombie)
     bool may_hold_children = process->children.count || accounts->is_expecting ||
                              (accounts->reaped_tick && accounts->reaped_tick >= tick->number - 1);
     bool is_split = io->is_moving && may_hold_children && sum_threads(tick, process, &threads);
+    struct task_stat stat;
 
+    /* Then all depends on whether it has waited for one, which it may have since `stat` was read.
+     */
+    if (io->is_moving && may_hold_children && !is_split &&
+        proc_read_stat(&tick->files, process->pid, &stat) == 0 &&
+        stat.start_ticks == process->start_ticks)
+        accounts_take_children(tick, process, &stat);
     for (enum account account = ACCOUNT_IO, i = 0; i < (int)IO_COUNT; account++, i++) {
         int64_t own = grown[i];
         if (is_split)

@@ -10,6 +10,12 @@ int natives_open(struct natives **out)
     return error_set(-ENOSYS, "this mssample was built without libdw");
 }
 
+void natives_choose_lines(struct natives *natives, bool (*is_wanted)(const char *path))
+{
+    (void)natives;
+    (void)is_wanted;
+}
+
 void natives_close(struct natives *natives)
 {
     (void)natives;

@@ -68,6 +68,8 @@ struct natives {
     struct intmap binaries_by_key;
     struct list binaries; /* the one whose tables were used last is last */
     size_t site_bytes;
+    bool (*wants_lines)(const char *path); /* NULL: of every file */
+    int64_t lines_paid_off_ns;
     struct elf_file open_files[OPEN_FILES_MAX]; /* only during a walk */
     size_t opens;
     struct trap traps[NATIVE_ARMED_MAX];

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "sampler/native/demangle.h"
 #include "sampler/native/internal.h"
@@ -116,7 +117,8 @@ static struct elf_file *ready_tables(struct native *native, const struct region 
     binary_drop_tables(binary);
     binary->debug_key = debug->key;
     symbols_load(&binary->symbols, source, binary->layout.code[0].address);
-    load_lines(native->shared, binary, source, source == debug);
+    if (!native->shared->wants_lines || native->shared->wants_lines(region->path))
+        load_lines(native->shared, binary, source, source == debug);
     binary->has_tables = !source->has_failed;
     return binary->has_tables ? source : NULL;
 }
@@ -168,6 +170,25 @@ static void keep_frames(struct natives *natives, struct site *site, const struct
     buffer_free(&texts);
 }
 
+/* In a program that was optimised as a whole, one search can take a tenth of a second. So the
+ * searches get a second, and then a hundredth of a core. A site that misses out has only its name.
+ */
+static size_t find_levels(struct natives *natives, struct binary *binary, uint64_t address,
+                          struct level levels[LEVELS_MAX])
+{
+    enum { PART_OF_CORE = 100 };
+    int64_t now_ns = clock_now_ns();
+
+    if (!binary->lines || natives->lines_paid_off_ns - now_ns > PART_OF_CORE * NS_PER_S)
+        return 0;
+    int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    size_t count = lines_find(binary->lines, address, levels);
+    natives->lines_paid_off_ns =
+        max64(natives->lines_paid_off_ns, now_ns) +
+        PART_OF_CORE * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+    return count;
+}
+
 void name_site(struct native *native, struct step step)
 {
     struct binary *binary = step.region->binary;
@@ -177,7 +198,7 @@ void name_site(struct native *native, struct step step)
     if (source) {
         struct level levels[LEVELS_MAX] = {0};
         char symbol[SYMBOL_BYTES_MAX];
-        size_t count = binary->lines ? lines_find(binary->lines, step.site->address, levels) : 0;
+        size_t count = find_levels(native->shared, binary, step.site->address, levels);
         if (symbols_find(&binary->symbols, source, step.site->address, symbol))
             levels[0].symbol = symbol;
         if (!source->has_failed)

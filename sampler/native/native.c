@@ -28,6 +28,11 @@ int natives_open(struct natives **out)
     return 0;
 }
 
+void natives_choose_lines(struct natives *natives, bool (*is_wanted)(const char *path))
+{
+    natives->wants_lines = is_wanted;
+}
+
 void natives_close(struct natives *natives)
 {
     if (!natives)

@@ -14,6 +14,8 @@ struct native;
 
 /* -ENOSYS if the build or the machine lacks libdw. */
 int natives_open(struct natives **out);
+/* Line tables are dear. From now on, only the files that `is_wanted` names have theirs read. */
+void natives_choose_lines(struct natives *natives, bool (*is_wanted)(const char *path));
 /* After every native_close. Takes NULL. */
 void natives_close(struct natives *natives);
 

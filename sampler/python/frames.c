@@ -265,7 +265,8 @@ static int judge(const struct chain *chain, struct walk *out)
             !is_generator(&python->at, &link->frame))
             continue;
         kept[count++] =
-            (struct walk_frame){code->name, code->file, .line = code_line_at(python, code, unit)};
+            (struct walk_frame){code->name, code->file, .line = code_line_at(python, code, unit),
+                                .first_line = (int)code->head.first_line};
         if (!out->count)
             scratch->innermost = link->address;
     }

@@ -71,15 +71,17 @@ static void take_stack(struct tick *tick, struct thread *thread, const struct re
                        int64_t before_end_us)
 {
     struct thread_waits *part = thread_waits_of(thread);
-    struct process_waits *process = process_waits_of(thread->process);
+    struct process_waits *owner = process_waits_of(thread->process);
 
-    part->stack = spots_find_stack(tick, report->stack);
+    if (report->stack != part->stack_hash || !part->stack) /* we may have forgotten it since */
+        part->stack = spots_find_stack(tick, report->stack);
+    part->stack_hash = report->stack;
     part->queued_level = report->share / (WHOLE_SHARE / LEVEL_OF_ONE);
     spots_place_thread(tick, part, before_end_us);
     store_set(tick->store, thread->entity, M_WAIT_STACK, part->stack ? part->stack : UNKNOWN);
     if (report->state == WAIT_RUNNING || report->state == WAIT_PAGING) {
-        process->running_stack = part->stack;
-        process->ran_tick = tick->number;
+        owner->running_stack = part->stack;
+        owner->ran_tick = tick->number;
     }
     if (report->python_name && part->entry && part->entry->entity) {
         keep_text(tick->store, thread->entity, A_PYTHON_NAME,

@@ -243,6 +243,10 @@ static void explain_path(struct picture *picture, struct seen_thread *thread,
         picture_read_memory(
             picture, thread, address, name,
             (size_t)min64(sizeof name - 1, (int64_t)(page_bytes - address % page_bytes)));
+    if (!thread_has_stayed(picture, thread, call)) { /* so its memory may hold anything by now */
+        add_storage(&thread->wait, "");
+        return;
+    }
     if (*name != '/')
         descriptor_read_link(picture, thread->tid, at ? (int)call->arguments[0] : AT_FDCWD, folder);
     snprintf(path, sizeof path, "%s%s%s", folder, *folder && *name ? "/" : "", name);

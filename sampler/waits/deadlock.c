@@ -79,7 +79,8 @@ static bool is_member(struct picture *picture, struct seen_thread *thread)
     return waiters > 1 || thread->wait.tid == thread->tid;
 }
 
-/* Any handler could post a semaphore. Python has one for Ctrl-C whatever the program does. */
+/* An alarm may end any wait, and any handler could post a semaphore. Python has one for Ctrl-C
+ * whatever the program does. */
 static bool may_await_signal(struct picture *picture, const struct seen_thread *thread)
 {
     const uint64_t awaited = SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGHUP) |
@@ -87,8 +88,18 @@ static bool may_await_signal(struct picture *picture, const struct seen_thread *
                              SIGNAL_BIT(SIGIO) | ~UINT64_C(0) << (SIGRTMIN - 1);
     struct task_status status;
 
-    return is_guess(thread) && (!picture_read_status(picture, thread->process->pid, 0, &status) ||
-                                status.caught_signals & awaited);
+    return !picture_read_status(picture, thread->process->pid, 0, &status) ||
+           status.caught_signals & (is_guess(thread) ? awaited : SIGNAL_BIT(SIGALRM));
+}
+
+/* As with make's jobserver, whoever started the job may hold a pipe's end too. */
+static bool shares_pipe_with_stranger(struct picture *picture, const struct seen_thread *thread)
+{
+    for (size_t i = 0; i < thread->wait.lead_count; i++)
+        if (thread->wait.leads[i].state == WAIT_PIPE &&
+            openers_may_have_stranger(picture, &thread->wait.leads[i]))
+            return true;
+    return false;
 }
 
 /* What we remember may be old, and a storm may have kept a thread from us. */
@@ -98,6 +109,7 @@ static bool confirm(struct picture *picture, struct seen_thread *start, struct c
         const struct seen_process *process = closure->threads[i]->process;
         thread_inspect(picture, closure->threads[i]);
         if (may_await_signal(picture, closure->threads[i]) ||
+            shares_pipe_with_stranger(picture, closure->threads[i]) ||
             proc_count_threads(picture->files, process->pid) !=
                 (int64_t)(process->active.count + process->idle.count))
             return false;

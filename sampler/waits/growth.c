@@ -9,7 +9,7 @@
 #include "sampler/waits/internal.h"
 #include "store/holders.h"
 
-enum { LAYERS_MAX = 8 };
+enum { LAYERS_MAX = 16, STORED_FROM_ONE_IN = 50 };
 
 struct layers {
     struct layer {
@@ -24,22 +24,47 @@ struct growth {
     int64_t peak_bytes;
 };
 
-/* The smallest gives way. Its bytes join a neighbour's, so that the sum holds. */
+static size_t find_layer(const struct layers *layers, uint32_t stack)
+{
+    size_t at = 0;
+
+    while (at < layers->count && layers->items[at].stack != stack)
+        at++;
+    return at;
+}
+
+/* When they run out, the smallest joins the layer of what nobody is known to have taken. */
 static void push(struct layers *layers, uint32_t stack, int64_t bytes)
 {
     struct layer *items = layers->items;
-    size_t at = 0, least = 0;
 
-    for (; at < layers->count && items[at].stack != stack; at++)
-        least = items[at].bytes < items[least].bytes ? at : least;
-    if (at == LAYERS_MAX) {
-        items[least ? least - 1 : 1].bytes += items[least].bytes;
-        memmove(&items[least], &items[least + 1], (--at - least) * sizeof *items);
-        layers->count--;
+    while (find_layer(layers, stack) == LAYERS_MAX) {
+        size_t least = !items[0].stack, unknown = find_layer(layers, 0);
+        for (size_t i = 0; i < LAYERS_MAX; i++)
+            least = items[i].stack && items[i].bytes < items[least].bytes ? i : least;
+        items[least].stack = 0;
+        if (unknown < LAYERS_MAX) {
+            items[unknown].bytes += items[least].bytes;
+            memmove(&items[least], &items[least + 1], (--layers->count - least) * sizeof *items);
+        }
     }
+    size_t at = find_layer(layers, stack);
     if (at == layers->count)
         items[layers->count++] = (struct layer){stack};
     items[at].bytes += bytes;
+}
+
+/* All that one line of the user's has called is one layer. */
+static uint32_t up_to_users(const struct call_tree *calls, uint32_t stack)
+{
+    for (uint32_t outer = stack; outer;) {
+        const uint32_t *item = call_tree_item(calls, CALL_TREE_STACKS, outer);
+        if (call_tree_item(calls, CALL_TREE_FRAMES, item[STACK_FRAME])[FRAME_FLAGS] &
+            FRAME_IS_USERS)
+            return outer;
+        outer = item[STACK_CALLER];
+    }
+    return stack;
 }
 
 static void pop(struct layers *layers, int64_t bytes)
@@ -77,7 +102,9 @@ static void follow(struct tick *tick, struct process *process)
         return;
     if (bytes > part->rss_bytes) /* what it had when we found it, it did not take just now */
         push(&part->growth->now,
-             process->is_new && process->predates_run ? 0 : running_stack(tick, process),
+             process->is_new && process->predates_run
+                 ? 0
+                 : up_to_users(&tick->store->calls, running_stack(tick, process)),
              bytes - part->rss_bytes);
     else
         pop(&part->growth->now, part->rss_bytes - bytes);
@@ -85,6 +112,24 @@ static void follow(struct tick *tick, struct process *process)
     if (bytes > part->growth->peak_bytes) {
         part->growth->peak_bytes = bytes;
         part->growth->at_peak = part->growth->now;
+    }
+}
+
+/* An attribute has little room, so the small ones go as one, with no stack. */
+static void add_layers(struct buffer *list, size_t place, const struct layers *layers)
+{
+    int64_t left = 0;
+
+    for (size_t i = 0; i < layers->count; i++)
+        left += layers->items[i].bytes;
+    int64_t least = left / STORED_FROM_ONE_IN;
+    for (size_t i = 0; i <= layers->count; i++) {
+        struct layer layer = i < layers->count ? layers->items[i] : (struct layer){0, left};
+        if (i < layers->count && (!layer.stack || layer.bytes < least))
+            continue;
+        buffer_printf(list, "%zu %" PRIu32 " %" PRId64 "%c", place, layer.stack, layer.bytes / KIB,
+                      FACT_ITEM_END);
+        left -= layer.bytes;
     }
 }
 
@@ -98,9 +143,8 @@ static void store_peak(struct tick *tick, bool is_now)
         const struct process *process = intmap_get(&tick->tree->by_pid, each->pid);
         const struct growth *growth = process ? process_waits_of(process)->growth : NULL;
         const struct layers *layers = !growth ? NULL : is_now ? &growth->now : &growth->at_peak;
-        for (size_t i = 0; layers && i < layers->count; i++)
-            buffer_printf(&list, "%zu %" PRIu32 " %" PRId64 "%c", (size_t)(each - holders.items),
-                          layers->items[i].stack, layers->items[i].bytes / KIB, FACT_ITEM_END);
+        if (layers)
+            add_layers(&list, (size_t)(each - holders.items), layers);
     }
     store_set_fact(tick->store, tick->tree->entity, A_PEAK_STACKS, UNKNOWN, buffer_span(&list));
     buffer_free(&list);

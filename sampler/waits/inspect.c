@@ -82,6 +82,16 @@ static void guess(struct picture *picture, struct seen_thread *thread, bool is_p
         thread->wait.rank = RANK_STORAGE;
 }
 
+bool thread_has_stayed(struct picture *picture, struct seen_thread *thread, const struct call *call)
+{
+    struct call now;
+    struct span text;
+
+    return picture_read(picture, thread->process->pid, thread->tid, "syscall",
+                        proc_is_held(thread->syscall) ? &thread->syscall : NULL, &text) == 0 &&
+           procfs_parse_syscall(text, &now) == 0 && memcmp(&now, call, sizeof now) == 0;
+}
+
 /* A 32-bit program has other numbers for its calls. */
 static bool is_native(const struct call *call)
 {

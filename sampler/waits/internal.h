@@ -50,6 +50,7 @@ struct thread_waits {
     struct entry *entry;
     bool is_counted; /* it stands for a task of its operator */
     bool has_left;
+    int64_t stack_hash;
     uint32_t stack;
     int queued_level;
     uint32_t spots[2]; /* the second is for the time that it is queued */

@@ -37,6 +37,7 @@ static void move_letter(struct letter *to, struct letter *from)
 {
     struct buffer threads = to->threads, avoided = to->avoided;
 
+    threads.failed |= from->threads.failed;
     append(&threads, &from->threads);
     buffer_reset(&avoided);
     buffer_add(&avoided, from->avoided.data, from->avoided.len);
@@ -52,8 +53,10 @@ static void move_reports(struct reports *to, struct reports *from)
 
     /* Offsets need their texts, so it is all or nothing. */
     if (from->items.failed || from->texts.failed || !buffer_reserve(&to->items, from->items.len) ||
-        !buffer_reserve(&to->texts, from->texts.len))
+        !buffer_reserve(&to->texts, from->texts.len)) {
         from->items.len = from->texts.len = 0;
+        to->has_lost = true;
+    }
     for (size_t i = 0; i < from->items.len / sizeof *items; i++) {
         items[i].on += items[i].on ? shift : 0;
         items[i].python_name += items[i].python_name ? shift : 0;
@@ -75,12 +78,15 @@ static void look(struct picture *picture, int64_t weight_ns)
     picture->walker.last_running = picture->walker.running;
     picture->walker.running = 0;
     LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link)
-        thread_begin_inspecting(picture, thread);
+        if (!picture->errand->is_cancelled)
+            thread_begin_inspecting(picture, thread);
     walker_collect(picture);
     LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link)
         if (thread == thread->process->main && thread->is_known &&
             thread->news_ns < picture->tick_ns && !thread_is_running(thread))
             thread_check_stopped(picture, thread);
+    if (picture->errand->is_cancelled)
+        return;
     bool is_stalled = chain_follow(picture);
     deadlock_check(picture);
     report_waits(picture);
@@ -140,6 +146,7 @@ static void keep_looking(struct errand *errand)
 
         looker->began_ns = picture->now_ns = clock_now_ns();
         picture_take_letter(picture, &looker->taken);
+        bool has_lost = looker->taken.threads.failed;
         buffer_reset(&looker->taken.threads);
         look(picture, weight_ns);
         looker->began_ns = 0;
@@ -150,6 +157,7 @@ static void keep_looking(struct errand *errand)
         pthread_mutex_lock(&looker->mutex);
         move_reports(&looker->reports, &picture->reports);
         looker->reports.cost_ns += cost_ns;
+        looker->reports.has_lost |= has_lost;
     }
     looker->is_looping = false;
     pthread_mutex_unlock(&looker->mutex);
@@ -191,7 +199,7 @@ bool looker_exchange(struct looker *looker, const struct tick *tick, struct lett
 
     buffer_reset(&spent.items);
     buffer_reset(&spent.texts);
-    spent.cost_ns = spent.walks = spent.dropped_walks = 0;
+    spent = (struct reports){spent.items, spent.texts};
     pthread_mutex_lock(&looker->mutex);
     move_letter(&looker->letter, letter);
     *reports = looker->reports;

@@ -58,13 +58,14 @@ struct report {
 
 /* Its name, file and library follow, each ended by NUL. */
 struct frame_head {
-    int line, flags;
+    int line, flags, first_line;
 };
 
 struct reports {
     struct buffer items; /* of struct report */
     struct buffer texts;
     int64_t cost_ns, walks, dropped_walks;
+    bool has_lost; /* news or reports, for lack of memory, so its picture can't be trusted */
 };
 
 struct looker;

@@ -248,3 +248,15 @@ const char *openers_name_stranger(struct picture *picture, const struct lead *le
         seek_stranger(picture, lead, stranger);
     return stranger && *stranger->name ? stranger->name : NULL;
 }
+
+bool openers_may_have_stranger(struct picture *picture, const struct lead *lead)
+{
+    /* Not under the file's own key, which would say that nobody in the tree holds it. */
+    int64_t key = ~stranger_key(lead);
+    struct stranger *stranger = intmap_get(&picture->strangers, key);
+
+    if (!stranger && allowance_is_left(picture, picture->stranger_scans) &&
+        (stranger = intmap_add_new(&picture->strangers, key, sizeof *stranger)))
+        seek_stranger(picture, lead, stranger);
+    return !stranger || *stranger->name;
+}

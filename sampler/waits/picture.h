@@ -271,6 +271,9 @@ void thread_inspect(struct picture *picture, struct seen_thread *thread);
 /* The same, for many at once: walker_collect finishes those that are running. */
 void thread_begin_inspecting(struct picture *picture, struct seen_thread *thread);
 void thread_finish_inspecting(struct picture *picture, struct seen_thread *thread);
+/* Reads whether it is still in that call. */
+bool thread_has_stayed(struct picture *picture, struct seen_thread *thread,
+                       const struct call *call);
 /* For a main thread that has just gone quiet. */
 void thread_check_stopped(struct picture *picture, struct seen_thread *thread);
 /* Of a running thread: how much of its time, up to WHOLE_SHARE, it is queued for a CPU. */
@@ -292,6 +295,7 @@ enum place place_of_native(const struct walk *walk, bool is_awake, bool has_call
 enum place place_of_python(const struct walk *walk);
 /* Corrects its wait by what its frames say. */
 void place_explain(struct picture *picture, struct seen_thread *thread);
+bool library_is_users(const char *path);
 bool frame_is_users(const struct walk_frame *frame);
 bool frame_is_import(const struct walk_frame *frame);
 bool frame_runs_python(const struct walk_frame *frame);
@@ -339,6 +343,7 @@ enum holding openers_each(struct picture *picture, const struct seen_process *wa
                           const struct lead *lead, opener_taker *take, void *context);
 /* "less (1234)", or NULL. It lasts until the look ends. */
 const char *openers_name_stranger(struct picture *picture, const struct lead *lead);
+bool openers_may_have_stranger(struct picture *picture, const struct lead *lead);
 /* True if it could bring them all up to date. */
 bool openers_rescan(struct picture *picture);
 void openers_note_run(struct picture *picture, struct seen_process *process);

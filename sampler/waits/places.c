@@ -180,23 +180,40 @@ static bool has_any(const char *text, const char *const *parts)
     return text && *parts;
 }
 
-bool frame_is_users(const struct walk_frame *frame)
+bool library_is_users(const char *path)
 {
-    static const char *const python_libraries[] = {
-        "/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "<frozen ", NULL};
     static const char *const installed[] = {"/lib/", "/lib64/", "/libexec/", "/site-packages/",
                                             NULL};
-    static const char *const foreign_sources[] = {"/usr/include/",     "/include/c++/", "/rustc/",
-                                                  "/.cargo/registry/", "/library/std/", NULL};
-    static const char *const foreign_names[] = {"std::", "core::", "alloc::", "__", "_start"};
+
+    return starts_with(path, "/") && !has_any(path, installed) && !starts_with(path, "/usr/bin/") &&
+           !starts_with(path, "/usr/sbin/") &&
+           !frame_is_of_interpreter(&(struct walk_frame){.library = path});
+}
+
+/* Libraries make code at run time, and call it <something>. So do -c, a pipe and a notebook. */
+static bool python_file_is_users(const char *file)
+{
+    static const char *const libraries[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
+                                            "/lib64/python3", NULL};
+    static const char *const typed[] = {"<string>", "<stdin>", "<ipython-input", "<python-input",
+                                        NULL};
+
+    return file && (*file == '<' ? has_any(file, typed) : !has_any(file, libraries));
+}
+
+bool frame_is_users(const struct walk_frame *frame)
+{
+    static const char *const foreign_sources[] = {
+        "/usr/include/",     "/include/c++/", "/rustc/", "/rust/deps/",
+        "/.cargo/registry/", "/library/std/", NULL};
+    static const char *const foreign_names[] = {
+        "std::", "core::", "alloc::", "hashbrown::", "__", "_start"};
 
     if (!frame->library)
-        return frame->name && frame->file && !has_any(frame->file, python_libraries);
+        return frame->name && python_file_is_users(frame->file);
     for (size_t i = 0; i < COUNT_OF(foreign_names); i++)
         if (starts_with(frame->name, foreign_names[i]))
             return false;
-    return frame->name && *frame->library == '/' && !has_any(frame->library, installed) &&
-           !starts_with(frame->library, "/usr/bin/") &&
-           !starts_with(frame->library, "/usr/sbin/") && !has_any(frame->file, foreign_sources) &&
-           !frame_is_of_interpreter(frame);
+    return frame->name && library_is_users(frame->library) &&
+           !has_any(frame->file, foreign_sources);
 }

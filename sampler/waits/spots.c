@@ -1,4 +1,5 @@
 /* Puts the looker's stacks into the store's call tree, and keeps each spot's level. */
+#include "base/files.h"
 #include "sampler/waits/internal.h"
 
 enum { ON_TEXTS_MAX = 256 };
@@ -11,9 +12,22 @@ struct spot_count {
 
 static uint32_t intern_text(struct tick *tick, const char *text)
 {
-    if (!tick->config->arguments)
-        text = frame_text_redacted(span_from(text)).at;
     return call_tree_intern_text(&tick->store->calls, store_newest(tick->store), text);
+}
+
+static uint32_t intern_label(struct tick *tick, const char *text)
+{
+    return call_tree_intern_label(&tick->store->calls, store_newest(tick->store), text);
+}
+
+/* A path that is too long keeps its end. */
+static const char *kept_part(const struct tick *tick, const char *path)
+{
+    size_t len = strlen(path);
+
+    if (!tick->config->arguments)
+        return path + files_folder_len(path);
+    return len > FRAME_TEXT_MAX ? path + len - FRAME_TEXT_MAX : path;
 }
 
 static uint32_t intern(struct tick *tick, enum call_tree_table table, const uint32_t *fields)
@@ -31,10 +45,11 @@ static bool take_frame(struct tick *tick, struct span *frames, uint32_t *stack)
     memcpy(&head, span_take(frames, sizeof head).at, sizeof head);
     for (int field = FRAME_NAME; field <= FRAME_LIBRARY; field++) {
         const char *text = span_take(frames, strlen(frames->at) + 1).at;
-        fields[field] = intern_text(tick, text);
+        fields[field] = intern_text(tick, field == FRAME_NAME ? text : kept_part(tick, text));
         is_whole &= fields[field] || !*text;
     }
     fields[FRAME_LINE] = (uint32_t)max64(0, head.line);
+    fields[FRAME_FIRST_LINE] = (uint32_t)max64(0, head.first_line);
     fields[FRAME_FLAGS] = (uint32_t)head.flags;
     uint32_t frame = is_whole ? intern(tick, CALL_TREE_FRAMES, fields) : 0;
     uint32_t inner = frame ? intern(tick, CALL_TREE_STACKS, (uint32_t[]){*stack, frame}) : 0;
@@ -45,8 +60,8 @@ static bool take_frame(struct tick *tick, struct span *frames, uint32_t *stack)
 static void note_full(struct tick *tick)
 {
     tick->counts[M_SHORTENED_STACKS]++;
-    tick_note(tick, "The job has too many different stacks to keep, so later ones lack their inner "
-                    "frames.");
+    tick_note(tick, "The job has too many different stacks to keep, so later ones lack some or all "
+                    "of their frames.");
 }
 
 void spots_define_stack(struct tick *tick, int64_t hash, struct span frames)
@@ -67,19 +82,15 @@ uint32_t spots_find_stack(const struct tick *tick, int64_t hash)
     return (uint32_t)(uintptr_t)intmap_get(&waits_of(tick)->spots.stacks_by_hash, hash);
 }
 
-/* With the table full, the time goes to the nearest caller that has a spot. */
-static uint32_t find_spot(struct tick *tick, uint32_t fields[CALL_TREE_FIELDS_MAX])
+static uint32_t find_spot(struct tick *tick, uint32_t *fields)
 {
     uint32_t spot = intern(tick, CALL_TREE_SPOTS, fields);
 
-    if (!spot)
-        note_full(tick);
-    while (!spot && fields[SPOT_STACK]) {
-        fields[SPOT_STACK] =
-            call_tree_item(&tick->store->calls, CALL_TREE_STACKS, fields[SPOT_STACK])[STACK_CALLER];
-        spot = intern(tick, CALL_TREE_SPOTS, fields);
-    }
-    return spot;
+    if (spot)
+        return spot;
+    note_full(tick);
+    fields[SPOT_STACK] = 0;
+    return intern(tick, CALL_TREE_SPOTS, fields);
 }
 
 static void change(struct tick *tick, uint32_t spot, int64_t level, int64_t pending)
@@ -109,8 +120,8 @@ uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint3
     if (key && (intmap_get(&spots->objects, key) ||
                 (spots->objects.count < ON_TEXTS_MAX && intmap_put(&spots->objects, key, spots))))
         on = intern_text(tick, end->on);
-    return find_spot(tick, (uint32_t[]){intern_text(tick, end->operator_name),
-                                        intern_text(tick, wait_kinds[end->state].name), on, stack,
+    return find_spot(tick, (uint32_t[]){intern_label(tick, end->operator_name),
+                                        intern_label(tick, wait_kinds[end->state].name), on, stack,
                                         SPOT_OF_WALL});
 }
 
@@ -136,10 +147,10 @@ void spots_place_thread(struct tick *tick, struct thread_waits *part, int64_t be
             enum wait_state state = is_queued         ? WAIT_QUEUED
                                     : entry->is_awake ? WAIT_RUNNING
                                                       : entry->state;
-            spot = find_spot(tick,
-                             (uint32_t[]){intern_text(tick, entry->entity->is.name),
-                                          intern_text(tick, wait_kinds[state].name), 0, part->stack,
-                                          part->is_counted ? SPOT_OF_TASK : SPOT_OF_THREAD});
+            spot = find_spot(tick, (uint32_t[]){intern_label(tick, entry->entity->is.name),
+                                                intern_label(tick, wait_kinds[state].name), 0,
+                                                part->stack,
+                                                part->is_counted ? SPOT_OF_TASK : SPOT_OF_THREAD});
         }
         if (spot == part->spots[is_queued] && level == part->levels[is_queued])
             continue;

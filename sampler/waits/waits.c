@@ -81,7 +81,7 @@ static void write_letter(struct tick *tick)
             EACH_THREAD (thread, process)
                 tell_of(tick, thread);
     }
-    waits->must_tell_all = letter->threads.failed;
+    waits->must_tell_all = false;
     letter->now_ns = tick->now_ns;
     letter->first_ns = tick->first_ns;
     letter->interval_ns = tick->config->interval_ns;
@@ -95,6 +95,11 @@ static void exchange(struct tick *tick)
 
     if (waits->looker && looker_abandon_if_blocked(waits->looker, tick))
         waits->looker = NULL;
+    if (waits->reports.has_lost) {
+        tick->counts[M_FAILED_ALLOCATIONS]++;
+        looker_close(waits->looker, tick);
+        waits->looker = NULL;
+    }
     if (!waits->looker && !waits->has_failed) {
         waits->must_tell_all = !is_first;
         waits->looker = looker_open(

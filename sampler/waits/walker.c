@@ -18,7 +18,7 @@ enum { DEFINED_MAX = 1 << 16, WALKS_PART_OF_CORE = 100 };
 static void add_frame(struct buffer *draft, const struct walk_frame *frame, unsigned flags)
 {
     const char *texts[] = {frame->name, frame->file, frame->library};
-    struct frame_head head = {frame->line, (int)flags};
+    struct frame_head head = {frame->line, (int)flags, frame->first_line};
 
     buffer_add(draft, &head, sizeof head);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -91,15 +91,12 @@ void walker_forget(struct seen_process *process)
     process->python_retry_ns = process->python_gap_ns = 0;
 }
 
-/* Makes every version's frames alike: before 3.11 a name has no class, and from 3.12 a
- * comprehension has no frame. */
-static void simplify(struct walk *walk)
+/* From Python 3.12 a comprehension has no frame. This makes the earlier versions alike. */
+static void inline_comprehensions(struct walk *walk)
 {
     size_t kept = 0;
 
     for (struct walk_frame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
-        const char *dot = frame->name ? strrchr(frame->name, '.') : NULL;
-        frame->name = dot ? dot + 1 : frame->name;
         if (frame + 1 < walk->frames + walk->count && frame->name && *frame->name == '<' &&
             strstr(frame->name, "comp>"))
             frame[1].line = frame->line;
@@ -125,7 +122,7 @@ static bool draft_python(struct picture *picture, struct seen_thread *thread, st
         thread->python_place = status == -EAGAIN ? thread->python_place : PLACE_ANYWHERE;
         return status != -EAGAIN;
     }
-    simplify(walk);
+    inline_comprehensions(walk);
     thread->python_place = place_of_python(walk);
     if (walk->is_cut)
         add_note(draft, FRAME_CUT);
@@ -191,6 +188,8 @@ static struct native *native_of(struct picture *picture, struct seen_process *pr
 
     if (!walker->has_opened && natives_open(&walker->natives))
         report_add(picture, (struct report){REPORT_NO_LIBDW}, NULL);
+    if (!walker->has_opened && walker->natives)
+        natives_choose_lines(walker->natives, library_is_users);
     walker->has_opened = true;
     if (!process->native && walker->natives)
         process->native = native_open(walker->natives, picture->files, process->pid);
@@ -206,17 +205,6 @@ static void charge(struct picture *picture, int64_t before_ns)
                          min64(own_cpu_ns() - before_ns, CHARGED_MAX_NS) * WALKS_PART_OF_CORE;
 }
 
-static bool has_stayed(struct picture *picture, struct seen_thread *thread, const struct call *call)
-{
-    struct call now;
-    struct span text;
-
-    return picture_read(picture, thread->process->pid, thread->tid, "syscall",
-                        proc_is_held(thread->syscall) ? &thread->syscall : NULL, &text) == 0 &&
-           procfs_parse_syscall(text, &now) == 0 && now.stack == call->stack &&
-           now.code == call->code;
-}
-
 static void take_asleep(struct picture *picture, struct seen_thread *thread,
                         const struct call *call, bool is_same_wait)
 {
@@ -230,7 +218,7 @@ static void take_asleep(struct picture *picture, struct seen_thread *thread,
         native ? native_walk_asleep(native, thread->tid, call->stack, call->code, &walker->walk)
                : -ENOSYS;
 
-    status = status == 0 && !has_stayed(picture, thread, call) ? -EAGAIN : status;
+    status = status == 0 && !thread_has_stayed(picture, thread, call) ? -EAGAIN : status;
     count_walk(picture, status);
     if (status == 0)
         finish_with_native(picture, thread, &walker->draft);

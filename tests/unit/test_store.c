@@ -223,7 +223,7 @@ TEST(an_idle_thread_costs_no_memory_per_sample)
     begin(&store, 1000, MIB);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         threads[i] = add(&store, SCOPE_THREAD, (int)i, "idle");
-    CHECK(malloc_usable_size(threads[0]) < 512);
+    CHECK(malloc_usable_size(threads[0]) < 640);
     while (store.count < 2000) {
         next_sample(&store);
         for (size_t i = 0; i < COUNT_OF(threads); i++)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from formats import listed_formats
+from formats import listed_formats, warning_of
 from harness import MIB, MSSAMPLE, SANITIZED, run, run_program
 from outputs import one
 from profiles import (
@@ -159,7 +159,7 @@ def test_imported_recording_exports_in_every_format():
     path = imported(kineto_trace())
 
     for name in listed_formats():
-        assert succeed("export", path, "-f", name).stderr == "", name
+        assert succeed("export", path, "-f", name).stderr == warning_of(name), name
     assert {value for series in export(path)["series"] for value in series["values"]} == {None}
 
 

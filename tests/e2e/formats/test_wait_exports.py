@@ -80,6 +80,8 @@ def test_window_has_the_rows_of_the_report_whatever_it_selects(job):
     times = export(job.path)["time_s"]
     for edges in ([], ["--from", f"{times[3]:.9f}s", "--to", f"{times[-4]:.9f}s"]):
         rows = report(job.path, *edges)["wall_time"]
+        for row in rows:
+            del row["functions"]
         assert one(rows, operator="napper", state="timer")["through"] == ["boss"]
         for flags in ([], ["--step=70ms"], ["--scope=cpu"], ["--metric=io.read"], ["--name=boss"]):
             window = export(job.path, *edges, *flags)

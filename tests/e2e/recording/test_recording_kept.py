@@ -8,7 +8,7 @@ version1-import.mss   an import of kineto_trace()
 
 import pytest
 
-from formats import listed_formats
+from formats import listed_formats, warning_of
 from gpus import PROCESS_BYTES, TOTAL_BYTES, WATTS
 from outputs import one, strict_json
 from profiles import BASE_NS, events_of
@@ -95,5 +95,5 @@ def test_import(window):
 @pytest.mark.parametrize("path", [EVENTS, RANK_0, GPUS, IMPORT], ids=lambda path: path.stem)
 def test_every_format_and_the_reader_from_the_page_read_it(path):
     for name in listed_formats():
-        assert succeed("export", path, "-f", name, "-o", "out").stderr == "", name
+        assert succeed("export", path, "-f", name, "-o", "out").stderr == warning_of(name), name
     assert_doc_reader_agrees(export(path), path)

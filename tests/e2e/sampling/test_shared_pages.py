@@ -132,5 +132,7 @@ def test_an_operator_has_the_memory_that_it_adds(sample, workers):
     job.await_value("tree", "memory.private", lambda private: private < (8 * workers + 4) * MIB)
     operators = job.finish()["operators"]
 
-    assert one(operators, name="worker")["peak_bytes"] == pytest.approx(workers * 8 * MIB, rel=0.1)
+    # Pages are measured again only once 2% of the tree may have changed.
+    added = pytest.approx(workers * 8 * MIB, rel=0.1, abs=4 * MIB)
+    assert one(operators, name="worker")["peak_bytes"] == added
     assert one(operators, name="actor")["peak_bytes"] == pytest.approx(128 * MIB, rel=0.05)

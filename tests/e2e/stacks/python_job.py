@@ -22,9 +22,7 @@ def frames_from(frame):
     frames = []
     while frame:
         code = frame.f_code
-        frames.append(
-            [getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno]
-        )
+        frames.append([code.co_name, code.co_filename, frame.f_lineno])
         frame = frame.f_back
     return frames
 

@@ -133,6 +133,26 @@ def test_a_wait_for_the_gil_leads_to_its_holder(sample):
     assert rows_of(one(summary["operators"], name="main")["waits"], state="gil")
 
 
+def test_methods_of_one_name_stay_apart(sample):
+    code = """
+        class First:
+            def forward(self):
+                sys.stdin.readline()
+        class Second:
+            def forward(self):
+                sys.stdin.read()
+        First().forward()
+        Second().forward()
+    """
+    job = sample("-o", "run.mss", "--", *python(code))
+    await_row(job, state="pipe")
+    job.await_samples(10)
+    job.resume()
+    wait_until(lambda: ":7)" in run("stacks", "run.mss").stdout, "the second")
+    functions = kill_job(job)["operators"][0]["functions"]
+    assert {each["line"] for each in rows_of(functions, name="forward")} == {4, 7}
+
+
 def test_an_import_is_named(sample):
     Path("slow.py").write_text("import time\ntime.sleep(1000)\n")
     job = sample("-o", "run.mss", "--", *python("import slow"))

@@ -1,5 +1,6 @@
 """Deadlocks, stalls and `mssample stacks`."""
 
+import os
 import socket
 import time
 
@@ -109,6 +110,27 @@ def test_rest_and_work_are_neither_a_stall_nor_a_deadlock(sample, terminal, tmp_
         job.await_samples(1)
     jobs["a prompt"].await_samples(30)
     assert {name: job.warnings for name, job in jobs.items() if job.warnings} == {}
+
+
+AWAITS_ALARM = """
+    import signal
+    signal.signal(signal.SIGALRM, lambda *_: ring.set())
+    threading.Thread(target=(ring := threading.Event()).wait).start()
+    ring.wait()
+"""
+
+
+def test_a_cycle_with_a_way_out_is_no_deadlock(sample, cleanup):
+    ends = os.pipe()
+    for end in ends:
+        cleanup.callback(os.close, end)
+    shares_pipe = ["bash", "-c", f"head -c1 <&{ends[0]}; true"]
+    jobs = [
+        sample("--stall", "2s", "--", *python(AWAITS_ALARM)),
+        sample("--", *shares_pipe, pass_fds=ends),
+    ]
+    wait_until(lambda: STALLED in jobs[0].stderr, "the stall")
+    assert not any("deadlock" in job.stderr for job in jobs)
 
 
 HUNG = {

@@ -45,6 +45,12 @@ def test_a_pipeline_goes_to_the_stage_that_works(sample, actor_named):
     assert rows_of(one(kill_job(job)["operators"], name="wc")["waits"], state="pipe", on="cat")
 
 
+def test_a_script_waits_for_its_foreground(sample, actor_named):
+    job = sample("--", "bash", "-c", f"{actor_named('stage')} spin <&0 & sleep 1000; true")
+    await_row(job, state="timer", operator="sleep")
+    kill_job(job)
+
+
 def test_make_waits_for_its_recipes(sample):
     Path("Makefile").write_text("all: a b\na b:\n\t@sleep 1000\n")
     job = sample("--", "make", "-j2")
