@@ -124,10 +124,8 @@ static struct seen_thread *add_thread(struct picture *picture, struct seen_proce
 {
     struct seen_thread *thread = intmap_add_new(&picture->threads, tid, sizeof *thread);
 
-    if (!thread) {
-        drop_if_empty(picture, process);
+    if (!thread)
         return NULL;
-    }
     thread->process = process;
     thread->tid = tid;
     list_append(&process->active, &thread->link);
@@ -198,8 +196,10 @@ static void take_news(struct picture *picture, const struct thread_news *news)
     struct seen_process *process = intmap_get(&picture->processes, news->pid);
     if (!process && !(process = add_process(picture, news->pid, NULL)))
         return;
-    if (!thread && !(thread = add_thread(picture, process, news->tid)))
+    if (!thread && !(thread = add_thread(picture, process, news->tid))) {
+        drop_if_empty(picture, process);
         return;
+    }
     update_process(picture, process, news);
     thread->is_ours |= news->is_ours;
     thread->has_woken |= thread->is_known && thread->read_look && news->run_ns != thread->run_ns;
@@ -271,8 +271,8 @@ static void find_children_of(struct picture *picture, struct seen_process *proce
         if (intmap_get(&picture->threads, pid) || intmap_get(&picture->processes, pid))
             continue;
         struct seen_process *child = add_process(picture, (int)pid, process);
-        if (child)
-            add_thread(picture, child, (int)pid);
+        if (child && !add_thread(picture, child, (int)pid))
+            drop_if_empty(picture, child);
     }
 }
 

@@ -67,7 +67,14 @@ struct habit {
 };
 
 /* What a thread's frames say of it. */
-enum place { PLACE_ANYWHERE, PLACE_COLLECTIVE, PLACE_DEVICE, PLACE_BARRIER, PLACE_IDLE };
+enum place {
+    PLACE_ANYWHERE,
+    PLACE_COLLECTIVE,
+    PLACE_DEVICE,
+    PLACE_BARRIER,
+    PLACE_LOCK,
+    PLACE_IDLE
+};
 
 struct seen_thread {
     struct link link; /* in `active`, the latest to run first; or in `idle` */
@@ -275,7 +282,7 @@ void thread_finish_inspecting(struct picture *picture, struct seen_thread *threa
 bool thread_has_stayed(struct picture *picture, struct seen_thread *thread,
                        const struct call *call);
 /* For a main thread that has just gone quiet. */
-void thread_check_stopped(struct picture *picture, struct seen_thread *thread);
+void thread_check_stopped(struct picture *picture, struct seen_thread *main);
 /* Of a running thread: how much of its time, up to WHOLE_SHARE, it is queued for a CPU. */
 int thread_queued_share(struct picture *picture, struct seen_thread *thread);
 void wait_add_lead(struct wait *wait, struct lead lead, const char *on);

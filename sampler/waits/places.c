@@ -44,6 +44,10 @@ static const struct recognised {
     {NULL, "libiomp", AWAKE | AT_TOP, PLACE_BARRIER},
     {"exec_blas_async_wait", NULL, AWAKE | AT_TOP, PLACE_BARRIER},
     {"blas_thread_server", NULL, AWAKE | AT_TOP, PLACE_BARRIER},
+
+    /* Java waits for `synchronized` with a timeout, which would pass for a sleep. */
+    {"ObjectMonitor::enter", NULL, ASLEEP, PLACE_LOCK},
+    {"ObjectMonitor::EnterI", NULL, ASLEEP, PLACE_LOCK},
 };
 
 /* Where Python's standard library waits for work: a function, and the end of its file's path. */
@@ -137,6 +141,12 @@ static void explain_python_lock(struct picture *picture, struct seen_thread *thr
 
 void place_explain(struct picture *picture, struct seen_thread *thread)
 {
+    static const struct wait waits[] = {
+        [PLACE_COLLECTIVE] = {WAIT_COLLECTIVE, RANK_PEERS},
+        [PLACE_DEVICE] = {WAIT_DEVICE, RANK_PEERS},
+        [PLACE_BARRIER] = {WAIT_THREAD, RANK_IDLE, REACH_SIBLINGS},
+        [PLACE_LOCK] = {WAIT_LOCK, RANK_BLOCKED, REACH_SIBLINGS},
+    };
     struct wait *wait = &thread->wait;
     bool is_awake = wait->is_awake;
 
@@ -146,10 +156,7 @@ void place_explain(struct picture *picture, struct seen_thread *thread)
         (!is_awake && wait->rank >= RANK_STOPPED))
         return;
     wait_clear(wait);
-    *wait = thread->place == PLACE_BARRIER
-                ? (struct wait){WAIT_THREAD, RANK_IDLE, REACH_SIBLINGS}
-                : (struct wait){thread->place == PLACE_DEVICE ? WAIT_DEVICE : WAIT_COLLECTIVE,
-                                RANK_PEERS};
+    *wait = waits[thread->place];
     wait->signature = thread->spin_hash;
     wait->is_awake = is_awake;
     wait->is_open = true;

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "cli/comparison.h"
 #include "export/formats.h"
+#include "export/stacks.h"
 #include "export/summary/summary.h"
 #include "recording/reader.h"
 
@@ -106,6 +107,30 @@ static void summarize(const struct recording *recording, const struct query *que
     summary_free(&summary);
 }
 
+static int write_stacks(void *out, const struct store *store, struct range range)
+{
+    int64_t sample = stacks_choose_sample(store, range);
+    struct stacks stacks = {0};
+
+    if (sample != NO_SAMPLE && stacks_add(&stacks, store, sample) == 0 &&
+        stacks_group(&stacks) == 0) {
+        stacks_write_json(&stacks, out);
+        stacks_write_text(&stacks, &((struct stream *)out)->buffer);
+    }
+    stacks_free(&stacks);
+    return 0;
+}
+
+static void show_stacks(const struct recording *recording, struct query query, struct stream *out)
+{
+    struct view view;
+
+    query.wants_stacks = true;
+    view_init(&view, &query, write_stacks, out);
+    require_one_line(view_fill(&view, reading_source(&(struct reading){.recording = recording})));
+    view_free(&view);
+}
+
 /* An input's size picks one reading of it, since all of them would take several times as long. */
 static void query(const struct recording *recording, size_t size)
 {
@@ -122,11 +147,13 @@ static void query(const struct recording *recording, size_t size)
 
     while (formats[format_count].name)
         format_count++;
-    size_t choice = size / COUNT_OF(queries) % (format_count + 2);
+    size_t choice = size / COUNT_OF(queries) % (format_count + 3);
     if (choice < format_count)
         require_one_line(
             formats[choice].write(reading_source(&(struct reading){.recording = recording}),
                                   &(struct selection){.query = *window}, &out));
+    else if (choice == format_count + 2)
+        show_stacks(recording, *window, &out);
     else
         summarize(recording, choice == format_count ? window : NULL, &out);
     require(stream_flush(&out) == 0);
