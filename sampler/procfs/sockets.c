@@ -74,21 +74,28 @@ static int ask(struct sockets *sockets, const void *request, size_t request_len,
     return status;
 }
 
-/* Copies what fits of the attribute, and returns how much that was. */
-static size_t take_attribute(const char *payload, size_t len, size_t at, int type, void *out,
-                             size_t size)
+/* Empty if there is none. */
+static struct span find_attribute(const char *payload, size_t len, size_t at, int type)
 {
     for (struct rtattr header; at + sizeof header <= len; at += RTA_ALIGN(header.rta_len)) {
         memcpy(&header, payload + at, sizeof header);
         if (header.rta_len < sizeof header || header.rta_len > len - at)
             break;
-        if (header.rta_type != type)
-            continue;
-        size = (size_t)min64((int64_t)size, header.rta_len - (int64_t)sizeof header);
-        memcpy(out, payload + at + sizeof header, size);
-        return size;
+        if (header.rta_type == type)
+            return (struct span){payload + at + sizeof header, header.rta_len - sizeof header};
     }
-    return 0;
+    return (struct span){payload, 0};
+}
+
+/* Copies what fits of the attribute, and returns how much that was. */
+static size_t take_attribute(const char *payload, size_t len, size_t at, int type, void *out,
+                             size_t size)
+{
+    struct span value = find_attribute(payload, len, at, type);
+
+    size = value.len < size ? value.len : size;
+    memcpy(out, value.at, size);
+    return size;
 }
 
 struct inet_visit {
@@ -217,8 +224,9 @@ static bool take_unix(void *context, const char *payload, size_t len)
     if (len < sizeof message)
         return true;
     memcpy(&message, payload, sizeof message);
-    take_attribute(payload, len, sizeof message, UNIX_DIAG_PEER, &peer, sizeof peer);
-    *out = (struct unix_socket){peer, message.udiag_state == STATE_LISTEN};
+    bool has_peer =
+        take_attribute(payload, len, sizeof message, UNIX_DIAG_PEER, &peer, sizeof peer);
+    *out = (struct unix_socket){peer, message.udiag_state == STATE_LISTEN, has_peer && !peer};
     if (take_attribute(payload, len, sizeof message, UNIX_DIAG_NAME, out->path,
                        sizeof out->path - 1) &&
         !out->path[0])
@@ -235,6 +243,39 @@ int sockets_find_unix(struct sockets *sockets, int64_t inode, struct unix_socket
                                     .udiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
 
     return ask(sockets, &request, sizeof request, false, take_unix, out);
+}
+
+struct queue_search {
+    int64_t client_inode, listener_inode;
+};
+
+static bool search_queue(void *context, const char *payload, size_t len)
+{
+    struct queue_search *search = context;
+    struct unix_diag_msg message;
+    struct span queue = find_attribute(payload, len, sizeof message, UNIX_DIAG_ICONS);
+
+    for (size_t at = 0; at + sizeof(uint32_t) <= queue.len; at += sizeof(uint32_t)) {
+        uint32_t client;
+        memcpy(&client, queue.at + at, sizeof client);
+        if (client == search->client_inode) {
+            memcpy(&message, payload, sizeof message);
+            search->listener_inode = message.udiag_ino;
+        }
+    }
+    return true;
+}
+
+int sockets_find_unix_listener(struct sockets *sockets, int64_t inode, int64_t *listener_inode)
+{
+    struct unix_diag_req request = {.sdiag_family = AF_UNIX,
+                                    .udiag_states = 1U << STATE_LISTEN,
+                                    .udiag_show = UDIAG_SHOW_ICONS};
+    struct queue_search search = {inode, 0};
+    int status = ask(sockets, &request, sizeof request, true, search_queue, &search);
+
+    *listener_inode = search.listener_inode;
+    return status ? status : search.listener_inode ? 0 : -ENOENT;
 }
 
 /* The number after the first such word. TCP's line comes before the other protocols'. */

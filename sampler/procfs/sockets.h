@@ -37,6 +37,7 @@ struct inet_socket {
 struct unix_socket {
     int64_t peer_inode; /* or 0 */
     bool is_listening;
+    bool is_unaccepted;         /* it is connected, but the other end is nobody's yet */
     char path[SOCKET_PATH_MAX]; /* may be empty; an abstract one begins with @ */
 };
 
@@ -49,6 +50,8 @@ int sockets_each(struct sockets *sockets, int family, int protocol,
 /* -ENOENT if there is none. Where there is no such connection, it may give the port's listener. */
 int sockets_find(struct sockets *sockets, const struct inet_id *id, struct inet_socket *out);
 int sockets_find_unix(struct sockets *sockets, int64_t inode, struct unix_socket *out);
+/* The listener in whose queue an unaccepted socket waits. It walks the kernel's whole table. */
+int sockets_find_unix_listener(struct sockets *sockets, int64_t inode, int64_t *listener_inode);
 void sockets_close(struct sockets *sockets);
 
 /* From now on the kernel tells `closings` of each TCP socket that it frees, whoever had it, with

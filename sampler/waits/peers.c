@@ -56,8 +56,21 @@ static void add_idle(struct wait *wait, int64_t key, const char *address)
     wait->is_open = true;
 }
 
+/* Until a connection is accepted, its listener stands for its other end. 0 if that is unknown. */
+static int64_t find_unix_listener(struct picture *picture, struct connection *connection,
+                                  int64_t inode)
+{
+    int64_t before_ns = own_cpu_ns();
+
+    if (!connection->peer_inode && allowance_is_left(picture, picture->dumps)) {
+        sockets_find_unix_listener(&picture->sockets, inode, &connection->peer_inode);
+        allowance_spend(picture, &picture->dumps, before_ns);
+    }
+    return connection->peer_inode;
+}
+
 static void explain_unix(struct picture *picture, struct wait *wait, struct watch watch,
-                         int64_t inode, bool is_alone)
+                         struct connection *connection, int64_t inode, bool is_alone)
 {
     struct unix_socket own, peer = {0};
 
@@ -70,6 +83,8 @@ static void explain_unix(struct picture *picture, struct wait *wait, struct watc
         add_idle(wait, key_of_socket(own.peer_inode), own.path);
         return;
     }
+    if (own.is_unaccepted && !(own.peer_inode = find_unix_listener(picture, connection, inode)))
+        wait->reach |= REACH_SIBLINGS | REACH_CHILDREN | REACH_RELATIVES;
     if (own.peer_inode)
         sockets_find_unix(&picture->sockets, own.peer_inode, &peer);
     bool is_pair = own.peer_inode && !*own.path && !*peer.path;
@@ -191,7 +206,7 @@ void peers_explain(struct picture *picture, struct seen_thread *thread, struct w
     struct connection *connection = connection_of(picture, thread->tid, watch.fd, inode);
 
     if (connection && connection->family == AF_UNIX)
-        explain_unix(picture, &thread->wait, watch, inode, is_alone);
+        explain_unix(picture, &thread->wait, watch, connection, inode, is_alone);
     else if (connection && connection->family)
         explain_inet(picture, thread, watch, connection, is_alone);
     else

@@ -132,13 +132,29 @@ def test_a_silent_server_is_named(sample, silent_server, client):
     await_row(sample("--", *python(code)), state="network", on=f"127.0.0.1:{silent_server}")
 
 
-def test_a_unix_socket_is_named_by_its_path(sample, cleanup):
+@pytest.mark.parametrize("is_accepted", [True, False])
+def test_a_unix_socket_is_named_by_its_path(sample, cleanup, is_accepted):
     name = f"mssample-test-{os.getpid()}"
     server = cleanup.enter_context(socket.create_server(f"\0{name}", family=socket.AF_UNIX))
     code = f"s = socket.socket(socket.AF_UNIX); s.connect('\\0{name}'); s.recv(1)"
     job = sample("--", *python(code))
-    cleanup.enter_context(server.accept()[0])
+    if is_accepted:
+        cleanup.enter_context(server.accept()[0])
     await_row(job, state="network", on=f"@{name}")
+
+
+def test_a_connection_that_is_not_yet_accepted_leads_to_the_listener(sample):
+    code = """
+        listener = socket.create_server("door", family=socket.AF_UNIX)
+        if os.fork() == 0:
+            listener.set_inheritable(True)
+            os.execvp("sleep", ["sleep", "1000"])
+        listener.close()
+        client = socket.socket(socket.AF_UNIX)
+        client.connect("door")
+        client.recv(1)
+    """
+    await_row(sample("--", *python(code)), state="timer", operator="sleep", inferred=False)
 
 
 def test_a_server_within_the_job_is_followed(sample):
