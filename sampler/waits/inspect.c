@@ -6,7 +6,7 @@
 
 #define HABIT_CREDIT_NS (20 * NS_PER_MS)
 
-enum { HABIT_WORKS_ONE_IN = 20, LEADS_MAX = 32 };
+enum { HABIT_WORKS_ONE_IN = 20, LEADS_MAX = 32, REFUSALS_MAX = 8 };
 
 void wait_add_lead(struct wait *wait, struct lead lead, const char *on)
 {
@@ -107,6 +107,9 @@ static bool read_wait(struct picture *picture, struct seen_thread *thread, struc
     wait_clear(&thread->wait);
     if (process->is_stopped && take_state(thread, read_state(picture, thread)))
         return false;
+    /* Yama logs each refusal, and a build would go on filling the kernel's log. */
+    process->is_refused |=
+        picture->refusals >= REFUSALS_MAX && process->parent && process->parent->is_refused;
     if (process->is_refused || picture_avoids(picture, process->pid)) {
         guess(picture, thread, false);
         return false;
@@ -116,10 +119,11 @@ static bool read_wait(struct picture *picture, struct seen_thread *thread, struc
     if (status || procfs_parse_syscall(text, call)) {
         proc_release(picture->files, &thread->syscall);
         guess(picture, thread, false);
-        /* Yama logs each refusal, so we ask only once. An exiting task refuses everybody. */
+        /* An exiting task refuses everybody. */
         if ((status == -EPERM || status == -EACCES) && !thread->is_gone &&
             !strchr("XE", read_state(picture, thread))) {
             process->is_refused = true;
+            picture->refusals++;
             report_thread(picture, thread, (struct report){REPORT_REFUSAL}, NULL);
         }
         return false;

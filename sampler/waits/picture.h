@@ -165,6 +165,7 @@ struct picture {
     bool is_on_chain; /* this pass wants the likely links, and not every possible one */
     int64_t now_ns, last_look_ns, tick_ns, first_ns, interval_ns;
     int64_t progress_ns, warm_until_ns; /* the latest of any thread */
+    int refusals;                       /* processes that the kernel wouldn't let us read */
     int newborns;                       /* threads that the tick doesn't know */
 
     struct held loadavg;

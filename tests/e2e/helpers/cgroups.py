@@ -45,6 +45,9 @@ class Cgroup:
             except OSError as error:
                 pytest.skip(f"needs the privilege to make a cgroup: {error}")
             cleanup.callback(remove_when_empty, folder)
+        if parent and self.cpu == self.memory:  # in version 2, a parent hands controllers down
+            with contextlib.suppress(OSError):
+                (parent.cpu / "cgroup.subtree_control").write_text("+cpu +memory")
         joins = [f"echo $$ > '{folder}/cgroup.procs'" for folder in {self.cpu, self.memory}]
         self.launcher = ["sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh"]
 
