@@ -126,10 +126,15 @@ static bool draft_python(struct picture *picture, struct seen_thread *thread, st
     thread->python_place = place_of_python(walk);
     if (walk->is_cut)
         add_note(draft, FRAME_CUT);
+    /* A program from -c is called <string>. Within a file or an import, that is generated code. */
+    bool is_within_file = false;
     for (size_t i = walk->count; i-- > 0;) {
         const struct walk_frame *frame = &walk->frames[i];
+        bool is_string = text_compare(frame->file, "<string>") == 0;
+        bool is_users = frame_is_users(frame) && !(is_string && is_within_file);
+        is_within_file |= (is_users && !is_string) || frame_is_import(frame);
         if (!frame_is_import(frame))
-            add_frame(draft, frame, FRAME_IS_PYTHON | (frame_is_users(frame) ? FRAME_IS_USERS : 0));
+            add_frame(draft, frame, FRAME_IS_PYTHON | (is_users ? FRAME_IS_USERS : 0));
         else if (i + 1 == walk->count || !frame_is_import(frame + 1))
             add_note(draft, FRAME_IMPORT);
     }

@@ -153,6 +153,24 @@ def test_methods_of_one_name_stay_apart(sample):
     assert {each["line"] for each in rows_of(functions, name="forward")} == {4, 7}
 
 
+def test_generated_code_goes_to_the_line_that_called_it(sample):
+    code = """
+        import dataclasses
+        @dataclasses.dataclass
+        class Reply:
+            text: str = dataclasses.field(default_factory=sys.stdin.read)
+        def ask():
+            Reply()
+        ask()
+    """
+    job = sample("-o", "run.mss", "--", *python(code))
+    await_frame("ask", "pipe")
+    row = one(kill_job(job)["wall_time"], state="pipe")
+
+    assert leader(row) == ("ask", "job.py", line_of("  Reply()"))
+    assert not one(row["functions"], name="__init__")["own"]
+
+
 def test_an_import_is_named(sample):
     Path("slow.py").write_text("import time\ntime.sleep(1000)\n")
     job = sample("-o", "run.mss", "--", *python("import slow"))
