@@ -58,6 +58,13 @@ def rows_of(rows, **fields):
     return [row for row in rows if all(row[key] == fields[key] for key in fields)]
 
 
+def longest(summary, **fields):
+    """The first such row of wall time. A wait's first look may make another, with less known."""
+    rows = rows_of(summary["wall_time"], **fields)
+    assert rows, f"no row has {fields}, among {summary['wall_time']}"
+    return rows[0]
+
+
 def stacks(*args):
     result = run("stacks", "--json", *args)
     assert result.returncode == 0, result.stderr

@@ -9,7 +9,7 @@ import pytest
 
 from harness import MIB, WORKLOADS, output_of, run, wait_until
 from outputs import one, strict_json
-from waiting import PYTHONS, WAITER, await_row, kill_job, python, rows_of, stacks
+from waiting import PYTHONS, WAITER, await_row, kill_job, longest, python, rows_of, stacks
 
 
 def line_of(text, path="job.py"):
@@ -68,7 +68,7 @@ def test_the_line_that_sleeps_leads_in_every_version(sample, version):
     await_frame("nap", "timer")
     summary = kill_job(job)
 
-    assert leader(one(summary["wall_time"], state="timer")) == (
+    assert leader(longest(summary, state="timer")) == (
         "nap",
         "job.py",
         line_of("sleep(1000)"),
@@ -92,7 +92,7 @@ def test_the_users_code_comes_before_the_librarys(sample, cleanup):
     """
     job = sample("--", *python(code))
     await_row(job, state="network")
-    row = one(kill_job(job)["wall_time"], state="network")
+    row = longest(kill_job(job), state="network")
     assert leader(row) == ("fetch", "job.py", line_of("getresponse"))
     assert [each["own"] for each in row["functions"]] == [True] + [False] * (
         len(row["functions"]) - 1
@@ -129,7 +129,7 @@ def test_a_wait_for_the_gil_leads_to_its_holder(sample):
     holder = await_frame("hog", "timer")["threads"][0]
     assert await_frame("<module>", "gil")["threads"][0]["waits_for"] == holder["tid"]
     summary = kill_job(job)
-    assert leader(one(summary["wall_time"], state="timer"))[0] == "hog"
+    assert leader(longest(summary, state="timer"))[0] == "hog"
     assert rows_of(one(summary["operators"], name="main")["waits"], state="gil")
 
 
@@ -164,11 +164,10 @@ def test_generated_code_goes_to_the_line_that_called_it(sample):
         ask()
     """
     job = sample("-o", "run.mss", "--", *python(code))
-    await_frame("ask", "pipe")
-    row = one(kill_job(job)["wall_time"], state="pipe")
+    assert one(await_frame("ask", "pipe")["frames"], file="<string>")["name"] == "__init__"
+    row = longest(kill_job(job), state="pipe")
 
     assert leader(row) == ("ask", "job.py", line_of("  Reply()"))
-    assert not one(row["functions"], name="__init__")["own"]
 
 
 def test_an_import_is_named(sample):

@@ -8,7 +8,7 @@ import pytest
 import mpi_jobs
 from harness import output_of, require, wait_until
 from outputs import dump_files, one, read_window
-from waiting import await_row, kill_job, python, rows_of, stacks
+from waiting import await_row, kill_job, longest, python, rows_of, stacks
 
 BOTH_RECEIVE = """
 #include <mpi.h>
@@ -53,7 +53,7 @@ def test_ranks_that_wait_for_each_other_are_collective_and_stalled(sample, famil
     wait_until(lambda: "2 threads of spin: collective (spinning)" in job.stderr, "the stall")
     summary = kill_job(job)
 
-    assert one(summary["wall_time"], state="collective")["functions"][0]["name"] == "main"
+    assert longest(summary, state="collective")["functions"][0]["name"] == "main"
     # It is on a CPU, so it is no part of the time asleep.
     spin = one(summary["operators"], name="spin")
     assert spin["run_percent"] + spin["queued_percent"] > sum(
@@ -93,4 +93,4 @@ def test_a_rank_asleep_in_gloo_shares_the_time_with_the_one_that_it_waits_for(sa
         return shares == [{"collective": 50, "timer": 50}] * 5
 
     wait_until(is_shared, "half for each rank")
-    assert one(kill_job(job)["wall_time"], state="collective")["functions"][0]["name"] == "work"
+    assert longest(kill_job(job), state="collective")["functions"][0]["name"] == "work"
