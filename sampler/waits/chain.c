@@ -185,8 +185,11 @@ static void report_hops(struct picture *picture, const struct visit *end)
     for (const struct visit *next = end; next->from >= 0; next = visit_at(picture, next->from)) {
         struct seen_thread *thread = visit_at(picture, next->from)->thread;
         hops[count < HOPS_MAX ? count++ : HOPS_MAX - 1] = visit_at(picture, next->from);
-        if (thread->next_look != picture->look && thread->next_tid != next->thread->tid) {
+        if (thread->next_look != picture->look &&
+            (thread->next_tid != next->thread->tid ||
+             thread->next_execs != next->thread->process->execs)) {
             thread->next_tid = next->thread->tid;
+            thread->next_execs = next->thread->process->execs;
             report_later(picture, thread);
         }
         thread->next_look = picture->look;

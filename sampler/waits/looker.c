@@ -7,6 +7,7 @@
 
 #define SHORTEST_PART_NS (10 * NS_PER_MS)
 #define LONGEST_REST_NS NS_PER_S
+#define CREDIT_NS (2 * NS_PER_S) /* so that loading symbols doesn't blind the start of a run */
 #define BLOCKED_AFTER_NS (200 * NS_PER_MS)
 
 enum { PARTS_IN_RUN_SO_FAR = 40, MOST_OF_CORE = 20, PATIENT_INTERVALS = 3 };
@@ -15,7 +16,7 @@ struct looker {
     struct errand errand;
     struct picture picture;
     struct letter taken;
-    int64_t part_end_ns, rested_ns, cpu_ns;
+    int64_t part_end_ns, paid_off_ns, cpu_ns;
 
     pthread_mutex_t mutex; /* for the four below */
     pthread_cond_t changed;
@@ -108,7 +109,8 @@ static int64_t plan(struct looker *looker, int64_t *weight_ns)
     int64_t parts = (letter->interval_ns + wanted_ns - 1) / wanted_ns;
     int64_t part_ns = max64(SHORTEST_PART_NS, letter->interval_ns / parts);
     int64_t from_ns = looker->part_end_ns ? looker->part_end_ns : letter->now_ns;
-    int64_t earliest_ns = max64(from_ns, max64(looker->rested_ns, now_ns) - part_ns / 2);
+    int64_t earliest_ns =
+        max64(from_ns, max64(looker->paid_off_ns - CREDIT_NS, now_ns) - part_ns / 2);
 
     /* Parts are laid from the latest sample, which may have come a little late. */
     int64_t start_ns =
@@ -152,7 +154,8 @@ static void keep_looking(struct errand *errand)
         looker->began_ns = 0;
         int64_t cost_ns = own_cpu_ns() - looker->cpu_ns;
         looker->cpu_ns += cost_ns;
-        looker->rested_ns = picture->now_ns + min64(cost_ns * MOST_OF_CORE, LONGEST_REST_NS);
+        looker->paid_off_ns = max64(looker->paid_off_ns, picture->now_ns) +
+                              min64(cost_ns * MOST_OF_CORE, LONGEST_REST_NS);
 
         pthread_mutex_lock(&looker->mutex);
         move_reports(&looker->reports, &picture->reports);

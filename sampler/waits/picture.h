@@ -96,6 +96,7 @@ struct seen_thread {
     struct habit habit;
     int64_t since_ns;
     int next_tid;     /* the next on the chain that last passed it */
+    int next_execs;   /* of that one's process, whose operator changes with them */
     char *last_peer;  /* stands in where a socket can't be looked up */
     int64_t reported; /* a hash of its last report */
     int64_t signature_before, shared_look;

@@ -97,6 +97,7 @@ static void report_wait(struct picture *picture, struct seen_thread *thread)
                              intmap_text_key(name),
                              report.since_ns,
                              report.for_tid,
+                             thread->next_execs,
                              report.state,
                              report.blocked_in,
                              report.share,

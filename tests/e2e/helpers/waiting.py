@@ -77,7 +77,8 @@ def await_group(*args, **fields):
     """Runs `stacks` until a group has these fields, and returns the groups."""
 
     def has_group():
-        groups = stacks(*args)["groups"]
+        printed = run("stacks", "--json", *args).stdout  # a new recording has no sample yet
+        groups = strict_json(printed)["groups"] if printed else []
         return rows_of(groups, **fields) and groups
 
     return wait_until(has_group, f"a group with {fields}")

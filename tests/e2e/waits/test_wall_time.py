@@ -12,7 +12,7 @@ import pytest
 
 from harness import MSSAMPLE, ROOT, actor, require, run, wait_until
 from outputs import one, strict_json
-from waiting import WAITER, await_row, kill_job, python, rows_of
+from waiting import WAITER, await_group, await_row, kill_job, python, rows_of
 
 
 @pytest.fixture
@@ -29,19 +29,27 @@ def await_work(job, operator):
 
 
 def test_a_script_waits_for_its_sleep(sample):
-    job = sample("--", "sh", "-c", "sleep 1000; true")
+    job = sample("-o", "run.mss", "--", "sh", "-c", "sleep 1000; true")
     row = await_row(job, state="timer", operator="sleep")
     assert (row["through"], row["inferred"], row["on"]) == (["sh"], False, None)
+    await_group("run.mss", state="child", on="sleep")
 
     summary = kill_job(job)
-    shell = one(summary["operators"], name="sh")
-    assert (shell["waits"][0]["state"], shell["waits"][0]["on"]) == ("child", "sleep")
+    assert rows_of(one(summary["operators"], name="sh")["waits"], state="child", on="sleep")
     assert one(summary["processes"], name="sleep")["wall_time_s"] > 0
 
 
+def test_a_wait_for_a_child_takes_the_name_of_what_that_becomes(sample):
+    job = sample("-o", "run.mss", "--", "sh", "-c", "bash -c 'read go; exec sleep 1000'; true")
+    await_group("run.mss", state="child", on="bash")
+    job.resume()
+    await_group("run.mss", state="child", on="sleep")
+
+
 def test_a_pipeline_goes_to_the_stage_that_works(sample, actor_named):
-    job = sample("--", "sh", "-c", f"{actor_named('stage')} spin | cat | wc -c")
+    job = sample("-o", "run.mss", "--", "sh", "-c", f"{actor_named('stage')} spin | cat | wc -c")
     await_work(job, "stage")
+    await_group("run.mss", state="pipe", on="cat")
     assert rows_of(one(kill_job(job)["operators"], name="wc")["waits"], state="pipe", on="cat")
 
 
@@ -75,8 +83,9 @@ def test_the_terminal(sample, terminal):
 
 @pytest.mark.parametrize("kind", ["mutex", "inheriting", "robust"])
 def test_a_mutex_leads_to_its_holder_and_not_to_a_bystander(sample, kind):
-    job = sample("--", WAITER, kind)
+    job = sample("-o", "run.mss", "--", WAITER, kind)
     await_row(job, state="timer", operator="holder", inferred=False)
+    await_group("run.mss", state="lock", on="holder")
     assert rows_of(
         one(kill_job(job)["operators"], name="waiter")["waits"], state="lock", on="holder"
     )
