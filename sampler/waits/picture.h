@@ -305,6 +305,8 @@ enum place place_of_python(const struct walk *walk);
 /* Corrects its wait by what its frames say. */
 void place_explain(struct picture *picture, struct seen_thread *thread);
 bool library_is_users(const char *path);
+/* It is called by a line that multiprocessing gave to -c. */
+bool frame_starts_worker(const struct walk_frame *frame);
 bool frame_is_users(const struct walk_frame *frame);
 bool frame_is_import(const struct walk_frame *frame);
 bool frame_runs_python(const struct walk_frame *frame);

@@ -187,6 +187,15 @@ static bool has_any(const char *text, const char *const *parts)
     return text && *parts;
 }
 
+bool frame_starts_worker(const struct walk_frame *frame)
+{
+    static const char *const starters[] = {"/multiprocessing/spawn.py",
+                                           "/multiprocessing/forkserver.py",
+                                           "/multiprocessing/resource_tracker.py", NULL};
+
+    return has_any(frame->file, starters);
+}
+
 bool library_is_users(const char *path)
 {
     static const char *const installed[] = {"/lib/", "/lib64/", "/libexec/", "/site-packages/",

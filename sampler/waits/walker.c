@@ -127,7 +127,7 @@ static bool draft_python(struct picture *picture, struct seen_thread *thread, st
     if (walk->is_cut)
         add_note(draft, FRAME_CUT);
     /* A program from -c is called <string>. Within a file or an import, that is generated code. */
-    bool is_within_file = false;
+    bool is_within_file = walk->count > 1 && frame_starts_worker(&walk->frames[walk->count - 2]);
     for (size_t i = walk->count; i-- > 0;) {
         const struct walk_frame *frame = &walk->frames[i];
         bool is_string = text_compare(frame->file, "<string>") == 0;

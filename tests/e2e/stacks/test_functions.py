@@ -170,6 +170,19 @@ def test_generated_code_goes_to_the_line_that_called_it(sample):
     assert leader(row) == ("ask", "job.py", line_of("  Reply()"))
 
 
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_the_line_that_starts_a_worker_is_not_the_users(sample, method):
+    code = f"""
+        if __name__ == "__main__":
+            multiprocessing.get_context("{method}").Pool(1).map(time.sleep, [1000])
+    """
+    job = sample("-o", "run.mss", "--", *python(code))
+    await_frame("mapstar", "timer")
+    functions = one(kill_job(job)["operators"], name="workers")["functions"]
+
+    assert functions and not rows_of(functions, file="<string>", own=True)
+
+
 def test_an_import_is_named(sample):
     Path("slow.py").write_text("import time\ntime.sleep(1000)\n")
     job = sample("-o", "run.mss", "--", *python("import slow"))
