@@ -178,9 +178,10 @@ def test_the_line_that_starts_a_worker_is_not_the_users(sample, method):
     """
     job = sample("-o", "run.mss", "--", *python(code))
     await_frame("mapstar", "timer")
-    functions = one(kill_job(job)["operators"], name="workers")["functions"]
+    await_row(job, state="timer", operator="workers")
+    functions = longest(kill_job(job), state="timer", operator="workers")["functions"]
 
-    assert functions and not rows_of(functions, file="<string>", own=True)
+    assert functions and not rows_of(functions, own=True)
 
 
 def test_an_import_is_named(sample):
