@@ -22,6 +22,31 @@ static int64_t share_in(const struct footprint *own, enum needed_basis basis)
                      own->added[MAPPED] + own->unmapped;
 }
 
+/* The process whose spike stands alone, if it was seen. */
+static const struct process *find_spiker(const struct tick *tick, int64_t needed)
+{
+    LIST_EACH (struct process, process, &tick->tree->processes, link)
+        if (memory_of(process)->own.spike >= needed)
+            return process;
+    return NULL;
+}
+
+/* A fork's mark includes the pages that it inherited, and those count for its ancestors. */
+static int64_t inherited_from(const struct process *ancestor, const struct process *spiker)
+{
+    const struct process_memory *memory = memory_of(spiker);
+    int64_t left =
+        memory_counts(spiker) ? memory->resident[ANONYMOUS] - memory->own.added[ANONYMOUS] : 0;
+
+    for (const struct process *above = spiker->parent; above && left > 0; above = above->parent) {
+        int64_t theirs = min64(left, memory_of(above)->own.added[ANONYMOUS]);
+        if (above == ancestor)
+            return theirs;
+        left -= theirs;
+    }
+    return 0;
+}
+
 static void append_part(struct tick *tick, const struct process *process, const char *operator_name,
                         int64_t bytes)
 {
@@ -44,13 +69,16 @@ void parts_append(struct tick *tick, const struct footprint *tree, enum needed_b
                              ? max64(0, tree->largest_mapped - tree->added[MAPPED])
                              : 0;
     int64_t excess = max64(0, needed - share_in(tree, basis) - unmeasured);
+    const struct process *spiker = basis == BY_SPIKE ? find_spiker(tick, needed) : NULL;
     struct holders holders = {0};
 
+    for (const struct process *above = spiker ? spiker->parent : NULL; above; above = above->parent)
+        excess -= inherited_from(above, spiker);
     LIST_EACH (struct process, process, &tick->tree->processes, link) {
         const struct footprint *own = &memory_of(process)->own;
         const struct op *owner = operators_owner_of(process);
         const char *operator_name = owner && owner->entity ? owner->entity->is.name : NULL;
-        int64_t bytes = share_in(own, basis);
+        int64_t bytes = spiker ? inherited_from(process, spiker) : share_in(own, basis);
         if (own->largest_mapped == tree->largest_mapped) {
             bytes += unmeasured;
             unmeasured = 0;

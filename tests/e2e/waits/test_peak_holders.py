@@ -89,6 +89,18 @@ def test_spike_between_samples_goes_to_the_process_that_made_it(sample):
     assert held(summary)[child["pid"]] >= 120 * MIB
 
 
+def test_spike_of_a_fork_leaves_the_inherited_pages_with_its_parent(sample):
+    script = "touch 96 fork [ say ready pause touch 48 touch 16 free say freed hold ] say top wait"
+    sampling = sample("--", *actor(script))
+    parent, child = sampling.expect("top"), sampling.sample_at("ready")
+    with sampling.stopped():
+        sampling.resume()
+        sampling.expect("freed")
+    sampling.await_samples()
+
+    assert held(sampling.finish()) == {parent["pid"]: about(96), child["pid"]: about(64)}
+
+
 def test_nobody_is_named_for_the_mark_of_a_child_that_no_sample_saw(sample):
     sampling = sample("--", *actor("say ready pause fork [ touch 128 ] wait say done hold"))
     sampling.sample_at("ready")
