@@ -78,6 +78,7 @@ static void look(struct picture *picture, int64_t weight_ns)
     picture_begin_look(picture);
     picture->walker.last_running = picture->walker.running;
     picture->walker.running = 0;
+    walker_catch_up(picture);
     LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link)
         if (!picture->errand->is_cancelled)
             thread_begin_inspecting(picture, thread);

@@ -145,6 +145,8 @@ static void drop_thread(struct picture *picture, struct seen_thread *thread)
         list_remove(&picture->hot, &thread->hot_link);
     if (list_holds(&picture->suspects, &thread->suspect_link))
         list_remove(&picture->suspects, &thread->suspect_link);
+    if (list_holds(&picture->walker.unwalked, &thread->unwalked_link))
+        list_remove(&picture->walker.unwalked, &thread->unwalked_link);
     if (process->main == thread)
         process->main = NULL;
     picture->newborns -= !thread->is_known;

@@ -78,7 +78,7 @@ enum place {
 
 struct seen_thread {
     struct link link; /* in `active`, the latest to run first; or in `idle` */
-    struct link hot_link, suspect_link;
+    struct link hot_link, suspect_link, unwalked_link;
     struct seen_process *process;
     int tid;
     bool is_known; /* to the tick. Others were born since it, and are always hot. */
@@ -110,7 +110,7 @@ struct seen_thread {
         enum place place;
     } last_run; /* the last time that perf caught it */
     int64_t armed_look;
-    bool is_armed;
+    bool is_armed, is_owed_walk;
 };
 
 struct seen_process {
@@ -152,6 +152,7 @@ struct walker {
     int64_t running, last_running; /* threads, in this look and the one before */
     struct intmap defined;         /* the stacks that the tick has heard of */
     struct allowance walks;
+    struct list unwalked; /* threads that fell asleep while `walks` was spent */
 };
 
 struct picture {
@@ -295,6 +296,8 @@ void wait_clear(struct wait *wait);
 /* If it leaves the thread armed, walker_collect takes the rest. */
 void walker_take(struct picture *picture, struct seen_thread *thread, const struct call *call);
 void walker_collect(struct picture *picture);
+/* Heats some sleepers that still lack their native frames, since they may never run again. */
+void walker_catch_up(struct picture *picture);
 /* For an exec or an end. */
 void walker_forget(struct seen_process *process);
 void walker_free(struct walker *walker);

@@ -13,7 +13,7 @@
 #define LAST_RETRY_NS (30 * NS_PER_S)
 #define CHARGED_MAX_NS NS_PER_MS /* the rest of a walk is symbols, which are loaded once */
 
-enum { DEFINED_MAX = 1 << 16, WALKS_PART_OF_CORE = 100 };
+enum { DEFINED_MAX = 1 << 16, WALKS_PART_OF_CORE = 100, CATCH_UP_MAX = 32 };
 
 static void add_frame(struct buffer *draft, const struct walk_frame *frame, unsigned flags)
 {
@@ -231,6 +231,25 @@ static void take_asleep(struct picture *picture, struct seen_thread *thread,
         finish_without_native(picture, thread, &walker->draft);
     if (native)
         charge(picture, before_ns);
+    if (list_holds(&walker->unwalked, &thread->unwalked_link))
+        list_remove(&walker->unwalked, &thread->unwalked_link);
+    if (!can_walk)
+        list_append(&walker->unwalked, &thread->unwalked_link);
+}
+
+void walker_catch_up(struct picture *picture)
+{
+    struct walker *walker = &picture->walker;
+
+    for (int i = 0;
+         i < CATCH_UP_MAX && walker->unwalked.first && allowance_is_left(picture, walker->walks);
+         i++) {
+        struct seen_thread *thread =
+            LIST_ITEM(walker->unwalked.first, struct seen_thread, unwalked_link);
+        list_remove(&walker->unwalked, &thread->unwalked_link);
+        thread->is_owed_walk = true;
+        picture_heat(picture, thread);
+    }
 }
 
 /* Where more run than a look can ask for, they take turns. */
@@ -284,9 +303,10 @@ void walker_take(struct picture *picture, struct seen_thread *thread, const stru
     } else if (thread_is_running(thread)) {
         if (!arm(picture, thread))
             finish_without_native(picture, thread, &walker->draft);
-    } else if (thread->has_run || !is_same_wait || !thread->stack) {
+    } else if (thread->has_run || !is_same_wait || !thread->stack || thread->is_owed_walk) {
         take_asleep(picture, thread, call, is_same_wait);
     }
+    thread->is_owed_walk = false;
 }
 
 void walker_collect(struct picture *picture)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, WORKLOADS, output_of, run, wait_until
+from harness import MIB, SANITIZED, WORKLOADS, output_of, run, wait_until
 from outputs import one, strict_json
 from waiting import PYTHONS, WAITER, await_row, kill_job, longest, python, rows_of, stacks
 
@@ -286,6 +286,39 @@ def test_where_perf_is_refused_it_says_so_once_and_keeps_the_rest(sample, split)
     summary = kill_job(job)
     assert job.stderr.count("perf is refused") == 1
     assert all(row["functions"] == [] for row in rows_of(summary["wall_time"], state="running"))
+
+
+HANG = """
+#include <unistd.h>
+void hang(int depth) { depth ? hang(depth - 1) : (void)pause(); }
+"""
+CROWD = """
+    import ctypes, sys, threading
+    library, gate = ctypes.CDLL("./hang.so"), threading.Event()
+    def work():
+        gate.wait()
+        library.hang(200)
+    for _ in range(int(sys.argv[1])):
+        threading.Thread(target=work).start()
+    sys.stdin.readline()
+    gate.set()
+"""
+
+
+def test_more_threads_hang_at_once_than_a_look_can_walk_and_all_get_frames(sample):
+    Path("hang.c").write_text(HANG)
+    output_of("cc", "-O0", "-shared", "-fPIC", "hang.c", "-o", "hang.so")
+    count = 60 if SANITIZED else 200  # a sanitizer makes each walk dearer
+    job = sample("-o", "run.mss", "--", *python(CROWD), count)
+
+    def threads_in(name):
+        printed = run("stacks", "--json", "run.mss").stdout
+        groups = strict_json(printed)["groups"] if printed else []
+        return sum(group["count"] for group in groups if rows_of(group["frames"], name=name))
+
+    wait_until(lambda: threads_in("work") == count, "every thread at the gate")
+    job.resume()
+    wait_until(lambda: threads_in("hang") == count, "every thread's native frames")
 
 
 def test_inspecting_waits_alone_takes_no_stack(sample):

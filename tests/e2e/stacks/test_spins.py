@@ -87,10 +87,13 @@ def test_a_rank_asleep_in_gloo_shares_the_time_with_the_one_that_it_waits_for(sa
     """
     job = sample("--", *python(code), env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
 
+    # Until the rank's own native frames are taken, its wait is inferred from gloo's thread.
     def is_shared():
         last = [read_window(path)["wall_time"] for path in dump_files(job.dumps)[-5:]]
-        shares = [{row["state"]: round(row["percent"]) for row in rows} for rows in last]
+        known = [rows_of(rows, inferred=False) for rows in last]
+        shares = [{row["state"]: round(row["percent"]) for row in rows} for rows in known]
         return shares == [{"collective": 50, "timer": 50}] * 5
 
     wait_until(is_shared, "half for each rank")
-    assert longest(kill_job(job), state="collective")["functions"][0]["name"] == "work"
+    row = longest(kill_job(job), state="collective")
+    assert "work" in [function["name"] for function in row["functions"]]
