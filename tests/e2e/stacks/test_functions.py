@@ -9,7 +9,7 @@ import pytest
 
 from harness import MIB, SANITIZED, WORKLOADS, output_of, run, wait_until
 from outputs import one, strict_json
-from waiting import PYTHONS, WAITER, await_row, kill_job, longest, python, rows_of, stacks
+from waiting import PYTHONS, WAITER, await_group, await_row, kill_job, longest, python, rows_of
 
 
 def line_of(text, path="job.py"):
@@ -324,10 +324,11 @@ def test_more_threads_hang_at_once_than_a_look_can_walk_and_all_get_frames(sampl
 def test_inspecting_waits_alone_takes_no_stack(sample):
     job = sample("--inspect", "waits", "-o", "run.mss", "--", *python(NAP))
     await_row(job, state="timer")
+    (group,) = await_group("run.mss", state="timer")
     summary = kill_job(job)
     assert {row["functions"] for row in summary["wall_time"] + summary["operators"]} == {None}
     assert summary["stacks"] == {"walks": None, "dropped": None, "shortened": None}
-    assert stacks("run.mss")["groups"][0]["frames"] == []
+    assert group["frames"] == []
     assert "has no stacks" in run("export", "run.mss", "-f", "folded").stderr
 
 
@@ -335,11 +336,11 @@ def test_inspecting_waits_alone_takes_no_stack(sample):
 def test_folders_of_sources_can_be_left_out(sample, tmp_path, how):
     job = sample("-o", "run.mss", "--", *python(NAP), config={"arguments": how == "redact"})
     await_frame("nap")
-    kill_job(job)
     flags = ["--redact"] if how == "redact" else []
     assert (str(tmp_path) in run("stacks", "--json", "run.mss").stdout) == (how == "redact")
-    for tool in ("report", "stacks"):
-        text = run(tool, "--json", "run.mss", *flags).stdout
+    shown = run("stacks", "--json", "run.mss", *flags).stdout
+    kill_job(job)
+    for text in (shown, run("report", "--json", "run.mss", *flags).stdout):
         assert '"job.py"' in text and str(tmp_path) not in text
 
 

@@ -8,7 +8,7 @@ import pytest
 import mpi_jobs
 from harness import output_of, require, wait_until
 from outputs import dump_files, one, read_window
-from waiting import await_row, kill_job, longest, python, rows_of, stacks
+from waiting import await_group, await_row, kill_job, longest, python, rows_of
 
 BOTH_RECEIVE = """
 #include <mpi.h>
@@ -70,8 +70,8 @@ def test_a_spin_at_a_barrier_leads_to_the_team(sample, perf_events):
 def test_a_spin_for_a_device(sample, perf_events):
     job = sample("-o", "run.mss", "--", build("cc", STAND_IN_FOR_CUDA))
     await_row(job, state="device")
+    assert one(await_group("run.mss", state="device"), state="device")["blocked_in"] == "running"
     assert kill_job(job)["operators"][0]["asleep_percent"] < 50
-    assert one(stacks("run.mss")["groups"], state="device")["blocked_in"] == "running"
 
 
 def test_a_rank_asleep_in_gloo_shares_the_time_with_the_one_that_it_waits_for(sample):

@@ -40,11 +40,11 @@ def members(groups):
 def test_a_cycle_of_mutexes_is_a_deadlock_and_its_members_are_named(sample):
     job = sample("-o", "run.mss", "--", WAITER, "cycle")
     await_row(job, state="deadlock", inferred=False)
+    groups = await_group("run.mss", state="deadlock")  # before the kill wakes its threads
     kill_job(job)
 
     (warning,) = (line for line in job.warnings if "deadlock" in line)
     assert "left (thread" in warning and "right (thread" in warning and "watchdog" not in warning
-    groups = stacks("run.mss")["groups"]
     left, right = sorted(members(groups), key=lambda thread: thread["operator"])
     assert (left["waits_for"], right["waits_for"]) == (right["tid"], left["tid"])
     assert (groups[0]["state"], groups[0]["blocked_in"]) == ("deadlock", "lock")
@@ -63,9 +63,9 @@ def test_a_cycle_of_mutexes_is_a_deadlock_and_its_members_are_named(sample):
 def test_other_deadlocks(sample, command, count, words):
     job = sample("-o", "run.mss", "--", *command())
     await_row(job, state="deadlock")
+    assert len(members(await_group("run.mss", state="deadlock"))) == count
     kill_job(job)
     assert words in job.stderr
-    assert len(members(stacks("run.mss")["groups"])) == count
 
 
 def test_a_deadlock_that_is_broken_ends(sample):
