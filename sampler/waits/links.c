@@ -129,6 +129,9 @@ static void follow_lead(struct following *following, const struct lead *lead)
                                       : openers_each(following->picture, following->thread->process,
                                                      lead, take_holder, following);
     outcome->is_open |= lead->is_open || !following->holders;
+    if (holding == HELD_UNSURE && lead->listener)
+        openers_each(following->picture, following->thread->process,
+                     &(struct lead){lead->listener, SIDE_ANY}, take_holder, following);
     following->has_peer |= following->holders || (holding != HELD_INSIDE && lead->key);
     if (following->is_held_by_self) /* a thread or a signal's handler writes to it */
         following->reach |= following->holders ? REACH_SIBLINGS : REACH_SIBLINGS | REACH_CHILDREN;

@@ -69,6 +69,14 @@ static int64_t find_unix_listener(struct picture *picture, struct connection *co
     return connection->peer_inode;
 }
 
+static void note_listener(struct picture *picture, const char *path, int64_t inode)
+{
+    int64_t *key = intmap_get(&picture->listeners, intmap_text_key(path));
+
+    if (key || (key = intmap_add_new(&picture->listeners, intmap_text_key(path), sizeof *key)))
+        *key = key_of_socket(inode);
+}
+
 static void explain_unix(struct picture *picture, struct wait *wait, struct watch watch,
                          struct connection *connection, int64_t inode, bool is_alone)
 {
@@ -79,6 +87,8 @@ static void explain_unix(struct picture *picture, struct wait *wait, struct watc
         wait->reach |= REACH_SIBLINGS | REACH_CHILDREN | REACH_RELATIVES;
         return;
     }
+    if (own.is_listening && *own.path)
+        note_listener(picture, own.path, inode);
     if (own.is_listening || (*own.path && !watch.is_write)) {
         add_idle(wait, key_of_socket(own.peer_inode), own.path);
         return;
@@ -88,9 +98,11 @@ static void explain_unix(struct picture *picture, struct wait *wait, struct watc
     if (own.peer_inode)
         sockets_find_unix(&picture->sockets, own.peer_inode, &peer);
     bool is_pair = own.peer_inode && !*own.path && !*peer.path;
+    const int64_t *listener = intmap_get(&picture->listeners, intmap_text_key(peer.path));
     wait_add_lead(wait,
                   (struct lead){key_of_socket(own.peer_inode), SIDE_ANY,
-                                is_pair ? WAIT_PIPE : WAIT_NETWORK, watch_rank(watch, is_alone)},
+                                is_pair ? WAIT_PIPE : WAIT_NETWORK, watch_rank(watch, is_alone),
+                                .listener = listener ? *listener : 0},
                   peer.path);
 }
 

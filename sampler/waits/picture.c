@@ -320,7 +320,8 @@ void picture_end_look(struct picture *picture)
                 proc_release(picture->files, &thread->syscall);
         }
     }
-    struct intmap *caches[] = {&picture->strangers, &picture->connections, &picture->epolls};
+    struct intmap *caches[] = {&picture->strangers, &picture->connections, &picture->epolls,
+                               &picture->listeners};
     for (size_t i = 0; i < COUNT_OF(caches); i++)
         if (caches[i]->count > CACHED_MAX)
             intmap_free_all(caches[i]);
@@ -337,9 +338,9 @@ void picture_free(struct picture *picture)
     walker_free(&picture->walker);
     sockets_close(&picture->sockets);
     reports_free(&picture->reports);
-    struct intmap *maps[] = {&picture->threads,      &picture->processes,   &picture->files_by_key,
-                             &picture->strangers,    &picture->connections, &picture->epolls,
-                             &picture->clock_offsets};
+    struct intmap *maps[] = {&picture->threads,       &picture->processes,   &picture->files_by_key,
+                             &picture->strangers,     &picture->connections, &picture->epolls,
+                             &picture->clock_offsets, &picture->listeners};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         intmap_free_all(maps[i]);
     struct buffer *buffers[] = {&picture->avoided, &picture->ids, &picture->visits,

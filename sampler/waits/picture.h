@@ -40,6 +40,7 @@ struct lead {
     bool is_open;     /* a stranger may come and hold it too */
     bool is_restful;  /* a wait for new work, a timer or the user, which is no stall */
     bool is_inferred; /* `on` is */
+    int64_t listener; /* its key stands in for a connection too brief to be found, or 0 */
 };
 
 /* Threads that may end a wait, where the kernel doesn't say which will. */
@@ -180,6 +181,7 @@ struct picture {
 
     struct sockets sockets;
     struct intmap connections, epolls;
+    struct intmap listeners; /* by path, the keys of Unix ones that the tree was seen to wait on */
     struct allowance dumps;
 
     struct buffer deadlocked; /* of int */

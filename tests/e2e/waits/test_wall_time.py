@@ -152,6 +152,33 @@ def test_a_unix_socket_is_named_by_its_path(sample, cleanup, is_accepted):
     await_row(job, state="network", on=f"@{name}")
 
 
+def test_connections_too_brief_to_be_found_lead_to_the_listener(sample):
+    code = """
+        listener = socket.create_server("door", family=socket.AF_UNIX)
+        if os.fork() == 0:
+            files = [os.dup(0) for _ in range(900)]  # too many to list at each look
+            while True:
+                with listener.accept()[0]:
+                    time.sleep(0.02)
+        listener.close()
+        sys.stdin.readline()
+        while True:
+            with socket.socket(socket.AF_UNIX) as client:
+                client.connect("door")
+                client.recv(1)
+    """
+    job = sample("-o", "run.mss", "--", *python(code))
+    await_group("run.mss", state="idle", on="requests on door")
+    job.resume()
+    job.await_samples(100)
+    rows = kill_job(job)["wall_time"]
+
+    def seconds(state):
+        return sum(row["wall_s"] for row in rows_of(rows, state=state))
+
+    assert seconds("network") < seconds("timer") / 4
+
+
 def test_a_connection_that_is_not_yet_accepted_leads_to_the_listener(sample):
     code = """
         listener = socket.create_server("door", family=socket.AF_UNIX)
