@@ -2,7 +2,7 @@
 
 import sys
 
-from harness import actor
+from harness import SANITIZED, actor
 from outputs import one
 from sampling import cpu_close_to
 
@@ -43,7 +43,9 @@ def test_brief_threads_go_unlisted_and_one_that_lasts_is_found(sample):
     job.await_value("operator", "tasks", lambda tasks: tasks == 1, name="lasting")
     summary = job.finish()
 
-    assert one(summary["operators"], name="brief")["tasks_seen"] < 400 * waves * 0.75
+    # A sanitizer slows the samples, and a wave that lasts is rightly followed.
+    most = 400 * waves * (1 if SANITIZED else 0.75)
+    assert one(summary["operators"], name="brief")["tasks_seen"] < most
     assert one(summary["operators"], name="lasting")["tasks_seen"] == 1
     assert summary["losses"]["unlisted_tasks"] > 0
     assert any("brief threads" in note for note in summary["notes"])
