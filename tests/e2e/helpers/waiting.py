@@ -73,12 +73,17 @@ def stacks(*args):
     return document
 
 
+def groups_so_far(*args):
+    """The groups that `stacks` shows. A new recording has no sample yet, and so has none."""
+    printed = run("stacks", "--json", *args).stdout
+    return strict_json(printed)["groups"] if printed else []
+
+
 def await_group(*args, **fields):
     """Runs `stacks` until a group has these fields, and returns the groups."""
 
     def has_group():
-        printed = run("stacks", "--json", *args).stdout  # a new recording has no sample yet
-        groups = strict_json(printed)["groups"] if printed else []
+        groups = groups_so_far(*args)
         return rows_of(groups, **fields) and groups
 
     return wait_until(has_group, f"a group with {fields}")

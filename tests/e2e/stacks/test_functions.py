@@ -9,7 +9,17 @@ import pytest
 
 from harness import MIB, SANITIZED, WORKLOADS, output_of, run, wait_until
 from outputs import one, strict_json
-from waiting import PYTHONS, WAITER, await_group, await_row, kill_job, longest, python, rows_of
+from waiting import (
+    PYTHONS,
+    WAITER,
+    await_group,
+    await_row,
+    groups_so_far,
+    kill_job,
+    longest,
+    python,
+    rows_of,
+)
 
 
 def line_of(text, path="job.py"):
@@ -34,8 +44,7 @@ def await_frame(name, state=None):
     """Waits until the recording shows a thread in that function, and gives its group."""
 
     def find_group():
-        result = run("stacks", "--json", "run.mss")
-        groups = strict_json(result.stdout)["groups"] if result.stdout else []
+        groups = groups_so_far("run.mss")
         return next(
             (
                 group
@@ -312,8 +321,7 @@ def test_more_threads_hang_at_once_than_a_look_can_walk_and_all_get_frames(sampl
     job = sample("-o", "run.mss", "--", *python(CROWD), count)
 
     def threads_in(name):
-        printed = run("stacks", "--json", "run.mss").stdout
-        groups = strict_json(printed)["groups"] if printed else []
+        groups = groups_so_far("run.mss")
         return sum(group["count"] for group in groups if rows_of(group["frames"], name=name))
 
     wait_until(lambda: threads_in("work") == count, "every thread at the gate")
