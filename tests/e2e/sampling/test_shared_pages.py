@@ -97,7 +97,19 @@ def test_a_period_reads_the_kernels_own_shares(sample):
     truth = summed_pss(pids)
     job.await_value("tree", "memory.pss", lambda pss: pss == pytest.approx(truth, rel=0.01))
 
-    assert check_peak(job, truth)["memory"]["peak_source"] == "pss"
+    check_peak(job, truth)
+
+
+def test_a_peak_that_comes_once_every_process_was_read_is_from_pss(sample):
+    # A fork has no share until it is read, so a peak at that moment would be an estimate.
+    script = "touch 64 fork [ touch 32 say forked hold ] pause touch 64 say grown hold wait"
+    job = sample("--pss", "20ms", "--", *actor(script))
+    job.sample_at("forked")
+    job.await_samples(10)
+    job.resume()
+    job.sample_at("grown")
+
+    assert check_peak(job, 161 * MIB)["memory"]["peak_source"] == "pss"
 
 
 def test_forks_that_are_attached_without_their_parent_share_their_pages(sample, start):
