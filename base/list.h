@@ -58,3 +58,10 @@ static inline bool list_holds(const struct list *list, const struct link *link)
 {
     return link->previous || list->first == link;
 }
+
+/* Likewise. */
+static inline void list_discard(struct list *list, struct link *link)
+{
+    if (list_holds(list, link))
+        list_remove(list, link);
+}

@@ -27,8 +27,8 @@ enum tristate { TRI_ANY, TRI_NO, TRI_YES };
 
 /* Every key that is given must hold; a list holds if any of its items does. */
 struct match {
-    struct strings thread, process, parent, cmdline, env, library;
-    struct integers depth, pid, tid;
+    struct strings thread, process, parent, cmdline, env, library, interpreter;
+    struct integers depth, pid, tid, catches, parent_catches;
     enum tristate forked, main_thread;
 };
 

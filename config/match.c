@@ -82,10 +82,34 @@ bool match_cmdline(const struct match *match, const struct process_facts *proces
     return globs_hold(&match->cmdline, process->cmdline, glob_matches);
 }
 
+bool match_interpreter(const struct match *match, const struct process_facts *process)
+{
+    return globs_hold(&match->interpreter, process->interpreter, glob_matches);
+}
+
+static bool signals_hold(const struct integers *signals, uint64_t caught)
+{
+    for (size_t i = 0; i < signals->count; i++)
+        if (caught >> (signals->items[i] - 1) & 1)
+            return true;
+    return signals->count == 0;
+}
+
+bool match_needs_signals(const struct match *match)
+{
+    return match->catches.count || match->parent_catches.count;
+}
+
+bool match_signals(const struct match *match, const struct process_facts *process)
+{
+    return signals_hold(&match->catches, process->caught) &&
+           signals_hold(&match->parent_catches, process->parent_caught);
+}
+
 bool match_process(const struct match *match, const struct process_facts *process)
 {
-    return match_identity(match, process) && match_cmdline(match, process) &&
-           env_holds(&match->env, process->env) &&
+    return match_identity(match, process) && match_interpreter(match, process) &&
+           match_cmdline(match, process) && env_holds(&match->env, process->env) &&
            libraries_hold(&match->library, process->libraries);
 }
 

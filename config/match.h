@@ -7,17 +7,22 @@ struct process_facts {
     int pid, depth;
     bool forked;
     const char *name, *parent_name;
-    const char *cmdline;   /* arguments joined by spaces; NULL if it was not read */
-    struct span env;       /* NAME=value entries, each ended by NUL; empty if it was not read */
-    struct span libraries; /* the paths of mapped files, a line each; likewise */
+    const char *cmdline;     /* arguments joined by spaces; NULL if it was not read */
+    struct span env;         /* NAME=value entries, each ended by NUL; empty if it was not read */
+    struct span libraries;   /* the paths of mapped files, a line each; likewise */
+    const char *interpreter; /* the name of the program that runs it, if it is a script; or NULL */
+    uint64_t caught, parent_caught; /* signal N is bit N - 1 */
 };
 
 /* The keys that need nothing read but stat, and the next cheapest. They spare the other reads. */
 bool match_identity(const struct match *match, const struct process_facts *process);
 bool match_cmdline(const struct match *match, const struct process_facts *process);
-/* The keys that speak of the process: all but thread, tid and main_thread. */
+bool match_interpreter(const struct match *match, const struct process_facts *process);
+/* The keys that speak of the process: all but thread, tid, main_thread and the signals. */
 bool match_process(const struct match *match, const struct process_facts *process);
-/* The other three. */
+bool match_needs_signals(const struct match *match);
+bool match_signals(const struct match *match, const struct process_facts *process);
+/* thread, tid and main_thread. */
 bool match_thread(const struct match *match, int pid, int tid, const char *name);
 /* True if any of those three is given, so that the rule's tasks are threads and not processes. */
 bool match_selects_threads(const struct match *match);

@@ -1,4 +1,5 @@
 #include "config/operators.h"
+#include "config/match.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -77,6 +78,9 @@ static const struct key match_keys[] = {
     {"cmdline", IN_MATCH(cmdline), .read = read_globs},
     {"env", IN_MATCH(env), .read = read_env},
     {"library", IN_MATCH(library), .read = read_globs},
+    {"interpreter", IN_MATCH(interpreter), .read = read_globs},
+    {"catches", IN_MATCH(catches), .read = read_integers, .least = 1, .most = 64},
+    {"parent_catches", IN_MATCH(parent_catches), .read = read_integers, .least = 1, .most = 64},
     {"depth", IN_MATCH(depth), .read = read_integers, .most = INT_MAX},
     {"forked", IN_MATCH(forked), .parse = parse_tristate},
     {"main_thread", IN_MATCH(main_thread), .parse = parse_tristate},
@@ -89,8 +93,9 @@ static bool is_empty(const struct match *match)
 {
     return !match->thread.count && !match->process.count && !match->parent.count &&
            !match->cmdline.count && !match->env.count && !match->library.count &&
-           !match->depth.count && !match->pid.count && !match->tid.count &&
-           match->forked == TRI_ANY && match->main_thread == TRI_ANY;
+           !match->interpreter.count && !match_needs_signals(match) && !match->depth.count &&
+           !match->pid.count && !match->tid.count && match->forked == TRI_ANY &&
+           match->main_thread == TRI_ANY;
 }
 
 static int read_match(const struct key *key, const struct node *node, void *field)
@@ -211,6 +216,9 @@ void operator_rules_free(struct config *config)
         free_strings(&match->cmdline);
         free_strings(&match->env);
         free_strings(&match->library);
+        free_strings(&match->interpreter);
+        free(match->catches.items);
+        free(match->parent_catches.items);
         free(match->depth.items);
         free(match->pid.items);
         free(match->tid.items);

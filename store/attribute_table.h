@@ -24,6 +24,8 @@ ATTRIBUTE(OPERATOR, "operator", M_NONE)
 ATTRIBUTE(COMMAND, "command", M_NONE, .is_private = true) /* a list, as in command.h */
 ATTRIBUTE(START, "start", M_NONE)
 ATTRIBUTE(END, "end", M_NONE)
+/* It was the largest to end in a sample just after an OOM kill. */
+ATTRIBUTE(ENDED_AT_KILL, "ended_at_kill", M_NONE)
 ATTRIBUTE(MEMORY_OPERATOR, "memory.operator", M_NONE) /* the one that its memory counts for */
 
 /* Of a wait, a row of wall time or a peer. Together with its name, these say which one it is. */

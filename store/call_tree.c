@@ -8,7 +8,7 @@ const struct call_tree_shape call_tree_shapes[CALL_TREE_TABLES] = {
     [CALL_TREE_TEXTS] = {"texts", 1, 1 << 15},
     [CALL_TREE_FRAMES] = {"frames", 6, 1 << 16},
     [CALL_TREE_STACKS] = {"stacks", 2, 1 << 17},
-    [CALL_TREE_SPOTS] = {"spots", 5, 1 << 17},
+    [CALL_TREE_SPOTS] = {"spots", 6, 1 << 17},
 };
 
 static size_t item_bytes(enum call_tree_table table)

@@ -31,7 +31,8 @@ enum call_tree_table {
 /* The fields of each table's items, which are all numbers. Texts have none. */
 enum { FRAME_NAME, FRAME_FILE, FRAME_LIBRARY, FRAME_LINE, FRAME_FLAGS, FRAME_FIRST_LINE };
 enum { STACK_CALLER, STACK_FRAME };
-enum { SPOT_OPERATOR, SPOT_STATE, SPOT_ON, SPOT_STACK, SPOT_KIND }; /* the first three are texts */
+/* A spot's first three are texts. Only wall time has a manner. */
+enum { SPOT_OPERATOR, SPOT_STATE, SPOT_ON, SPOT_STACK, SPOT_KIND, SPOT_MANNER };
 /* A thread that stands for a task of its operator is the one kind, and any other the first. */
 enum { SPOT_OF_THREAD, SPOT_OF_WALL, SPOT_OF_TASK };
 enum { CALL_TREE_FIELDS_MAX = 6 };

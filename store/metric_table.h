@@ -20,21 +20,23 @@ METRIC(PROCESSES, "processes", UNIT_COUNT, ON_TREE, "Living processes",)
 METRIC(RANK, "rank", UNIT_COUNT, ON_PROCESS, "The rank that its launcher gave it or an ancestor", .hidden = true)
 METRIC(THREADS, "threads", UNIT_COUNT, ON_TREE | ON_OPERATOR, "Living threads",)
 
-METRIC(WALL_RUNNING, "wall.running", UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended on a CPU", .needs_inspection = true)
-METRIC(WALL_QUEUED, "wall.queued", UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended queued for a CPU", .needs_inspection = true)
-#define END(id, name, help) METRIC(WALL_##id, "wall." name, UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended " help, .needs_inspection = true)
+METRIC(WALL_RUNNING, "wall.running", UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended on a CPU", .needs_inspection = true, .has_trend = true)
+METRIC(WALL_QUEUED, "wall.queued", UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended queued for a CPU", .needs_inspection = true, .has_trend = true)
+#define END(id, name, help) METRIC(WALL_##id, "wall." name, UNIT_CORE_PERCENT, ON_TREE, "Wall time that ended " help, .needs_inspection = true, .has_trend = true)
 #define LINK(id, name, help)
 #include "store/wait_table.h"
 #undef END
 #undef LINK
 METRIC(WALL_TIME, "wall.time", UNIT_CORE_PERCENT, ON_PROCESS | ON_WALL, "Wall time whose chain of waits ended here", .hidden = true, .needs_inspection = true)
+METRIC(WALL_ALONE, "wall.alone", UNIT_CORE_PERCENT, ON_TREE | ON_PROCESS, "Wall time in which it was the job's only thread at work", .hidden = true, .needs_inspection = true, .has_trend = true)
 METRIC(WAIT_ID, "wait.id", UNIT_COUNT, ON_THREAD, "The id of the wait that it was last seen in", .hidden = true, .needs_inspection = true)
 METRIC(WAIT_SINCE, "wait.since", UNIT_COUNT, ON_THREAD, "When that wait began, in microseconds of the monotonic clock", .hidden = true, .needs_inspection = true)
 METRIC(WAIT_FOR, "wait.for", UNIT_COUNT, ON_THREAD, "The thread of the tree that it waits for", .hidden = true, .needs_inspection = true)
 METRIC(WAIT_STACK, "wait.stack", UNIT_COUNT, ON_THREAD, "The id of the stack that it was last seen in", .hidden = true, .needs_inspection = true)
 METRIC(STALLED_SINCE, "stalled.since", UNIT_COUNT, ON_TREE, "While the job is stalled, when that began, in microseconds of the monotonic clock", .hidden = true, .needs_inspection = true)
+METRIC(STALLED_UNTIL, "stalled.until", UNIT_COUNT, ON_TREE, "When its last stall ended, on the same clock", .hidden = true, .needs_inspection = true)
 
-METRIC(MEMORY_VSS, "memory.vss", UNIT_BYTES, ON_OWNERS, "Address space, summed over processes",)
+METRIC(MEMORY_VSS, "memory.vss", UNIT_BYTES, ON_OWNERS, "Address space, summed over processes", .has_trend = true)
 METRIC(MEMORY_RSS, "memory.rss", UNIT_BYTES, ON_OWNERS, "Resident pages, summed over processes, so shared pages repeat", .has_trend = true)
 METRIC(MEMORY_PSS, "memory.pss", UNIT_BYTES, ON_OWNERS, "Resident pages, each divided among the processes that map it",)
 METRIC(MEMORY_PRIVATE, "memory.private", UNIT_BYTES, ON_OWNERS, "Resident pages that no other process maps", .has_trend = true)
@@ -49,6 +51,9 @@ METRIC(IO_WRITE, "io.write", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Pages
 METRIC(IO_CANCELLED, "io.cancelled", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Dirty pages that were deleted or truncated before storage got them", .has_trend = true, .is_optional = true)
 METRIC(IO_READ_ALL, "io.read_all", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Read from any file, cache and pipes included",)
 METRIC(IO_WRITE_ALL, "io.write_all", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Written to any file, cache and pipes included",)
+METRIC(IO_CALLS, "io.calls", UNIT_PER_SECOND, ON_TREE | ON_PROCESS, "The calls that io.read_all and io.write_all took", .hidden = true, .is_optional = true)
+METRIC(HOST_IO, "io.storage", UNIT_BYTES_PER_SECOND, ON_SYSTEM, "Read from storage or written to it, by anyone", .hidden = true, .is_optional = true)
+METRIC(REFAULTED, "memory.refaulted", UNIT_BYTES_PER_SECOND, ON_SYSTEM | ON_TREE, "Pages read back soon after they were evicted; for the tree, in its cgroup while that is full", .hidden = true, .is_optional = true)
 
 METRIC(NETWORK_SENT, "network.sent", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PEER, "Sent on the job's TCP connections", .needs_inspection = true)
 METRIC(NETWORK_RECEIVED, "network.received", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PEER, "Received on them", .needs_inspection = true)

@@ -18,6 +18,19 @@ enum wait_state {
     WAIT_STATE_COUNT
 };
 
+/* How a chain came to end in its state. Recordings hold these numbers. */
+enum manner {
+    MANNER_PLAIN,
+    MANNER_ALONE,    /* no other thread of the job was at work */
+    MANNER_GIL,      /* it held the GIL, and another thread wanted it */
+    MANNER_LOCKED,   /* it or as many others were waiting for a lock */
+    MANNER_CROWDED,  /* threads that only spun took the cores from those at work */
+    MANNER_STARTING, /* its process had only just started */
+    MANNER_SYNCING,  /* in fsync or the like */
+    MANNER_IDLE,     /* a server with no request */
+    MANNER_COUNT
+};
+
 extern const struct wait_kind {
     const char *name;
     enum metric_id wall; /* of the tree; M_NONE if no chain ends in it */

@@ -142,6 +142,8 @@ void cgroup_append(struct tick *tick)
         entity_column(tree, M_CGROUP_MEMORY)->peak = used;
     limits->has_moved = false;
     slow_counter_append(&limits->throttled, store, tree, M_CGROUP_THROTTLED);
+    slow_counter_append(&limits->refaulted, store, tree, M_REFAULTED);
+    victims_append(tick);
     slow_counter_append(&limits->oom_kills, store, tree, M_CGROUP_OOM_KILLS);
     pressure_append(&limits->pressure, store, tree);
     if (limits->homes.count > 1 && !(of_memory && of_cpu))

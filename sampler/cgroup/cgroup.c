@@ -88,6 +88,7 @@ static void cgroup_read(struct tick *tick)
         has_quota |= home->quota_count > 0;
         if (is_due || home->limits.level)
             memory_read_use(tick, home);
+        memory_read_refaults(tick, home, is_due);
     }
     if (is_due || has_quota)
         quotas_read_throttling(tick);

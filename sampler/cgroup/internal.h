@@ -50,6 +50,8 @@ struct home {
     struct memory_limits limits;
     struct held usage;
     int64_t used_bytes;
+    int64_t refaulted_pages; /* at the last reading */
+    bool has_refaults;
     struct kills kills;
     int64_t throttled_us, kill_count;    /* since it was found; or UNKNOWN */
     int64_t summed_bytes, largest_bytes; /* of the tree's processes in it */
@@ -68,14 +70,14 @@ struct limits {
     bool has_moved;  /* since the last sample */
     int64_t checked_at_ns, limits_at_ns, counters_at_ns;
     struct affinity affinity;
-    struct slow_counter throttled, oom_kills;
+    struct slow_counter throttled, oom_kills, refaulted;
     struct pressure pressure;
 
     struct held vmstat;
     int64_t machine_kills;
     bool wants_search;
     bool has_lost_child; /* since kills were last read */
-    int64_t lost_child_at_ns;
+    int64_t lost_child_at_ns, victim_until_ns;
     struct intmap kills_by_inode; /* of the cgroups nearby that have any */
 };
 
@@ -155,6 +157,8 @@ void memory_limits_read(struct tick *tick, struct home *home);
 /* The limit that kills, of that cgroup alone. */
 int64_t memory_read_max(struct tick *tick, const struct home *home, struct span folder);
 void memory_read_use(struct tick *tick, struct home *home);
+/* After memory_read_use. It reads only if `is_due`, or for the first time. */
+void memory_read_refaults(struct tick *tick, struct home *home, bool is_due);
 /* What is charged to the targets' cgroups, each once. */
 int64_t memory_total_use(const struct tick *tick);
 
@@ -163,6 +167,11 @@ int64_t memory_total_use(const struct tick *tick);
 void kills_open(struct tick *tick, struct home *home);
 void kills_read(struct tick *tick);
 void kills_on_process(struct tick *tick, struct process *process, const struct news *news);
+
+/* ---- victims.c ---- */
+
+/* Before the kills are appended. */
+void victims_append(struct tick *tick);
 
 /* ---- affinity.c ---- */
 

@@ -48,6 +48,7 @@ void memory_limits_read(struct tick *tick, struct home *home)
                                        memory->folder.mount_len};
     if (found.level != home->limits.level) {
         proc_release(&tick->files, &home->usage);
+        home->has_refaults = false;
         limits_of(tick)->has_moved = true;
     }
     home->limits = found;
@@ -64,6 +65,24 @@ void memory_read_use(struct tick *tick, struct home *home)
     home->used_bytes = folder_read_number(
         tick, charged_folder(home), home->memory.is_v2 ? "memory.current" : "memory.usage_in_bytes",
         &home->usage);
+}
+
+/* memory.stat is slow to make, and only a full cgroup evicts. */
+void memory_read_refaults(struct tick *tick, struct home *home, bool is_due)
+{
+    struct span text;
+
+    if (!home->limits.level || home->used_bytes < home->limits.tightest / 10 * 9 ||
+        (home->has_refaults && !is_due) || home_is_inside_another(tick, home, charged_folder))
+        return;
+    int64_t pages = folder_read(tick, charged_folder(home), "memory.stat", NULL, &text)
+                        ? procfs_find_refaults(text)
+                        : UNKNOWN;
+    if (home->has_refaults && home->refaulted_pages != UNKNOWN && pages >= home->refaulted_pages)
+        slow_counter_add(&limits_of(tick)->refaulted,
+                         (pages - home->refaulted_pages) * tick->files.page_bytes);
+    home->refaulted_pages = pages;
+    home->has_refaults = true;
 }
 
 int64_t memory_total_use(const struct tick *tick)

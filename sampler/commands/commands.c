@@ -111,7 +111,6 @@ static void commands_on_process(struct tick *tick, struct process *process, cons
 /* A launched command may end before its first sample. */
 static char *make_launched(const struct tick *tick, const struct process *process)
 {
-    enum { KERNEL_NAME_MAX = 15 };
     const struct run *run = &tick->store->run;
     struct buffer words = {0};
 

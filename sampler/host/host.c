@@ -5,6 +5,7 @@
 
 #include "sampler/host/host.h"
 #include "sampler/pressure.h"
+#include "sampler/tasks/tasks.h"
 
 enum { CPUS_MAX = 8192 };
 
@@ -24,6 +25,8 @@ struct host {
     int64_t running, switches_seen, switches_pending;
     struct pressure pressure;
     int64_t pressure_at_ns;
+    struct slow_counter storage, refaulted;
+    int64_t iowait_at_read;
 };
 
 DEFINE_STATE(state_of, struct host, SOURCE_HOST)
@@ -101,6 +104,25 @@ static void read_stat(struct tick *tick)
     host->switches_seen = stat.switches;
 }
 
+/* vmstat is slow to make, and says nothing that we need while nobody waits for storage. */
+static void read_paging(struct tick *tick)
+{
+    struct host *host = state_of(tick);
+    struct span text;
+
+    if (!tick->tree->is_wanted ||
+        (tick->number > 1 && host->all.seen.in[TICKS_IOWAIT] == host->iowait_at_read) ||
+        proc_read(&tick->files, (struct proc_path){.name = "vmstat", .is_paged = true}, NULL,
+                  HOLD_NEVER, &text))
+        return;
+    int64_t kib =
+        add_known(procfs_find_value(text, "pgpgin "), procfs_find_value(text, "pgpgout "));
+    int64_t pages = procfs_find_refaults(text);
+    host->iowait_at_read = host->all.seen.in[TICKS_IOWAIT];
+    slow_counter_update(&host->storage, kib < 0 ? UNKNOWN : min64(kib, PAGES_MAX) * KIB);
+    slow_counter_update(&host->refaulted, pages < 0 ? UNKNOWN : pages * tick->files.page_bytes);
+}
+
 static void host_read(struct tick *tick)
 {
     struct host *host = state_of(tick);
@@ -116,6 +138,7 @@ static void host_read(struct tick *tick)
                         "free memory and caches");
     if (tick->number == 1 || tick->is_last || tick->now_ns - host->pressure_at_ns >= NS_PER_S) {
         pressure_read(&host->pressure, &tick->files, "pressure/", "");
+        read_paging(tick);
         host->pressure_at_ns = tick->now_ns;
     }
 }
@@ -175,6 +198,8 @@ static void host_append(struct tick *tick)
     store_set(store, system, M_HOST_MEMORY_USED,
               memory->available == UNKNOWN ? UNKNOWN : memory->total - memory->available);
     pressure_append(&host->pressure, store, system);
+    slow_counter_append(&host->storage, store, system, M_HOST_IO);
+    slow_counter_append(&host->refaulted, store, system, M_REFAULTED);
     if (tick->config->per_cpu)
         append_each_cpu(tick);
 }

@@ -84,8 +84,7 @@ void holders_on_process(struct tick *tick, struct process *process, const struct
     } else if (news->kind == TASK_ENDED || news->kind == TASK_FREED) {
         network->job_ran |= news->kind == TASK_ENDED;
         set_reach(network, holder, false);
-        if (list_holds(&network->waiting, &holder->link))
-            list_remove(&network->waiting, &holder->link);
+        list_discard(&network->waiting, &holder->link);
     }
 }
 

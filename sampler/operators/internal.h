@@ -25,8 +25,9 @@ struct process_member {
     struct op *op, *owner;
     size_t threads_in_op; /* those that are members through the process */
     int64_t cmdline_key, vss;
-    int64_t vss_at_libraries; /* when a rule last missed a library in it; 0 if none did */
-    struct candidate {        /* a rule whose process keys hold */
+    int64_t vss_at_libraries;           /* when a rule last missed a library in it; 0 if none did */
+    int64_t missed_signal_ns, retry_ns; /* when a rule first missed one, and when to try again */
+    struct candidate {                  /* a rule whose process keys hold */
         const struct operator_rule *rule;
         char *name; /* of a template */
     } * candidates;

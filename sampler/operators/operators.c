@@ -321,8 +321,7 @@ static void retire(struct tick *tick, struct op *op)
         intmap_remove(&operators->by_id, op->id);
     if (intmap_get(&operators->by_name, key) == op)
         intmap_remove(&operators->by_name, key);
-    if (list_holds(&operators->idle, &op->idle_link))
-        list_remove(&operators->idle, &op->idle_link);
+    list_discard(&operators->idle, &op->idle_link);
     list_remove(&operators->all, &op->link);
     free(op);
 }

@@ -1,7 +1,11 @@
 /* Tries the rules' process keys on each process that is new, or may have changed. */
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/files.h"
 #include "config/builtin.h"
 #include "config/match.h"
 #include "sampler/operators/internal.h"
@@ -66,7 +70,49 @@ static struct span read_env(struct tick *tick, struct process *process)
     return buffer_span(env);
 }
 
-/* Notices a new title or new libraries. */
+/* The file's name, without its folder. Empty if it can't be read. */
+static void read_program(const struct tick *tick, const struct process *process,
+                         char out[NAME_MAX + 1])
+{
+    char link[32], path[PATH_MAX];
+
+    snprintf(link, sizeof link, "%d/exe", process->pid);
+    path[max64(0, readlinkat(tick->files.root, link, path, sizeof path - 1))] = '\0';
+    span_copy(span_from(path + files_folder_len(path)), out, NAME_MAX + 1);
+}
+
+/* The kernel names a process after its #! script, and puts that after the interpreter and its one
+ * option. A process that chose its own name has none of those. */
+static bool is_named_after_script(struct tick *tick, struct process *process)
+{
+    struct span words, word;
+    char path[PATH_MAX];
+
+    if (!read_text(tick, process, "cmdline", &words) || !span_next_field(&words, '\0', &word))
+        return false;
+    for (int i = 0; i < 2 && span_next_field(&words, '\0', &word); i++) {
+        span_copy(word, path, sizeof path);
+        if (strncmp(path + files_folder_len(path), process->name, KERNEL_NAME_MAX) == 0)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t read_caught(struct tick *tick, const struct process *process)
+{
+    struct task_status status;
+    struct span text;
+
+    return process &&
+                   proc_read(&tick->files,
+                             (struct proc_path){.pid = process->pid, .name = "status"}, NULL,
+                             HOLD_NEVER, &text) == 0 &&
+                   procfs_parse_status(text, &status) == 0
+               ? status.caught_signals
+               : 0;
+}
+
+/* Notices a new title or new libraries, or that it may have a new handler. */
 static bool may_match_anew(struct tick *tick, struct process *process)
 {
     struct process_member *part = part_of(process);
@@ -76,7 +122,8 @@ static bool may_match_anew(struct tick *tick, struct process *process)
 
     /* Loading a library of any weight takes address space. */
     return (cmdline && intmap_text_key(cmdline) != part->cmdline_key) ||
-           (part->vss_at_libraries && part->vss / 2 > part->vss_at_libraries);
+           (part->vss_at_libraries && part->vss / 2 > part->vss_at_libraries) ||
+           (part->retry_ns && tick->now_ns >= part->retry_ns);
 }
 
 void rules_forget(struct process *process)
@@ -108,9 +155,37 @@ static bool add_candidate(struct process *process, size_t *capacity,
 /* What is known of a process. Each file is read only once a rule gets as far as needing it. */
 struct inquiry {
     struct process_facts facts;
-    bool has_cmdline, has_env, has_libraries;
+    bool has_cmdline, has_env, has_libraries, has_program;
+    char program[NAME_MAX + 1];
     size_t capacity; /* of its candidates */
 };
+
+static bool try_interpreter(struct tick *tick, struct process *process, struct inquiry *inquiry,
+                            const struct match *match)
+{
+    if (!match->interpreter.count)
+        return true;
+    if (!inquiry->has_program)
+        read_program(tick, process, inquiry->program);
+    inquiry->has_program = true;
+    inquiry->facts.interpreter = inquiry->program;
+    return match_interpreter(match, &inquiry->facts) && is_named_after_script(tick, process);
+}
+
+/* Handlers are mostly set at a process's start, so the tries grow rarer with its age. */
+static bool try_signals(struct tick *tick, struct process *process, struct process_facts *facts,
+                        const struct match *match)
+{
+    struct process_member *part = part_of(process);
+
+    facts->caught = match->catches.count ? read_caught(tick, process) : 0;
+    facts->parent_caught = match->parent_catches.count ? read_caught(tick, process->parent) : 0;
+    if (match_signals(match, facts))
+        return true;
+    part->missed_signal_ns = part->missed_signal_ns ? part->missed_signal_ns : tick->now_ns;
+    part->retry_ns = tick->now_ns + (tick->now_ns - part->missed_signal_ns);
+    return false;
+}
 
 /* True if the rule takes the whole process, so that no later one matters. */
 static bool try_rule(struct tick *tick, struct process *process, struct inquiry *inquiry,
@@ -120,7 +195,7 @@ static bool try_rule(struct tick *tick, struct process *process, struct inquiry 
     struct process_facts *facts = &inquiry->facts;
     char name[OPERATOR_NAME_MAX + 1];
 
-    if (!match_identity(match, facts))
+    if (!match_identity(match, facts) || !try_interpreter(tick, process, inquiry, match))
         return false;
     if (match->cmdline.count && !inquiry->has_cmdline)
         facts->cmdline = read_cmdline(tick, process);
@@ -137,6 +212,8 @@ static bool try_rule(struct tick *tick, struct process *process, struct inquiry 
         return false;
     if (match->library.count)
         part_of(process)->vss_at_libraries = 0;
+    if (!try_signals(tick, process, facts, match))
+        return false;
     tick->counts[M_FAILED_ALLOCATIONS] += !add_candidate(process, &inquiry->capacity, rule, name);
     return !match_selects_threads(match);
 }
@@ -157,7 +234,7 @@ static void find_candidates(struct tick *tick, struct process *process)
     inquiry.facts.cmdline = inquiry.has_cmdline ? read_cmdline(tick, process) : NULL;
     part_of(process)->cmdline_key =
         inquiry.facts.cmdline ? intmap_text_key(inquiry.facts.cmdline) : 0;
-    part_of(process)->vss_at_libraries = 0;
+    part_of(process)->vss_at_libraries = part_of(process)->retry_ns = 0;
     rules_forget(process);
     for (size_t i = 0; i < config->operator_count && !is_taken; i++)
         is_taken = try_rule(tick, process, &inquiry, &config->operators[i]);

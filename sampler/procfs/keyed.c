@@ -30,6 +30,20 @@ int64_t procfs_find_value(struct span text, const char *key)
     return value < INT64_C(1) << 47 ? value * KIB : UNKNOWN;
 }
 
+int64_t procfs_find_refaults(struct span text)
+{
+    /* Version 1's sums over the cgroups below; the plain ones; and the one before Linux 5.9. */
+    static const char *const keys[][2] = {
+        {"total_workingset_refault_file ", "total_workingset_refault_anon "},
+        {"workingset_refault_file ", "workingset_refault_anon "},
+        {"workingset_refault ", "pswpin "}};
+    int64_t pages = UNKNOWN;
+
+    for (size_t i = 0; i < COUNT_OF(keys) && pages == UNKNOWN; i++)
+        pages = add_known(procfs_find_value(text, keys[i][0]), procfs_find_value(text, keys[i][1]));
+    return min64(pages, PAGES_MAX);
+}
+
 static uint64_t find_mask(struct span text, const char *key)
 {
     const char *found = text.len ? memmem(text.at, text.len, key, strlen(key)) : NULL;
@@ -63,13 +77,15 @@ int procfs_parse_status(struct span text, struct task_status *out)
 
 int procfs_parse_io(struct span text, struct task_io *out)
 {
-    static const char *const keys[IO_COUNT] = {
+    static const char *const keys[IO_CALLS] = {
         "read_bytes:", "write_bytes:", "rchar:", "wchar:", "cancelled_write_bytes:"};
     struct task_io parsed;
 
-    for (int i = 0; i < IO_COUNT; i++)
+    for (int i = 0; i < IO_CALLS; i++)
         if ((parsed.bytes[i] = procfs_find_value(text, keys[i])) == UNKNOWN)
             return -EBADMSG;
+    parsed.bytes[IO_CALLS] =
+        max64(0, add_known(procfs_find_value(text, "syscr:"), procfs_find_value(text, "syscw:")));
     *out = parsed;
     return 0;
 }

@@ -7,7 +7,8 @@
 #define PAGES_MAX (INT64_C(1) << 45) /* 57 bits of address */
 
 enum {
-    TASK_NAME_MAX = 63, /* 15 for a user's task; a kernel worker's is longer */
+    KERNEL_NAME_MAX = 15, /* of a user's task */
+    TASK_NAME_MAX = 63,   /* a kernel worker's is longer */
     TASK_FLAG_FORKED = 0x40,
 };
 
@@ -64,9 +65,9 @@ struct task_status {
 };
 int procfs_parse_status(struct span text, struct task_status *out);
 
-enum { IO_READ, IO_WRITE, IO_READ_ALL, IO_WRITE_ALL, IO_CANCELLED, IO_COUNT };
+enum { IO_READ, IO_WRITE, IO_READ_ALL, IO_WRITE_ALL, IO_CANCELLED, IO_CALLS, IO_COUNT };
 struct task_io {
-    int64_t bytes[IO_COUNT];
+    int64_t bytes[IO_COUNT]; /* the last is a count */
 };
 int procfs_parse_io(struct span text, struct task_io *out);
 
@@ -104,6 +105,8 @@ int procfs_parse_pressure(struct span text, int64_t *stalled_us);
 
 /* The number after `key` at the start of a line, as bytes if " kB" follows it, or UNKNOWN. */
 int64_t procfs_find_value(struct span text, const char *key);
+/* vmstat, or a cgroup's memory.stat: the pages read back soon after their eviction, or UNKNOWN. */
+int64_t procfs_find_refaults(struct span text);
 /* Takes the next range from a list such as "0-3,8". */
 bool procfs_next_cpu_range(struct span *list, int64_t *first, int64_t *last);
 

@@ -145,14 +145,14 @@ static void take_end(struct tick *tick, const struct report *report)
                              .through = buffer_text(&waits->through),
                              .state = report->state,
                              .is_inferred = report->is_inferred};
-    struct held_end end = {entry_take(tick, &waits->entries, is), report->pid, report->share};
+    struct held_end end = {entry_take(tick, &waits->entries, is), report->pid, report->share,
+                           report->manner};
     const struct thread *thread = intmap_get(&tick->tree->threads, report->tid);
     uint32_t stack = spots_find_stack(tick, report->stack);
 
     if (!stack && report->stack && thread) /* it has slept since before we forgot */
         stack = thread_waits_of(thread)->stack;
-    if (tick->store->run.has_stacks)
-        end.spot = spots_find_wall(tick, &is, stack);
+    end.spot = spots_find_wall(tick, &is, stack, end.manner);
     if (end.entry && buffer_reserve(&waits->ends, sizeof end))
         buffer_add(&waits->ends, &end, sizeof end);
     else
@@ -170,14 +170,19 @@ static void drop_ends(struct tick *tick)
     buffer_reset(&waits->ends);
 }
 
-static void add_wall(struct tick *tick, const struct entry *entry, int pid, int64_t us)
+static void add_wall(struct tick *tick, const struct held_end *end, int64_t us)
 {
-    const struct process *process = intmap_get(&tick->tree->by_pid, pid);
+    const struct process *process = intmap_get(&tick->tree->by_pid, end->pid);
+    struct entity *own = process ? process->entity : NULL;
 
-    store_add(tick->store, tick->tree->entity, wait_kinds[entry->state].wall, us);
-    store_add(tick->store, entry->entity, M_WALL_TIME, us);
-    if (process)
-        store_add(tick->store, process->entity, M_WALL_TIME, us);
+    store_add(tick->store, tick->tree->entity, wait_kinds[end->entry->state].wall, us);
+    store_add(tick->store, end->entry->entity, M_WALL_TIME, us);
+    store_add(tick->store, own, M_WALL_TIME, us);
+    spots_add_wall(tick, end->spot, us);
+    if (end->manner == MANNER_ALONE) {
+        store_add(tick->store, tick->tree->entity, M_WALL_ALONE, us);
+        store_add(tick->store, own, M_WALL_ALONE, us);
+    }
 }
 
 static void add_unknown(struct tick *tick, int64_t us)
@@ -187,7 +192,7 @@ static void add_unknown(struct tick *tick, int64_t us)
         us > 0 ? entry_take(tick, entries, (struct description){SCOPE_WALL, ""}) : NULL;
 
     if (entry)
-        add_wall(tick, entry, 0, us);
+        add_wall(tick, &(struct held_end){entry}, us);
     entry_release(tick, entries, entry);
 }
 
@@ -202,8 +207,7 @@ static void add_to_ends(struct tick *tick, int64_t us)
         shares += ends[i].share;
     for (size_t i = 0; i < count; shares -= ends[i++].share) {
         int64_t part_us = round64((double)us * ends[i].share / (double)shares);
-        add_wall(tick, ends[i].entry, ends[i].pid, part_us);
-        spots_add_wall(tick, ends[i].spot, part_us);
+        add_wall(tick, &ends[i], part_us);
         us -= part_us;
     }
     add_unknown(tick, us);

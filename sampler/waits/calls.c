@@ -37,6 +37,7 @@ enum timeout { UNTIMED, IN_MS, IN_TIMESPEC, IN_TIMEVAL };
 static const struct kind {
     uint8_t shape, at;
     uint8_t timeout, timeout_at;
+    bool is_sync;
 } kinds[] = {
 #ifdef SYS_poll /* newer architectures have only the calls that replaced these */
     [SYS_poll] = {POLLS, 0, IN_MS, 2},
@@ -92,10 +93,10 @@ static const struct kind {
     [SYS_splice] = {COPIES, 2},
     [SYS_tee] = {COPIES, 1},
     [SYS_copy_file_range] = {COPIES, 2},
-    [SYS_fsync] = {ON_DESCRIPTOR},
-    [SYS_fdatasync] = {ON_DESCRIPTOR},
-    [SYS_syncfs] = {ON_DESCRIPTOR},
-    [SYS_sync_file_range] = {ON_DESCRIPTOR},
+    [SYS_fsync] = {ON_DESCRIPTOR, .is_sync = true},
+    [SYS_fdatasync] = {ON_DESCRIPTOR, .is_sync = true},
+    [SYS_syncfs] = {ON_DESCRIPTOR, .is_sync = true},
+    [SYS_sync_file_range] = {ON_DESCRIPTOR, .is_sync = true},
     [SYS_fallocate] = {ON_DESCRIPTOR},
     [SYS_ftruncate] = {ON_DESCRIPTOR},
     [SYS_fstat] = {ON_DESCRIPTOR},
@@ -120,8 +121,8 @@ static const struct kind {
     [SYS_chdir] = {ON_PATH},
     [SYS_execve] = {ON_PATH},
     [SYS_close] = {AWAITS_STORAGE},
-    [SYS_sync] = {AWAITS_STORAGE},
-    [SYS_msync] = {AWAITS_STORAGE},
+    [SYS_sync] = {AWAITS_STORAGE, .is_sync = true},
+    [SYS_msync] = {AWAITS_STORAGE, .is_sync = true},
     [SYS_io_submit] = {AWAITS_STORAGE},
     [SYS_io_getevents] = {AWAITS_STORAGE},
     [SYS_ppoll] = {POLLS, 0, IN_TIMESPEC, 2},
@@ -201,7 +202,7 @@ static void explain_futex(struct picture *picture, struct seen_thread *thread,
     uint32_t words[4] = {0}; /* a mutex has its owner third, and a semaphore its waiters second */
 
     wait->futex = call->arguments[0];
-    if (is_lock || !is_private || (!wait->is_timed && thread != process->main))
+    if (is_lock || !is_private || (!wait->is_timed && (thread != process->main || process->python)))
         picture_read_memory(picture, thread, call->arguments[0], words, sizeof words);
     if (!is_private && !is_lock && (wait->tid = living_tid(picture, process, value))) {
         wait->state = WAIT_THREAD; /* pthread_join waits on the id itself */
@@ -210,15 +211,16 @@ static void explain_futex(struct picture *picture, struct seen_thread *thread,
     uint32_t owner = holds_owner ? words[0] & FUTEX_TID_MASK : is_lock && words[3] ? words[2] : 0;
     const struct seen_thread *holder = intmap_get(&picture->threads, owner);
     wait->tid = holder && !is_private ? holder->tid : living_tid(picture, process, owner);
-    bool is_semaphore = words[1] && !(words[2] & ~(uint32_t)SEMAPHORE_IS_SHARED);
+    wait->is_contended = is_lock;
+    wait->is_semaphore = words[1] && !(words[2] & ~(uint32_t)SEMAPHORE_IS_SHARED);
 
     if (!wait->tid)
         wait->reach =
             is_private ? REACH_SIBLINGS : REACH_SIBLINGS | REACH_CHILDREN | REACH_RELATIVES;
     wait->is_open = !wait->tid && !is_private;
-    wait->state = is_lock || !is_private                                      ? WAIT_LOCK
-                  : wait->is_timed || is_semaphore || thread == process->main ? WAIT_THREAD
-                                                                              : WAIT_IDLE;
+    wait->state = is_lock || !is_private                                            ? WAIT_LOCK
+                  : wait->is_timed || wait->is_semaphore || thread == process->main ? WAIT_THREAD
+                                                                                    : WAIT_IDLE;
     wait->rank = wait->state == WAIT_IDLE || (wait->is_timed && wait->state == WAIT_THREAD)
                      ? RANK_NONE
                      : RANK_BLOCKED;
@@ -264,6 +266,7 @@ static void explain_file_lock(struct picture *picture, struct seen_thread *threa
     char path[LINK_TEXT_MAX];
 
     descriptor_read_link(picture, thread->tid, fd, path);
+    thread->wait.is_contended = true;
     wait_add_lead(&thread->wait,
                   (struct lead){intmap_text_key(path), SIDE_LOCKS, WAIT_LOCK, RANK_OUTSIDE}, path);
 }
@@ -303,6 +306,7 @@ bool calls_explain(struct picture *picture, struct seen_thread *thread, const st
     char path[LINK_TEXT_MAX] = "";
 
     read_timeout(picture, thread, call, kind);
+    wait->is_sync = kind.is_sync;
     switch ((enum shape)kind.shape) {
     case NOT_KNOWN:
         return false;

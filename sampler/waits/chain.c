@@ -198,14 +198,16 @@ static void report_hops(struct picture *picture, const struct visit *end)
         report_thread(picture, hops[count]->thread, (struct report){REPORT_HOP}, NULL);
 }
 
-static void report_end(struct picture *picture, const struct visit *visit, enum wait_state state,
-                       int share)
+static void report_end(struct picture *picture, const struct company *company,
+                       const struct visit *visit, enum wait_state state, int share)
 {
     if (share == 0)
         return;
     report_hops(picture, visit);
     report_thread(picture, visit->thread,
-                  (struct report){REPORT_END, .state = state, .share = share,
+                  (struct report){REPORT_END, .state = state,
+                                  .manner = manner_of(picture, company, visit, state),
+                                  .share = share,
                                   .is_inferred = visit->is_inferred || visit->end.is_inferred},
                   lead_on(picture, &visit->end));
 }
@@ -232,16 +234,18 @@ static void report_ends(struct picture *picture, enum rank best)
     bool has_peers = finds_peers(picture);
     int count = 0, seen = 0;
 
-    for (int i = visit_count(picture); i-- > 0 && best == RANK_NONE && !has_peers;) {
-        if (!visit_at(picture, i)->thread->is_gone &&
-            (visit_at(picture, i)->kind != LINK_INFERRED || !i)) {
-            report_end(picture, visit_at(picture, i), WAIT_UNKNOWN, WHOLE_SHARE);
-            return;
-        }
-    }
     for (int i = 0; i < visit_count(picture); i++)
         count += is_chosen(visit_at(picture, i), best, has_peers);
     count = best < RANK_DEADLOCK && !has_peers ? best != RANK_NONE : count;
+    struct company company = manner_survey(picture, (int)max64(1, count));
+
+    for (int i = visit_count(picture); i-- > 0 && best == RANK_NONE && !has_peers;) {
+        if (!visit_at(picture, i)->thread->is_gone &&
+            (visit_at(picture, i)->kind != LINK_INFERRED || !i)) {
+            report_end(picture, &company, visit_at(picture, i), WAIT_UNKNOWN, WHOLE_SHARE);
+            return;
+        }
+    }
     int wanted = (int)min64(count, ENDS_MAX);
     for (int i = 0, left = wanted; i < visit_count(picture) && left; i++) {
         const struct visit *visit = visit_at(picture, i);
@@ -250,8 +254,8 @@ static void report_ends(struct picture *picture, enum rank best)
         int queued = visit->end.state == WAIT_RUNNING
                          ? thread_queued_share(picture, visit->thread) / wanted
                          : 0;
-        report_end(picture, visit, visit->end.state, WHOLE_SHARE / wanted - queued);
-        report_end(picture, visit, WAIT_QUEUED, queued);
+        report_end(picture, &company, visit, visit->end.state, WHOLE_SHARE / wanted - queued);
+        report_end(picture, &company, visit, WAIT_QUEUED, queued);
         left--;
     }
 }

@@ -191,6 +191,7 @@ static void note_since(struct picture *picture, struct seen_thread *thread, int6
 void thread_finish_inspecting(struct picture *picture, struct seen_thread *thread)
 {
     place_explain(picture, thread);
+    manner_note_wait(picture, thread);
     if (thread->wait.signature != thread->signature_before || thread_is_running(thread) ||
         !thread->is_known)
         picture_heat(picture, thread);

@@ -43,6 +43,7 @@ void entries_append(struct tick *tick, struct entries *entries);
 struct held_end {
     struct entry *entry;
     int pid, share;
+    enum manner manner;
     uint32_t spot;
 };
 
@@ -94,12 +95,13 @@ void waits_append_reports(struct tick *tick);
 /* Makes a thread stand for a task of its operator, or not. */
 void waits_count_thread(struct tick *tick, struct thread *thread, bool is_counted);
 
-/* ---- spots.c, where stacks are taken ---- */
+/* ---- spots.c. With no stacks, only wall time has spots. ---- */
 
 void spots_define_stack(struct tick *tick, int64_t hash, struct span frames);
 /* 0 if it is not known. */
 uint32_t spots_find_stack(const struct tick *tick, int64_t hash);
-uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint32_t stack);
+uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint32_t stack,
+                         enum manner manner);
 void spots_add_wall(struct tick *tick, uint32_t spot, int64_t us);
 /* Moves a thread to where its part now says, `before_end_us` before this sample's end. */
 void spots_place_thread(struct tick *tick, struct thread_waits *part, int64_t before_end_us);

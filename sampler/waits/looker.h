@@ -25,6 +25,7 @@ struct letter {
     struct buffer threads; /* of struct thread_news */
     struct buffer avoided; /* of int: the processes whose files block */
     int64_t now_ns, first_ns, interval_ns;
+    int cpus; /* that the job may use, or 0 */
     bool is_last;
 };
 
@@ -46,6 +47,7 @@ struct report {
     int pid, tid;
     size_t name; /* only for a thread that the tick may not know */
     enum wait_state state, blocked_in;
+    enum manner manner;
     size_t on, python_name;
     int64_t stack; /* a hash, or 0 */
     int for_tid;

@@ -50,8 +50,7 @@ void openers_forget(struct picture *picture, struct seen_process *process)
 {
     forget_files(picture, process);
     free(process->holders);
-    if (list_holds(&picture->unscanned, &process->unscanned_link))
-        list_remove(&picture->unscanned, &process->unscanned_link);
+    list_discard(&picture->unscanned, &process->unscanned_link);
 }
 
 void openers_note_run(struct picture *picture, struct seen_process *process)

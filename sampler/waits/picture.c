@@ -141,12 +141,10 @@ static void drop_thread(struct picture *picture, struct seen_thread *thread)
     struct seen_process *process = thread->process;
 
     list_remove(thread->is_idle ? &process->idle : &process->active, &thread->link);
-    if (thread_is_hot(picture, thread))
-        list_remove(&picture->hot, &thread->hot_link);
-    if (list_holds(&picture->suspects, &thread->suspect_link))
-        list_remove(&picture->suspects, &thread->suspect_link);
-    if (list_holds(&picture->walker.unwalked, &thread->unwalked_link))
-        list_remove(&picture->walker.unwalked, &thread->unwalked_link);
+    list_discard(&picture->hot, &thread->hot_link);
+    list_discard(&picture->suspects, &thread->suspect_link);
+    list_discard(&picture->walker.unwalked, &thread->unwalked_link);
+    list_discard(&picture->contenders, &thread->contender_link);
     if (process->main == thread)
         process->main = NULL;
     picture->newborns -= !thread->is_known;
@@ -226,6 +224,7 @@ void picture_take_letter(struct picture *picture, const struct letter *letter)
     picture->tick_ns = letter->now_ns;
     picture->first_ns = letter->first_ns;
     picture->interval_ns = letter->interval_ns;
+    picture->cpus = letter->cpus;
     buffer_reset(&picture->avoided);
     buffer_add(&picture->avoided, letter->avoided.data, letter->avoided.len);
     for (size_t i = 0; i < letter->threads.len / sizeof *news; i++)

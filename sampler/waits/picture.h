@@ -59,6 +59,8 @@ struct wait {
     bool is_timed;
     bool is_awake; /* on a CPU or queued for one, at work or in a spin */
     bool is_open;  /* something that we can't see may end it, such as a signal */
+    bool is_semaphore, is_sync;
+    bool is_contended; /* it wants a lock that another has, and not a sign of work */
 };
 
 /* A timed wait that a thread keeps going back to, with next to no work between. */
@@ -79,7 +81,7 @@ enum place {
 
 struct seen_thread {
     struct link link; /* in `active`, the latest to run first; or in `idle` */
-    struct link hot_link, suspect_link, unwalked_link;
+    struct link hot_link, suspect_link, unwalked_link, contender_link;
     struct seen_process *process;
     int tid;
     bool is_known; /* to the tick. Others were born since it, and are always hot. */
@@ -122,7 +124,7 @@ struct seen_process {
     struct seen_thread *main;
     bool is_known, is_target, is_refused, is_stopped;
     bool is_in_background, knows_background;
-    int64_t spread_pass, children_pass, peers_pass, listed_look;
+    int64_t spread_pass, children_pass, peers_pass, listed_look, gil_wanted_look;
     struct opener *holders; /* its open files, for openers.c */
     size_t holder_count, holder_capacity;
     int64_t rescan_ns, rescan_gap_ns;
@@ -162,7 +164,7 @@ struct picture {
     struct reports reports;
     struct intmap threads, processes;
     struct list roots; /* the processes with no parent in the tree */
-    struct list hot, suspects, unscanned;
+    struct list hot, suspects, unscanned, contenders;
     struct buffer avoided, ids, visits, described;
     int64_t look, pass;
     bool is_on_chain; /* this pass wants the likely links, and not every possible one */
@@ -189,7 +191,7 @@ struct picture {
     struct intmap clock_offsets;
     uint64_t random;
 
-    int own_pid;
+    int own_pid, cpus;
     bool takes_stacks;
     struct walker walker;
 };
@@ -413,6 +415,20 @@ void report_stack(struct picture *picture, int64_t hash, struct span frames);
 void report_later(struct picture *picture, struct seen_thread *thread);
 void report_waits(struct picture *picture);
 const char *lead_on(struct picture *picture, const struct lead *lead);
+
+/* ---- manner.c: what the other threads do meanwhile ---- */
+
+struct company {
+    int ends, working, contenders; /* threads */
+    bool is_crowded;
+};
+
+/* Once a thread's wait is known. */
+void manner_note_wait(struct picture *picture, struct seen_thread *thread);
+/* Once the chain is followed. */
+struct company manner_survey(struct picture *picture, int ends);
+enum manner manner_of(const struct picture *picture, const struct company *company,
+                      const struct visit *end, enum wait_state state);
 
 /* When a thread that is asleep last ran, on the monotonic clock, or UNKNOWN. (since.c) */
 int64_t since_find(struct picture *picture, const struct seen_thread *thread);

@@ -1,5 +1,6 @@
 /* The frames that we recognise, and which code is the user's own. */
 #include "base/files.h"
+#include "base/text.h"
 #include "sampler/waits/picture.h"
 
 enum { AWAKE = 1, ASLEEP = 2, AT_TOP = 4, FOR_CALLER = 8 };
@@ -59,6 +60,17 @@ static const struct {
     {"worker", "/multiprocessing/pool.py"},
 };
 
+/* Its queues, conditions and joins are made of locks too. */
+static const char *const coordinating_files[] = {"/threading.py", "/queue.py", "/multiprocessing/",
+                                                 "/concurrent/futures/", NULL};
+
+static bool has_any(const char *text, const char *const *parts)
+{
+    while (text && *parts && !strstr(text, *parts))
+        parts++;
+    return text && *parts;
+}
+
 static bool starts_with(const char *text, const char *prefix)
 {
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
@@ -101,6 +113,7 @@ enum place place_of_native(const struct walk *walk, bool is_awake, bool has_call
     return PLACE_ANYWHERE;
 }
 
+/* PLACE_LOCK says only that a wait on a semaphore there would be for the program's own lock. */
 enum place place_of_python(const struct walk *walk)
 {
     const struct walk_frame *frame = walk->frames;
@@ -111,7 +124,9 @@ enum place place_of_python(const struct walk *walk)
         if (strcmp(frame->name, idle_frames[i].name) == 0 &&
             ends_with(frame->file, idle_frames[i].file))
             return PLACE_IDLE;
-    return PLACE_ANYWHERE;
+    frame = walk->frames + (walk->count > 1 && ends_with(walk->frames->file, "/synchronize.py") &&
+                            text_compare(walk->frames->name, "__enter__") == 0);
+    return has_any(frame->file, coordinating_files) ? PLACE_ANYWHERE : PLACE_LOCK;
 }
 
 static void explain_python_lock(struct picture *picture, struct seen_thread *thread)
@@ -123,6 +138,7 @@ static void explain_python_lock(struct picture *picture, struct seen_thread *thr
     if (python_gil(python, wait->futex, &tid)) {
         wait->state = WAIT_GIL;
         wait->rank = RANK_NONE;
+        wait->is_contended = false;
     } else if ((tid = python_joined_tid(python, thread->tid))) {
         wait->state = WAIT_THREAD;
         wait->rank = RANK_NONE;
@@ -130,6 +146,8 @@ static void explain_python_lock(struct picture *picture, struct seen_thread *thr
                (thread != thread->process->main || wait->is_open)) {
         wait->state = WAIT_IDLE;
         wait->rank = RANK_NONE;
+    } else if (thread->python_place == PLACE_LOCK) {
+        wait->is_contended |= wait->is_semaphore;
     }
     const struct seen_thread *other =
         tid == thread->tid ? NULL : picture_find_thread(picture, thread->process, tid);
@@ -145,7 +163,7 @@ void place_explain(struct picture *picture, struct seen_thread *thread)
         [PLACE_COLLECTIVE] = {WAIT_COLLECTIVE, RANK_PEERS},
         [PLACE_DEVICE] = {WAIT_DEVICE, RANK_PEERS},
         [PLACE_BARRIER] = {WAIT_THREAD, RANK_IDLE, REACH_SIBLINGS},
-        [PLACE_LOCK] = {WAIT_LOCK, RANK_BLOCKED, REACH_SIBLINGS},
+        [PLACE_LOCK] = {WAIT_LOCK, RANK_BLOCKED, REACH_SIBLINGS, .is_contended = true},
     };
     struct wait *wait = &thread->wait;
     bool is_awake = wait->is_awake;
@@ -178,13 +196,6 @@ bool frame_is_of_interpreter(const struct walk_frame *frame)
 {
     return starts_with(library_of(frame), "libpython3") ||
            starts_with(library_of(frame), "python3");
-}
-
-static bool has_any(const char *text, const char *const *parts)
-{
-    while (text && *parts && !strstr(text, *parts))
-        parts++;
-    return text && *parts;
 }
 
 bool frame_starts_worker(const struct walk_frame *frame)

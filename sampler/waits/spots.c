@@ -110,7 +110,8 @@ static void change(struct tick *tick, uint32_t spot, int64_t level, int64_t pend
     }
 }
 
-uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint32_t stack)
+uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint32_t stack,
+                         enum manner manner)
 {
     struct spots *spots = &waits_of(tick)->spots;
     int64_t key = end->on && *end->on && tick->config->arguments ? intmap_text_key(end->on) : 0;
@@ -122,7 +123,7 @@ uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint3
         on = intern_text(tick, end->on);
     return find_spot(tick, (uint32_t[]){intern_label(tick, end->operator_name),
                                         intern_label(tick, wait_kinds[end->state].name), on, stack,
-                                        SPOT_OF_WALL});
+                                        SPOT_OF_WALL, manner});
 }
 
 void spots_add_wall(struct tick *tick, uint32_t spot, int64_t us)
@@ -147,10 +148,10 @@ void spots_place_thread(struct tick *tick, struct thread_waits *part, int64_t be
             enum wait_state state = is_queued         ? WAIT_QUEUED
                                     : entry->is_awake ? WAIT_RUNNING
                                                       : entry->state;
-            spot = find_spot(tick, (uint32_t[]){intern_label(tick, entry->entity->is.name),
-                                                intern_label(tick, wait_kinds[state].name), 0,
-                                                part->stack,
-                                                part->is_counted ? SPOT_OF_TASK : SPOT_OF_THREAD});
+            spot = find_spot(
+                tick, (uint32_t[]){intern_label(tick, entry->entity->is.name),
+                                   intern_label(tick, wait_kinds[state].name), 0, part->stack,
+                                   part->is_counted ? SPOT_OF_TASK : SPOT_OF_THREAD, MANNER_PLAIN});
         }
         if (spot == part->spots[is_queued] && level == part->levels[is_queued])
             continue;

@@ -60,6 +60,15 @@ static void choose_lead(struct tick *tick, struct process *process)
         waits_count_thread(tick, lead, true);
 }
 
+/* As of the last sample. */
+static int usable_cpus(const struct tick *tick)
+{
+    const struct entity *tree = tick->tree->entity;
+    return tree ? (int)((clamp64(entity_column(tree, M_LIMIT_CPUS)->last, 0, INT32_MAX) + 999) /
+                        1000)
+                : 0;
+}
+
 static void write_letter(struct tick *tick)
 {
     struct waits *waits = waits_of(tick);
@@ -85,6 +94,7 @@ static void write_letter(struct tick *tick)
     letter->now_ns = tick->now_ns;
     letter->first_ns = tick->first_ns;
     letter->interval_ns = tick->config->interval_ns;
+    letter->cpus = usable_cpus(tick);
     letter->is_last = tick->is_last;
 }
 
@@ -142,9 +152,9 @@ static void waits_append(struct tick *tick)
             if (thread->has_ended)
                 let_leave(tick, thread);
     entries_append(tick, &waits->entries);
+    spots_append(tick);
     if (!tick->store->run.has_stacks)
         return;
-    spots_append(tick);
     tick->counts[M_WALKS] += waits->reports.walks;
     tick->counts[M_DROPPED_WALKS] += waits->reports.dropped_walks;
 }
@@ -174,9 +184,11 @@ static void waits_finish(struct tick *tick)
     if (activity != waits->activity || !waits->is_stalled)
         waits->progress_ns = tick->now_ns;
     waits->activity = activity;
+    bool is_stalled = tick->now_ns - waits->progress_ns >= STALLED_AFTER_NS;
+    if (!is_stalled && entity_column(tick->tree->entity, M_STALLED_SINCE)->last != UNKNOWN)
+        store_set(tick->store, tick->tree->entity, M_STALLED_UNTIL, waits->progress_ns / NS_PER_US);
     store_set(tick->store, tick->tree->entity, M_STALLED_SINCE,
-              tick->now_ns - waits->progress_ns >= STALLED_AFTER_NS ? waits->progress_ns / NS_PER_US
-                                                                    : UNKNOWN);
+              is_stalled ? waits->progress_ns / NS_PER_US : UNKNOWN);
 }
 
 static void waits_on_process(struct tick *tick, struct process *process, const struct news *news)

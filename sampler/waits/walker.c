@@ -231,8 +231,7 @@ static void take_asleep(struct picture *picture, struct seen_thread *thread,
         finish_without_native(picture, thread, &walker->draft);
     if (native)
         charge(picture, before_ns);
-    if (list_holds(&walker->unwalked, &thread->unwalked_link))
-        list_remove(&walker->unwalked, &thread->unwalked_link);
+    list_discard(&walker->unwalked, &thread->unwalked_link);
     if (!can_walk)
         list_append(&walker->unwalked, &thread->unwalked_link);
 }

@@ -16,7 +16,7 @@ static void fill(struct store *store, int64_t capacity)
         REQUIRE(store_add_sample(store, sample * NS_PER_S));
         for (uint32_t spot = 1; spot <= SPOTS; spot++) {
             CHECK_INT(call_tree_intern(&store->calls, sample, CALL_TREE_SPOTS,
-                                       (uint32_t[]){spot, 0, 0, 0, 0}),
+                                       (uint32_t[]){spot, 0, 0, 0, 0, 0}),
                       spot);
             REQUIRE(store_set_level(store, sample, spot, level_in(sample, spot)));
         }
@@ -71,11 +71,11 @@ TEST(a_full_table_still_has_a_spot_for_time_with_no_stack)
     struct call_tree calls = {0};
     uint32_t stack = 1;
 
-    while (call_tree_intern(&calls, 0, CALL_TREE_SPOTS, (uint32_t[]){1, 1, 0, stack, 0}))
+    while (call_tree_intern(&calls, 0, CALL_TREE_SPOTS, (uint32_t[]){1, 1, 0, stack, 0, 0}))
         stack++;
     CHECK(stack < call_tree_shapes[CALL_TREE_SPOTS].limit);
-    CHECK(call_tree_intern(&calls, 0, CALL_TREE_SPOTS, (uint32_t[]){1, 1, 0, 1, 0}) == 1);
-    CHECK(call_tree_intern(&calls, 0, CALL_TREE_SPOTS, (uint32_t[]){2, 1, 0, 0, 0}) == stack);
+    CHECK(call_tree_intern(&calls, 0, CALL_TREE_SPOTS, (uint32_t[]){1, 1, 0, 1, 0, 0}) == 1);
+    CHECK(call_tree_intern(&calls, 0, CALL_TREE_SPOTS, (uint32_t[]){2, 1, 0, 0, 0, 0}) == stack);
     call_tree_free(&calls);
 }
 
