@@ -112,8 +112,10 @@ int summary_make(struct summary *summary, const struct store *store)
     sort_tally(&summary->tally);
     mpi_totals_make(&summary->mpi, &store->counters);
     target_limits_make(&summary->targets, store);
-    findings_make(&summary->findings, store);
-    return 0;
+    if (findings_make(summary, store))
+        return 0;
+    summary_free(summary);
+    return error_no_memory();
 }
 
 void summary_free(struct summary *summary)
@@ -124,6 +126,7 @@ void summary_free(struct summary *summary)
     wait_rows_free(&summary->wall_time);
     wait_rows_free(&summary->waits);
     explanations_free(&summary->explanations);
+    findings_free(&summary->findings);
 }
 
 struct field_path field_path(const struct field *field)

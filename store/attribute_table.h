@@ -16,6 +16,9 @@ ATTRIBUTE(PEAK_HOLDERS, "memory.peak_holders", M_NONE, .is_of_run = true)
 /* In which stacks each of those grew: a list of "PLACE STACK KIB", by its place among them. */
 ATTRIBUTE(PEAK_STACKS, "memory.peak_stacks", M_NONE, .is_of_run = true)
 
+/* Of the tree: where the chain of waits ended in its latest stall, as a list of spots. */
+ATTRIBUTE(STALLED_IN, "stalled.spots", M_NONE)
+
 /* Of a thread that Python has a name for. */
 ATTRIBUTE(PYTHON_NAME, "python.name", M_NONE)
 ATTRIBUTE(OPERATOR, "operator", M_NONE)

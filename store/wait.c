@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 const struct wait_kind wait_kinds[WAIT_STATE_COUNT] = {
-#define END(id, name, help) [WAIT_##id] = {name, M_WALL_##id},
-#define LINK(id, name, help) [WAIT_##id] = {name, M_NONE},
+#define END(id, name, help) [WAIT_##id] = {name, help, M_WALL_##id},
+#define LINK(id, name, help) [WAIT_##id] = {name, help, M_NONE},
 #include "store/wait_table.h"
 #undef END
 #undef LINK
-    [WAIT_RUNNING] = {"running", M_WALL_RUNNING},
-    [WAIT_QUEUED] = {"queued", M_WALL_QUEUED},
+    [WAIT_RUNNING] = {"running", "running", M_WALL_RUNNING},
+    [WAIT_QUEUED] = {"queued", "queued for a CPU", M_WALL_QUEUED},
 };
 
 enum wait_state wait_state_named(const char *name)

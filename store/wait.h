@@ -32,7 +32,7 @@ enum manner {
 };
 
 extern const struct wait_kind {
-    const char *name;
+    const char *name, *meaning;
     enum metric_id wall; /* of the tree; M_NONE if no chain ends in it */
 } wait_kinds[WAIT_STATE_COUNT];
 

@@ -1,8 +1,9 @@
-/* Who waits for whom. Operators are judged by run, queued and asleep: on a full machine, a
- * saturated worker's CPU percent looks half idle. */
+/* One stage holds up another that has work of its own. The chains of waits show that. Without them,
+ * operators are judged by run, queued and asleep: on a full machine, a saturated worker's CPU
+ * percent looks half idle. */
 #include <stdio.h>
 
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/rule.h"
 #include "config/config.h"
 
 #define WAITING_ASLEEP_MIN 0.30
@@ -12,7 +13,9 @@
 #define STRETCH_S_MIN 0.4
 #define INPUT_SHARE_MIN 0.20
 
-enum { IDLE_WORKERS_MIN = 4, STEADY_STEPS_MIN = 4 };
+#define TAKER_CPU_MIN 0.03 /* against the time that it is held up */
+
+enum { STAGES_MAX = 16, IDLE_WORKERS_MIN = 4, STEADY_STEPS_MIN = 4 };
 
 /* The built-in operators that feed `main`. A parent that only waits for a pool to finish is
  * healthy, so `main` must do work of its own, though for a loader that may be very little. */
@@ -44,35 +47,68 @@ static bool load_pool(const struct evidence *evidence, const struct pool *pool, 
                      evidence_operator(evidence, "main"), pair);
 }
 
-static void report_bottleneck(const struct evidence *evidence, const struct pair *pair)
+static bool is_named(const struct entity *op, const char *name)
+{
+    return strcmp(op->is.name, name) == 0;
+}
+
+/* Keeping every core busy is no fault of a pool or a pipeline. A loader only serves the real work,
+ * and a stage that the user named is one that they asked about. */
+static bool is_fault(const struct entity *maker, struct cpu_use cpu)
+{
+    return cpu.free >= FREE_CORES_MIN || is_named(maker, "loader") ||
+           maker->is.id < GENERATED_ID_FIRST;
+}
+
+static void advise_stage(struct finding *finding, const struct pair *pair, struct cpu_use cpu)
 {
     const struct load *maker = &pair->maker;
-    struct cpu_use cpu = evidence_cpu(evidence, pair->parts);
-    bool has_room = cpu.free >= FREE_CORES_MIN && maker->queued < CROWDED_QUEUED_MIN;
-    char who[64] = "its one worker never sleeps";
+    bool is_pool = is_named(maker->op, "loader") || is_named(maker->op, "workers");
+    double gain = 1;
 
-    if (load_count(maker) > 1)
-        snprintf(who, sizeof who, "its %.24s workers %s", text_fixed(load_count(maker), 0).text,
-                 maker->asleep <= SATURATED_ASLEEP_MAX ? "never sleep" : "keep every core busy");
-    struct finding *finding = finding_add(
-        evidence, FINDING_OPERATOR_BOTTLENECK, maker->op,
-        "%s is the bottleneck: after start-up %s, while %s sleeps %s of the time.",
-        maker->op->is.name, who, pair->taker.op->is.name, share_text(pair->taker.asleep).text);
-    if (has_room)
-        finding_advise(finding, "Add workers: the job has %s to spare.", cores_text(cpu.free).text);
-    else if (cpu.free >= FREE_CORES_MIN)
-        finding_advise(finding,
-                       "More workers won't help: they queue %s of the time though other cores are "
-                       "idle. Check their affinity.",
-                       share_text(maker->queued).text);
-    else
+    if (is_pool && operator_restarts(maker->op)) {
+        finding_advise(finding, "Its workers were started %s times: keep them alive%s.",
+                       text_fixed(entity_total(maker->op, M_TASKS_SEEN), 0).text,
+                       is_named(maker->op, "loader") ? " (persistent_workers=True)" : "");
+    } else if (cpu.free < FREE_CORES_MIN) {
         finding_advise(finding,
                        "More workers won't help: of its %s, none is free. Give the job more cores, "
                        "or make the work cheaper.",
                        cores_text(cpu.limit).text);
+    } else if (maker->queued >= CROWDED_QUEUED_MIN) {
+        finding_advise(finding,
+                       "More workers won't help: they queue %s of the time though other cores are "
+                       "idle. Check their affinity.",
+                       share_text(maker->queued).text);
+    } else {
+        finding_advise(finding, "Add workers%s: the job has %s to spare.",
+                       is_pool ? "" : " or threads to this stage", cores_text(cpu.free).text);
+        gain = cpu.free / (cpu.free + maker->tasks * maker->run);
+    }
+    finding_promise(finding, gain);
     finding_add_load(finding, maker);
     finding_figure(finding, "consumer_asleep_percent", 100 * pair->taker.asleep);
     finding_figure(finding, "free_cores", cpu.free);
+}
+
+static void report_loads(const struct evidence *evidence, const struct pair *pair)
+{
+    const struct load *maker = &pair->maker;
+    struct cpu_use cpu = evidence_cpu(evidence, pair->parts);
+    char who[64] = "its one worker never sleeps";
+
+    if (!is_fault(maker->op, cpu))
+        return;
+    if (load_count(maker) > 1)
+        snprintf(who, sizeof who, "its %.24s workers %s", text_fixed(load_count(maker), 0).text,
+                 maker->asleep <= SATURATED_ASLEEP_MAX ? "never sleep" : "keep every core busy");
+    struct finding *finding = finding_add(
+        evidence, FINDING_OPERATOR_BOTTLENECK, maker->op->is.name,
+        "%s is the bottleneck: after start-up %s, while %s sleeps %s of the time.",
+        maker->op->is.name, who, pair->taker.op->is.name, share_text(pair->taker.asleep).text);
+    finding_set_time(evidence, finding,
+                     pair->taker.asleep * stretch_seconds(evidence, pair->parts));
+    advise_stage(finding, pair, cpu);
 }
 
 static bool is_bottleneck(const struct evidence *evidence, const struct pair *pair,
@@ -113,17 +149,70 @@ static void find_stage_bottleneck(const struct evidence *evidence)
             pair.taker.run > found.taker.run)
             found = pair;
     if (found.parts)
-        report_bottleneck(evidence, &found);
+        report_loads(evidence, &found);
+}
+
+/* The operator that waits longest for that one, and does some work itself. Or NULL. A parent that
+ * only waits for its child to end is no stage. */
+static const struct entity *find_taker(const struct evidence *evidence, const struct entity *maker,
+                                       double held_s)
+{
+    const struct wait_rows *waits = &evidence->summary->waits;
+    const struct entity *main = evidence_operator(evidence, "main");
+
+    if (main && is_named(maker, "loader"))
+        return main;
+    for (const struct wait_row *row = waits->items; row < waits->items + waits->count; row++) {
+        if (seconds_of(row->us) < held_s / 2)
+            break;
+        if (!row->is_on_operator || text_compare(row->on, maker->is.name) || !row->operator_name ||
+            row->state == WAIT_CHILD || row->state == WAIT_GIL ||
+            wait_row_is_of(row, maker->is.name))
+            continue;
+        const struct entity *taker = evidence_operator(evidence, row->operator_name);
+        if (taker && !is_named(maker, "main") &&
+            seconds_of(entity_total(taker, M_CPU_TOTAL)) >= TAKER_CPU_MIN * held_s)
+            return taker;
+    }
+    return NULL;
+}
+
+static void find_by_waits(const struct evidence *evidence, const struct entity *maker)
+{
+    struct stake stake = stake_gather(evidence, piece_is_work, maker->is.name);
+    struct pair pair;
+
+    if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) ||
+        !load_pair(evidence, maker, find_taker(evidence, maker, stake.seconds), &pair))
+        return;
+    struct cpu_use cpu = evidence_cpu(evidence, pair.parts);
+    if (!is_fault(maker, cpu))
+        return;
+    struct finding *finding =
+        finding_add(evidence, FINDING_OPERATOR_BOTTLENECK, maker->is.name,
+                    "%s is the bottleneck: %s waits for it %s.", maker->is.name,
+                    pair.taker.op->is.name, time_phrase(evidence, stake.seconds, M_NONE).text);
+    finding_explain(evidence, finding, &stake);
+    advise_stage(finding, &pair, cpu);
 }
 
 void find_bottleneck(const struct evidence *evidence)
 {
+    const struct page *operators = &evidence->summary->ledger.pages[BOOK_OPERATORS];
     struct pair pair;
 
+    if (evidence->is_inspected) {
+        for (size_t i = 0; i < operators->count && i < STAGES_MAX; i++) {
+            const struct entity *op = evidence_operator(evidence, operators->rows[i]->is.name);
+            if (op)
+                find_by_waits(evidence, op);
+        }
+        return;
+    }
     for (const struct pool *pool = pools; pool < pools + COUNT_OF(pools); pool++)
         if (load_pool(evidence, pool, &pair) && is_bottleneck(evidence, &pair, pool->main_run_min))
-            report_bottleneck(evidence, &pair);
-    if (!findings_find(evidence->findings, FINDING_OPERATOR_BOTTLENECK))
+            report_loads(evidence, &pair);
+    if (!is_found(evidence, FINDING_OPERATOR_BOTTLENECK))
         find_stage_bottleneck(evidence);
 }
 
@@ -137,10 +226,11 @@ void find_idle_workers(const struct evidence *evidence)
             continue;
         int64_t count = load_count(&pair.maker);
         bool is_wasteful = count >= IDLE_WORKERS_MIN && pair.maker.asleep >= IDLE_ASLEEP_MIN;
-        struct finding *finding = finding_add(
-            evidence, is_wasteful ? FINDING_IDLE_WORKERS : FINDING_RULED_OUT, pair.maker.op,
-            "%s is not the bottleneck: it sleeps %s of the time, while main is busy.",
-            pair.maker.op->is.name, share_text(pair.maker.asleep).text);
+        struct finding *finding =
+            finding_add(evidence, is_wasteful ? FINDING_IDLE_WORKERS : FINDING_RULED_OUT,
+                        pair.maker.op->is.name,
+                        "%s is not the bottleneck: it sleeps %s of the time, while main is busy.",
+                        pair.maker.op->is.name, share_text(pair.maker.asleep).text);
         /* Twice what is busy on average leaves room for bursts. */
         if (is_wasteful)
             finding_advise(
@@ -167,7 +257,7 @@ void find_input_bound(const struct evidence *evidence)
     int64_t step_ns = tally->steady_ns / tally->steady_steps;
     int64_t data_ns = data->steady_step_ns / tally->steady_steps;
     struct finding *finding = finding_add(
-        evidence, FINDING_INPUT_BOUND, loader,
+        evidence, FINDING_INPUT_BOUND, operator_name_of(loader),
         "%s of each step is spent waiting for data: %s of %s.", share_text(share).text,
         text_duration_within(data_ns, step_ns).text, text_duration_within(step_ns, step_ns).text);
     struct load load = evidence_load(evidence, loader, loader ? stretch_with(evidence, loader) : 0);
@@ -182,6 +272,8 @@ void find_input_bound(const struct evidence *evidence)
     else
         finding_advise(finding, "With the data always ready, a step would take %s.",
                        text_duration_within(max64(0, step_ns - data_ns), step_ns).text);
+    finding_set_time(evidence, finding, (double)data->steady_step_ns / NS_PER_S);
+    finding->gain_us = finding->wall_us;
     finding_figure(finding, "data_percent", 100 * share);
     finding_figure(finding, "steps", (double)tally->steady_steps);
     finding_figure(finding, "step_s",

@@ -2,10 +2,7 @@
  * the findings that its run did. */
 #pragma once
 
-#include "analysis/findings/finding.h"
-#include "analysis/target_limits.h"
-#include "base/text.h"
-#include "store/store.h"
+#include "analysis/summary.h"
 
 #define SATURATED_ASLEEP_MAX 0.15
 #define FREE_CORES_MIN 0.5
@@ -15,10 +12,14 @@ typedef uint32_t stretch;
 
 struct evidence {
     const struct store *store;
+    const struct summary *summary;
     const struct entity *system, *tree;
-    stretch steady; /* all but start-up, the first quarter; 0 if the run is too short to judge */
-    struct target_limits targets;
-    struct findings *findings;
+    double wall_s;
+    stretch whole;
+    stretch steady;    /* all but start-up, the first quarter; 0 if the run is too short to judge */
+    bool is_inspected; /* most of the wall time is accounted for */
+    struct pieces *pieces;
+    struct drafts *drafts;
 };
 
 /* How an operator's tasks spent their time, as shares from 0 to 1. */
@@ -32,13 +33,17 @@ struct load {
 struct cpu_use {
     double limit, tree, wait;
     double others; /* the rest of the machine */
-    double free;   /* that the tree could have had */
+    double room;   /* all that the tree could have had */
+    double free;   /* what it left of that */
 };
 
 double stretch_seconds(const struct evidence *evidence, stretch parts);
 /* The steady parts in which the operator had tasks, less the one in which they first started. */
 stretch stretch_with(const struct evidence *evidence, const struct entity *op);
-/* A counter's growth a second. 0 if it is unknown. Its row must have `has_trend`. */
+/* The parts in which a counter of time grew by at least `cores`. */
+stretch stretch_above(const struct evidence *evidence, const struct entity *entity,
+                      enum metric_id metric, double cores);
+/* A counter's growth a second. 0 if it is unknown, or has no trend. */
 double evidence_rate(const struct evidence *evidence, const struct entity *entity,
                      enum metric_id metric, stretch parts);
 struct load evidence_load(const struct evidence *evidence, const struct entity *op, stretch parts);
@@ -48,20 +53,22 @@ bool evidence_is_saturated(const struct evidence *evidence, const struct load *l
 int64_t load_count(const struct load *load);
 /* The operator of that name that used the most CPU, or NULL. For a NULL name, of any name. */
 const struct entity *evidence_operator(const struct evidence *evidence, const char *name);
+/* Its tasks are replaced again and again. False for NULL. */
+bool operator_restarts(const struct entity *op);
+/* A peer on this machine shares the job's cores. */
+bool peer_is_local(const char *on);
 
-/* `op` may be NULL. Past FINDINGS_MAX, it takes the last one's place. */
-struct finding *finding_add(const struct evidence *evidence, enum finding_kind kind,
-                            const struct entity *op, const char *format, ...) PRINTF_LIKE(4);
-void finding_advise(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
-/* A negative value is unknown. */
-void finding_figure(struct finding *finding, const char *name, double value);
-void finding_add_load(struct finding *finding, const struct load *load);
+static inline const char *operator_name_of(const struct entity *op)
+{
+    return op ? op->is.name : NULL;
+}
 
-struct number_text share_text(double share);
-struct number_text cores_text(double cores);
+static inline double lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
 
-/* A rule adds its findings, if any. A wrong finding is worse than none, so where the evidence is
- * thin, it says nothing. */
-#define FINDING(id, name, rule) void rule(const struct evidence *evidence);
-#include "analysis/findings/finding_table.h"
-#undef FINDING
+static inline double seconds_of(int64_t us)
+{
+    return us > 0 ? (double)us / US_PER_S : 0;
+}

@@ -1,9 +1,9 @@
 /* A sentence on why a job is slow or at risk, with the figures behind it. */
 #pragma once
 
-#include "store/entity.h"
+#include "analysis/functions.h"
 
-enum { FINDINGS_MAX = 12, FINDING_FIGURES_MAX = 8, FINDING_TEXT_MAX = 640 };
+enum { FINDING_FIGURES_MAX = 8, FINDING_TEXT_MAX = 640 };
 
 enum finding_kind {
     FINDING_RULED_OUT, /* a suspicion that proved false, which is only a note */
@@ -17,7 +17,10 @@ extern const char *const finding_names[];
 struct finding {
     enum finding_kind kind;
     char operator_name[ENTITY_NAME_MAX + 1]; /* or "" */
+    char on[FRAME_TEXT_MAX + 1];             /* a file, a peer or a command, or "" */
     char headline[FINDING_TEXT_MAX], advice[FINDING_TEXT_MAX];
+    int64_t wall_us, gain_us; /* at stake, and the most that a fix could save; or UNKNOWN */
+    struct functions functions;
     size_t figure_count;
     struct finding_figure {
         const char *name;
@@ -26,12 +29,15 @@ struct finding {
 };
 
 struct findings {
-    struct finding items[FINDINGS_MAX];
-    size_t count;
+    struct finding *items; /* the most wall time first */
+    size_t count, capacity;
+    char verdict[FINDING_TEXT_MAX];
 };
 
-struct store;
+struct summary;
 
-void findings_make(struct findings *findings, const struct store *store);
+/* For a summary that has all its other parts. False if memory ran out. */
+bool findings_make(struct summary *summary, const struct store *store);
+void findings_free(struct findings *findings);
 /* The first of that kind, or NULL. */
 const struct finding *findings_find(const struct findings *findings, enum finding_kind kind);

@@ -1,6 +1,10 @@
-#include "analysis/findings/evidence.h"
+/* Runs the rules, and puts their findings in order. */
+#include <stdlib.h>
+
+#include "analysis/findings/rule.h"
 
 #define STEADY_NS_MIN (500 * NS_PER_MS)
+#define ACCOUNTED_SHARE_MIN 0.5
 
 const char *const finding_names[] = {
 #define FINDING(id, name, rule) [FINDING_##id] = (name),
@@ -16,22 +20,67 @@ const struct finding *findings_find(const struct findings *findings, enum findin
     return NULL;
 }
 
-void findings_make(struct findings *findings, const struct store *store)
+/* Where reads are refused, the wall time is unknown, and the rules go by CPU shares. */
+static bool accounts_for_most(const struct evidence *evidence)
 {
-    struct evidence evidence = {.store = store,
-                                .system = store_find(store, SCOPE_SYSTEM, UNKNOWN),
-                                .tree = store_find(store, SCOPE_TREE, UNKNOWN),
-                                .findings = findings};
-    int first = (store->trend_count + 3) / 4;
+    const struct pieces *pieces = evidence->pieces;
+    double known_s = 0;
 
-    findings->count = 0;
-    if (!evidence.system || !evidence.tree)
-        return;
-    target_limits_make(&evidence.targets, store);
-    if (store->trend_count > first &&
-        store->trend_step_ns >= STEADY_NS_MIN / (store->trend_count - first))
-        evidence.steady = (1U << store->trend_count) - (1U << first);
-#define FINDING(id, name, rule) rule(&evidence);
+    for (size_t i = 0; i < pieces->count; i++)
+        if (pieces->items[i].state != WAIT_UNKNOWN || pieces->items[i].manner == MANNER_STARTING)
+            known_s += seconds_of(pieces->items[i].us);
+    return known_s > ACCOUNTED_SHARE_MIN * evidence->wall_s;
+}
+
+/* Ties keep the order of the table, with the notes last. */
+static int compare_findings(const void *a, const void *b)
+{
+    const struct finding *first = a, *second = b;
+    int order = compare64(second->wall_us, first->wall_us);
+
+    order = order ? order : compare64(!first->kind, !second->kind);
+    order = order ? order : compare64(first->kind, second->kind);
+    return order ? order : strcmp(first->operator_name, second->operator_name);
+}
+
+static void run_rules(const struct evidence *evidence)
+{
+#define FINDING(id, name, rule) rule(evidence);
 #include "analysis/findings/finding_table.h"
 #undef FINDING
+}
+
+bool findings_make(struct summary *summary, const struct store *store)
+{
+    struct findings *findings = &summary->findings;
+    struct pieces pieces = {0};
+    struct drafts drafts = {findings};
+    struct evidence evidence = {.store = store,
+                                .summary = summary,
+                                .system = store_find(store, SCOPE_SYSTEM, UNKNOWN),
+                                .tree = store_find(store, SCOPE_TREE, UNKNOWN),
+                                .wall_s = seconds_of(summary->values[F_WALL_S]),
+                                .whole = (stretch)((UINT64_C(1) << store->trend_count) - 1),
+                                .pieces = &pieces,
+                                .drafts = &drafts};
+    int first = (store->trend_count + 3) / 4;
+
+    if (store->trend_count > first &&
+        store->trend_step_ns >= STEADY_NS_MIN / (store->trend_count - first))
+        evidence.steady = evidence.whole >> first << first;
+    pieces_make(&pieces, store);
+    evidence.is_inspected = accounts_for_most(&evidence);
+    verdict_write(&evidence, findings->verdict);
+    if (evidence.system && evidence.tree)
+        run_rules(&evidence);
+    if (findings->count)
+        qsort(findings->items, findings->count, sizeof *findings->items, compare_findings);
+    pieces_free(&pieces);
+    return !pieces.lacks_memory && !drafts.lacks_memory;
+}
+
+void findings_free(struct findings *findings)
+{
+    free(findings->items);
+    *findings = (struct findings){0};
 }

@@ -1,6 +1,6 @@
 /* The accelerator waits for the host. */
 #include "analysis/cuda_context.h"
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/rule.h"
 #include "store/gpu_gaps.h"
 
 #define IDLE_BUSY_MAX 0.5
@@ -108,12 +108,20 @@ void find_gpu_starvation(const struct evidence *evidence)
     if (!load.op || !is_idle(evidence, &idleness))
         return;
     struct finding *finding = finding_add(
-        evidence, FINDING_GPU_STARVED, load.op, "%s for %s: %s busy %s%s of the time, while %s %s.",
+        evidence, FINDING_GPU_STARVED, load.op->is.name,
+        "%s for %s: %s busy %s%s of the time, while %s %s.",
         idleness.devices == 1 ? "The GPU waits" : "The GPUs wait", load.op->is.name,
         idleness.devices == 1 ? "it is" : "they are", idleness.devices == 1 ? "" : "at most ",
         share_text(idleness.busy).text, load.op->is.name,
         load.asleep <= SATURATED_ASLEEP_MAX ? "never sleeps" : "keeps every core busy");
+    struct stake work = stake_gather(evidence, piece_is_work, load.op->is.name);
+    stake_choose_functions(evidence, &work, &finding->functions);
+    struct phrase place = place_phrase(evidence, &finding->functions, true);
+    if (*place.text)
+        finding_advise(finding, "It is mostly in %s.", place.text);
+    finding_set_time(evidence, finding, stretch_seconds(evidence, idleness.parts));
     finding_figure(finding, "gpu_percent", 100 * idleness.busy);
     finding_add_load(finding, &load);
     advise(evidence, finding, &load, idleness.parts);
+    finding_promise(finding, 1 - idleness.busy);
 }

@@ -1,14 +1,13 @@
-/* The job would run, but its quota, its neighbours or its storage hold it back. */
-#include "analysis/findings/evidence.h"
+/* The job would run, but its quota, its neighbours or its binding hold it back. */
+#include "analysis/findings/rule.h"
 
 #define THROTTLED_SHARE_MIN 0.10
 #define STARVED_SHARE_MIN 0.25 /* of the time that the tree was runnable */
 #define STARVED_WAIT_CORES_MIN 0.2
-#define STARVED_USE_MAX 0.8 /* of its limit; past that, it queues behind itself */
+#define TALKING_BYTES_PER_S_MIN (64.0 * KIB)
+#define PHASE_S_MIN 1.0
+#define TALKING_SHARE_MIN 0.05 /* of the run, spent waiting for it */
 #define OTHERS_CORES_MIN 0.4
-#define IO_STALL_SHARE_MIN 0.30
-#define IO_BYTES_PER_S_MIN (256.0 * KIB)
-#define IO_ASLEEP_MIN 0.30
 
 static double throttled_share(const struct evidence *evidence)
 {
@@ -25,10 +24,26 @@ static struct target_limit most_throttled(const struct evidence *evidence)
         .millicores = quota > 0 ? quota : entity_column(evidence->tree, M_LIMIT_CPUS)->last,
         .throttled_us = entity_total(evidence->tree, M_CGROUP_THROTTLED)};
 
-    for (size_t i = 0; i < evidence->targets.count && quota <= 0; i++)
-        if (i == 0 || evidence->targets.items[i].throttled_us > most.throttled_us)
-            most = evidence->targets.items[i];
+    for (size_t i = 0; i < evidence->summary->targets.count && quota <= 0; i++)
+        if (i == 0 || evidence->summary->targets.items[i].throttled_us > most.throttled_us)
+            most = evidence->summary->targets.items[i];
     return most;
+}
+
+static bool is_queued(const struct evidence *evidence, const struct piece *piece)
+{
+    (void)evidence;
+    return piece->state == WAIT_QUEUED;
+}
+
+/* Some of the time in the queue may be spent behind the job's own threads. */
+static void take_queued(const struct evidence *evidence, struct finding *finding, double lost_s)
+{
+    struct stake stake = stake_gather(evidence, is_queued, NULL);
+
+    stake.seconds = lost_s;
+    finding_claim(evidence, finding, &stake);
+    finding_promise(finding, 1);
 }
 
 void find_throttling(const struct evidence *evidence)
@@ -47,75 +62,128 @@ void find_throttling(const struct evidence *evidence)
                     "%s is throttled: its cgroup's quota of %s held it back for %s.", most.title,
                     cores_text(quota).text, text_duration(throttled_us * NS_PER_US).text);
     finding_advise(finding, "Raise the container's CPU limit, or run fewer threads.");
+    struct cpu_use all = evidence_cpu(evidence, evidence->whole);
+    double wanted =
+        lesser(all.tree + all.wait, (double)entity_total(evidence->system, M_HOST_CPUS));
+    take_queued(evidence, finding,
+                wanted > all.tree ? evidence->wall_s * (1 - all.tree / wanted) : 0);
     finding_figure(finding, "throttled_s", (double)throttled_us / US_PER_S);
     finding_figure(finding, "limit_cores", quota);
     finding_figure(finding, "used_cores", cpu.tree);
 }
 
-void find_starvation(const struct evidence *evidence)
+/* The share of its speed that the job lacks, if it had these cores too. */
+static double lost_share(struct cpu_use cpu, double cores)
+{
+    double wanted = lesser(lesser(cpu.wait, cores), cpu.limit - cpu.tree);
+
+    return wanted >= STARVED_WAIT_CORES_MIN ? wanted / (cpu.tree + wanted) : 0;
+}
+
+static double lost_to_others(struct cpu_use cpu)
+{
+    return cpu.others >= OTHERS_CORES_MIN ? lost_share(cpu, cpu.others) : 0;
+}
+
+static double lost_to_binding(struct cpu_use cpu)
+{
+    return cpu.free >= FREE_CORES_MIN ? lost_share(cpu, cpu.free) : 0;
+}
+
+/* The steady part of the run, or else a phase of it, in which that much is lost. Or 0. */
+static stretch find_starved(const struct evidence *evidence, double (*lost)(struct cpu_use))
+{
+    stretch parts = 0;
+
+    if (lost(evidence_cpu(evidence, evidence->steady)) >= STARVED_SHARE_MIN)
+        return evidence->steady;
+    for (int i = 0; i < evidence->store->trend_count; i++)
+        parts |= (stretch)(lost(evidence_cpu(evidence, 1U << i)) >= STARVED_SHARE_MIN) << i;
+    double seconds = stretch_seconds(evidence, parts);
+    return seconds >= PHASE_S_MIN &&
+                   stake_matters(evidence, seconds * lost(evidence_cpu(evidence, parts)),
+                                 STARVED_SHARE_MIN)
+               ? parts
+               : 0;
+}
+
+/* A client and its server are one piece of work, whichever of them is sampled. */
+static bool talks_to_neighbour(const struct evidence *evidence)
+{
+    const struct wait_rows *waits = &evidence->summary->waits;
+    const struct page *peers = &evidence->summary->ledger.pages[BOOK_PEERS];
+    double waited_s = 0;
+
+    for (const struct wait_row *row = waits->items; row < waits->items + waits->count; row++)
+        waited_s += row->state == WAIT_NETWORK && peer_is_local(row->on) ? seconds_of(row->us) : 0;
+    for (size_t i = 0; i < peers->count; i++)
+        if (peer_is_local(facts_text(peers->rows[i]->facts, A_ON)) &&
+            (double)row_weight(peers->rows[i]) >= TALKING_BYTES_PER_S_MIN * evidence->wall_s)
+            return true;
+    return waited_s >= TALKING_SHARE_MIN * evidence->wall_s;
+}
+
+static void finish_starvation(const struct evidence *evidence, struct finding *finding,
+                              stretch parts, double (*lost)(struct cpu_use))
+{
+    struct cpu_use cpu = evidence_cpu(evidence, parts);
+    double in_parts_s = lost(cpu) * stretch_seconds(evidence, parts);
+    double in_all_s = lost(evidence_cpu(evidence, evidence->whole)) * evidence->wall_s;
+
+    take_queued(evidence, finding, in_all_s > in_parts_s ? in_all_s : in_parts_s);
+    finding_figure(finding, "queued_percent", 100 * cpu.wait / (cpu.tree + cpu.wait));
+    finding_figure(finding, "used_cores", cpu.tree);
+    finding_figure(finding, "other_cores", cpu.others);
+}
+
+static void report_neighbours(const struct evidence *evidence, stretch parts)
 {
     const struct run *run = &evidence->store->run;
-    struct cpu_use cpu = evidence_cpu(evidence, evidence->steady);
+    struct cpu_use cpu = evidence_cpu(evidence, parts);
     struct buffer names = {0};
 
-    if (cpu.wait < STARVED_WAIT_CORES_MIN || cpu.wait < STARVED_SHARE_MIN * (cpu.tree + cpu.wait) ||
-        cpu.others < OTHERS_CORES_MIN || cpu.tree > STARVED_USE_MAX * cpu.limit ||
-        throttled_share(evidence) >= THROTTLED_SHARE_MIN)
-        return;
     for (size_t i = 0; i < run->neighbour_count; i++)
         buffer_printf(&names, "%s %s (pid %d, %s)", i ? "," : ":", run->neighbours[i].name,
                       run->neighbours[i].pid,
                       cores_text((double)run->neighbours[i].millicores / 1000).text);
-    double share = cpu.wait / (cpu.tree + cpu.wait);
     struct finding *finding =
         finding_add(evidence, FINDING_CPU_STARVED, NULL,
                     "The job is starved of CPU: it queues %s of the time that it could run, while "
                     "other processes use %s%s.",
-                    share_text(share).text, cores_text(cpu.others).text, buffer_text(&names));
-    finding_advise(finding, "Stop or renice them, or give the job cores of its own.");
-    finding_figure(finding, "queued_percent", 100 * share);
-    finding_figure(finding, "used_cores", cpu.tree);
-    finding_figure(finding, "other_cores", cpu.others);
+                    share_text(cpu.wait / (cpu.tree + cpu.wait)).text, cores_text(cpu.others).text,
+                    buffer_text(&names));
+    finding_advise(finding, "%s",
+                   run->rank == UNKNOWN ? "Stop or renice them, or give the job cores of its own."
+                                        : "Bind each rank to cores of its own.");
+    finish_starvation(evidence, finding, parts, lost_to_others);
     buffer_free(&names);
 }
 
-/* The cgroup's own pressure, or the machine's, or failing both, its iowait. */
-static double io_stall_share(const struct evidence *evidence)
+static void report_binding(const struct evidence *evidence, stretch parts)
 {
-    const struct entity *system = evidence->system;
-    const struct entity *owner =
-        entity_total(evidence->tree, M_PRESSURE_IO) != UNKNOWN ? evidence->tree : system;
-    double ticks = evidence_rate(evidence, system, M_HOST_TICKS, evidence->steady);
+    struct cpu_use cpu = evidence_cpu(evidence, parts);
+    const char *name = operator_name_of(evidence_operator(evidence, NULL));
+    struct finding *finding = finding_add(
+        evidence, FINDING_CPU_STARVED, name,
+        "Tasks%s share a core: they queue %s of the time that they could run, with %s idle.",
+        phrase_if(" of ", name).text, share_text(cpu.wait / (cpu.tree + cpu.wait)).text,
+        cores_text(cpu.free).text);
 
-    if (entity_total(owner, M_PRESSURE_IO) != UNKNOWN)
-        return evidence_rate(evidence, owner, M_PRESSURE_IO, evidence->steady) / US_PER_S;
-    double iowait = evidence_rate(evidence, system, M_HOST_IOWAIT, evidence->steady);
-    return ticks > 0 ? iowait / ticks * (double)entity_total(system, M_HOST_CPUS) : 0;
+    finding_advise(finding, "Bind each to a core of its own, or to none: check taskset, "
+                            "OMP_PROC_BIND and the launcher's binding.");
+    finish_starvation(evidence, finding, parts, lost_to_binding);
 }
 
-void find_io_bound(const struct evidence *evidence)
+void find_starvation(const struct evidence *evidence)
 {
-    double read = evidence_rate(evidence, evidence->tree, M_IO_READ, evidence->steady);
-    double written = evidence_rate(evidence, evidence->tree, M_IO_WRITE, evidence->steady) -
-                     evidence_rate(evidence, evidence->tree, M_IO_CANCELLED, evidence->steady);
-    double stalled = io_stall_share(evidence);
-    struct load busiest =
-        evidence_load(evidence, evidence_operator(evidence, NULL), evidence->steady);
+    stretch parts;
 
-    written = written > 0 ? written : 0;
-    if (read + written < IO_BYTES_PER_S_MIN || stalled < IO_STALL_SHARE_MIN ||
-        busiest.asleep < IO_ASLEEP_MIN || evidence_cpu(evidence, evidence->steady).free < 0.25)
+    if (throttled_share(evidence) >= THROTTLED_SHARE_MIN || !evidence->steady)
         return;
-    stalled = stalled < 1 ? stalled : 1;
-    struct finding *finding = finding_add(evidence, FINDING_IO_BOUND, busiest.op,
-                                          "The job waits for storage %s of the time, reading %s "
-                                          "from it and dirtying %s of pages a second.",
-                                          share_text(stalled).text, text_bytes(round64(read)).text,
-                                          text_bytes(round64(written)).text);
-    finding_advise(
-        finding,
-        "More CPU won't help. Try faster storage, larger requests, or more of them at once.");
-    finding_figure(finding, "stalled_percent", 100 * stalled);
-    finding_figure(finding, "read_bytes_per_s", read);
-    finding_figure(finding, "write_bytes_per_s", written);
+    if ((parts = find_starved(evidence, lost_to_others))) {
+        if (!talks_to_neighbour(evidence))
+            report_neighbours(evidence, parts);
+    } else if ((parts = find_starved(evidence, lost_to_binding))) {
+        report_binding(evidence, parts);
+    }
 }

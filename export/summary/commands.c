@@ -1,18 +1,13 @@
 /* The commands that a job ran, and those that held its memory. */
+#include "analysis/commands.h"
 #include "export/code.h"
 #include "export/summary/sections.h"
-#include "store/command.h"
 
-enum { COMMAND_ROWS = 5, COMMAND_COLUMNS = 60, HOLDERS_SAID = 3 };
+enum { COMMAND_ROWS = 5, HOLDERS_SAID = 3 };
 
 #define SLOW_MIN_US (US_PER_S / 5)
 #define PEAK_SAID_MIN (32 * MIB)
 #define PEAK_EXPLAINED_MIN (256 * MIB)
-
-static const char *command_of(const struct row *process)
-{
-    return process ? facts_text(process->facts, A_COMMAND) : NULL;
-}
 
 void summary_command_keys(const struct summary *summary, const struct row *process,
                           struct encoder *json)
@@ -20,12 +15,13 @@ void summary_command_keys(const struct summary *summary, const struct row *proce
     char text[ATTRIBUTE_TEXT_MAX + 1];
 
     (void)summary;
-    if (!command_of(process)) {
+    if (!process_command(process)) {
         encode_text(json, "command", NULL);
         return;
     }
     encode_begin(json, "command", false, 0);
-    for (struct span list = span_from(command_of(process)), word; fact_next_item(&list, &word);) {
+    for (struct span list = span_from(process_command(process)), word;
+         fact_next_item(&list, &word);) {
         span_copy(word, text, sizeof text);
         json->as->text(json, text);
     }
@@ -57,77 +53,6 @@ void summary_memory_keys(const struct summary *summary, struct encoder *json)
     json->as->end(json, false);
 }
 
-/* ---- A command on one line ---- */
-
-/* The last `count` parts of a path. */
-static struct span path_end(struct span path, int count)
-{
-    for (size_t at = path.len; at-- > 0;)
-        if (path.at[at] == '/' && at + 1 < path.len && --count == 0)
-            return span_of(path.at + at + 1, path.len - at - 1);
-    return path;
-}
-
-/* With no folder on the program, and if it `is_tight`, with little of any other. */
-static void add_words(struct buffer *out, struct span list, bool is_tight)
-{
-    bool is_first = true;
-
-    for (struct span word; fact_next_item(&list, &word); is_first = false) {
-        bool is_path = word.len && *word.at == '/' && !memchr(word.at, ' ', word.len);
-        struct span end =
-            is_path && (is_first || is_tight) ? path_end(word, is_first ? 1 : 2) : word;
-        if (!is_first && word.len - end.len > sizeof COMMAND_CUT)
-            buffer_add_text(out, COMMAND_CUT "/");
-        else if (!is_first)
-            end = word;
-        fact_add_item(out, end);
-    }
-}
-
-/* A compiler's flags are the same for every file, so only the file is worth the room. */
-static void add_compilation(struct buffer *out, struct span list, struct span source)
-{
-    struct span program;
-
-    fact_next_item(&list, &program);
-    fact_add_item(out, path_end(program, 1));
-    if (source.at > list.at)
-        fact_add_item(out, span_from(COMMAND_CUT));
-    fact_add_item(out, path_end(source, 3));
-    if (source.at + source.len + 1 < list.at + list.len)
-        fact_add_item(out, span_from(COMMAND_CUT));
-}
-
-/* Control characters are spelled out before the cut, so that the line's width holds. */
-static void add_short_command(struct buffer *out, const char *command)
-{
-    struct span list = span_from(command), source = command_source(list);
-    struct buffer words = {0}, printable = {0};
-    char text[ATTRIBUTE_TEXT_MAX + 1];
-
-    add_words(&words, list, false);
-    if (words.len > COMMAND_COLUMNS) {
-        buffer_reset(&words);
-        if (source.len)
-            add_compilation(&words, list, source);
-        else
-            add_words(&words, list, true);
-    }
-    for (struct span rest = buffer_span(&words), word; fact_next_item(&rest, &word);) {
-        span_copy(word, text, sizeof text);
-        text_add_printable(&printable, text);
-        buffer_add_char(&printable, FACT_ITEM_END);
-    }
-    out->failed |= words.failed || printable.failed;
-    buffer_reset(&words);
-    if (!out->failed)
-        command_add_cut(&words, buffer_span(&printable), COMMAND_COLUMNS);
-    command_add_joined(out, buffer_span(&words));
-    buffer_free(&words);
-    buffer_free(&printable);
-}
-
 /* ---- The slowest commands ---- */
 
 struct slow {
@@ -139,26 +64,6 @@ static int64_t lifetime_us(const struct row *process)
 {
     int64_t start_ns = row_number(process, A_START), end_ns = row_number(process, A_END);
     return start_ns < 0 || end_ns < start_ns ? UNKNOWN : (end_ns - start_ns) / NS_PER_US;
-}
-
-static const struct row *find_parent(const struct page *page, const struct row *child)
-{
-    for (size_t i = 0; i < page->count; i++)
-        if (page->rows[i]->is.id == child->is.parent)
-            return page->rows[i];
-    return NULL;
-}
-
-static bool have_same_command(const struct row *a, const struct row *b)
-{
-    return command_of(a) && command_of(b) && strcmp(command_of(a), command_of(b)) == 0;
-}
-
-/* A worker's command says nothing that its parent's doesn't. */
-static bool is_step(const struct page *page, const struct row *row)
-{
-    return command_of(row) && !strstr(command_of(row), "from multiprocessing.") &&
-           !have_same_command(row, find_parent(page, row));
 }
 
 /* Its life less its children's. One that mostly had children may have waited for unseen ones too,
@@ -188,7 +93,7 @@ static void offer(struct slow slowest[COMMAND_ROWS], struct slow newcomer)
     const struct row *offered = newcomer.row;
 
     for (struct slow *place = slowest; place < slowest + COMMAND_ROWS && newcomer.row; place++) {
-        bool is_same = have_same_command(place->row, offered);
+        bool is_same = processes_have_same_command(place->row, offered);
         if (newcomer.own_us > place->own_us || newcomer.row != offered) {
             struct slow displaced = *place;
             *place = newcomer;
@@ -209,13 +114,13 @@ static size_t find_slowest(const struct summary *summary, struct slow slowest[CO
     for (size_t i = 0; i < page->count; i++)
         has_wall_time |= *row_total(page->rows[i], M_WALL_TIME) > 0;
     for (size_t i = 0; i < page->count; i++)
-        if (is_step(page, page->rows[i]))
+        if (process_is_step(page, page->rows[i]))
             offer(slowest,
                   (struct slow){page->rows[i], own_time_us(summary, page->rows[i], has_wall_time)});
     for (; count < COMMAND_ROWS &&
            slowest[count].own_us >= max64(SLOW_MIN_US, slowest[0].own_us / 20);
          count++)
-        has_child |= find_parent(page, slowest[count].row) != NULL;
+        has_child |= process_parent(page, slowest[count].row) != NULL;
     return has_child || count > 1 ? count : 0;
 }
 
@@ -225,8 +130,9 @@ static void add_slow_row(struct table *table, const struct page *page, const str
     size_t alike = 0;
 
     for (size_t i = 0; i < page->count; i++)
-        alike += have_same_command(row, page->rows[i]) && is_step(page, page->rows[i]);
-    add_short_command(&command, command_of(row));
+        alike +=
+            processes_have_same_command(row, page->rows[i]) && process_is_step(page, page->rows[i]);
+    command_add_short(&command, process_command(row));
     if (alike > 1)
         buffer_printf(&command, " (1 of %zu)", alike);
     table_add(table, "%s", buffer_text(&command));
@@ -265,9 +171,8 @@ static void say_holder(const struct page *page, const struct holder *holder, str
     char file[ENTITY_NAME_MAX + 1] = "";
 
     for (size_t i = 0; i < page->count; i++)
-        if (page->rows[i]->is.uid == holder->uid && command_of(page->rows[i]))
-            text_clean(path_end(command_source(span_from(command_of(page->rows[i]))), 1), file,
-                       sizeof file);
+        if (page->rows[i]->is.uid == holder->uid && process_command(page->rows[i]))
+            text_clean(command_source_name(process_command(page->rows[i])), file, sizeof file);
     text_add_printable(out, *holder->operator_name ? holder->operator_name : holder->name);
     buffer_add_text(out, " (");
     if (*file)

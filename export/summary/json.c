@@ -1,6 +1,4 @@
-/* The summary as JSON: the run, its rows and its findings. */
-#include <stdio.h>
-
+/* The summary as JSON: the run, its rows and its notes. */
 #include "export/summary/sections.h"
 
 static void write_value(struct encoder *json, const char *name, enum field_kind kind, int64_t value)
@@ -112,41 +110,6 @@ void summary_rows_json(const struct summary *summary, struct encoder *json)
     summary_book_json(summary, BOOK_THREADS, json, NULL);
 }
 
-static void write_neighbours(struct encoder *json, const struct run *run)
-{
-    encode_begin(json, "processes", false, 0);
-    for (size_t i = 0; i < run->neighbour_count; i++) {
-        encode_begin(json, NULL, true, 0);
-        encode_number(json, "pid", run->neighbours[i].pid, 0);
-        encode_text(json, "name", run->neighbours[i].name);
-        encode_number(json, "cores", run->neighbours[i].millicores, 3);
-        json->as->end(json, true);
-    }
-    json->as->end(json, false);
-}
-
-static void write_finding(struct encoder *json, const struct finding *finding,
-                          const struct run *run)
-{
-    char text[2 * FINDING_TEXT_MAX];
-
-    snprintf(text, sizeof text, "%s%s%s", finding->headline, *finding->advice ? " " : "",
-             finding->advice);
-    encode_begin(json, NULL, true, 0);
-    encode_text(json, "kind", finding_names[finding->kind]);
-    encode_text(json, "operator", *finding->operator_name ? finding->operator_name : NULL);
-    encode_text(json, "text", text);
-    encode_text(json, "headline", finding->headline);
-    encode_text(json, "advice", finding->advice);
-    encode_begin(json, "figures", true, 0);
-    for (size_t i = 0; i < finding->figure_count; i++)
-        encode_number(json, finding->figures[i].name, finding->figures[i].thousandths, 3);
-    json->as->end(json, true);
-    if (finding->kind == FINDING_CPU_STARVED)
-        write_neighbours(json, run);
-    json->as->end(json, true);
-}
-
 void summary_run_json(const struct summary *summary, struct encoder *json)
 {
     const struct run *run = &summary->run;
@@ -167,15 +130,10 @@ void summary_run_json(const struct summary *summary, struct encoder *json)
     write_fields(json, summary);
 }
 
-void summary_findings_json(const struct summary *summary, struct encoder *json)
+void summary_notes_json(const struct summary *summary, struct encoder *json)
 {
     const struct run *run = &summary->run;
 
-    encode_begin(json, "findings", false, 0);
-    for (size_t i = 0; i < summary->findings.count; i++)
-        if (summary->findings.items[i].kind)
-            write_finding(json, &summary->findings.items[i], run);
-    json->as->end(json, false);
     encode_begin(json, "notes", false, 0);
     for (size_t i = 0; i < run->note_count; i++)
         json->as->text(json, run->notes[i].text);

@@ -37,10 +37,23 @@ size_t summary_thread_names(const struct summary *summary, const struct row *op,
 void summary_thread_names_json(const struct summary *summary, const struct row *op,
                                struct encoder *json);
 
+enum { ROLE_NAME_MAX = 32, ROLES_MAX = 20 };
+
+struct role {
+    char name[ROLE_NAME_MAX];
+    int64_t processes, cpu_us;
+    int64_t busiest; /* one process's use of a core, in hundredths of a percent */
+};
+
+/* The roles in the titles of an operator's processes, the busiest first. Returns how many. */
+size_t summary_roles(const struct summary *summary, const struct row *op,
+                     struct role out[ROLES_MAX]);
+void summary_roles_json(const struct summary *summary, const struct row *op, struct encoder *json);
+
 /* A cell that says what an operator slept on most. It may be empty. */
 const char *summary_mostly_on(const struct summary *summary, const struct row *op);
 
-/* A table among the rows, and sentences among the findings. */
+/* A table among the rows, and sentences among the notes. */
 void summary_commands_text(const struct summary *summary, struct buffer *out);
 void summary_say_peak_holders(const struct summary *summary, struct buffer *out);
 void summary_say_network(const struct summary *summary, struct buffer *out);

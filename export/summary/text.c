@@ -1,7 +1,6 @@
 /* One screen, the answer first. */
 #include <stdio.h>
 
-#include "config/config.h"
 #include "export/summary/sections.h"
 
 enum {
@@ -9,6 +8,7 @@ enum {
     OPERATOR_ROWS = 10,
     PROGRAM_ROWS = 8,
     THREAD_NAME_ROWS = 3,
+    ROLE_ROWS = 4,
     THREAD_NAME_BYTES = 22
 };
 enum { OPERATOR_CPU_COLUMN = 3, PROGRAM_CPU_COLUMN = 2 };
@@ -17,11 +17,6 @@ _Static_assert((int)OPERATOR_ROWS <= (int)SUMMARY_TRENDS, "a row would have no t
 static struct number_text seconds(int64_t us)
 {
     return text_decimal((double)us / US_PER_S, 2);
-}
-
-static struct number_text share(int64_t part, int64_t whole)
-{
-    return field_text(FIELD_PERCENT, round64(10000.0 * (double)part / (double)max64(1, whole)));
 }
 
 static const char *plural(int64_t count)
@@ -147,6 +142,24 @@ static void add_thread_names(struct table *table, const struct summary *summary,
     }
 }
 
+/* A role's run is its busiest process's, so that idle ones don't hide one that is saturated. */
+static void add_roles(struct table *table, const struct summary *summary, const struct row *op)
+{
+    struct role roles[ROLES_MAX];
+    size_t count = summary_roles(summary, op, roles);
+
+    for (size_t i = 0; i < count && i < ROLE_ROWS; i++) {
+        table_add(table, "  %s", roles[i].name);
+        table_add(table, "%s", text_fixed(roles[i].processes, 0).text);
+        table_add(table, "%s", "");
+        table_add(table, "%s", seconds(roles[i].cpu_us).text);
+        table_add(table, "%s%s", roles[i].processes > 1 ? "≤" : "",
+                  field_text(FIELD_PERCENT, roles[i].busiest).text);
+        for (size_t column = OPERATOR_CPU_COLUMN + 2; column < table->columns; column++)
+            table_add(table, "%s", "");
+    }
+}
+
 static void add_operators(const struct summary *summary, struct buffer *out)
 {
     static const char *const titles[] = {"operator", "tasks",  "threads", "CPU s",     "run",
@@ -173,6 +186,7 @@ static void add_operators(const struct summary *summary, struct buffer *out)
         if (has_waits)
             table_add(&table, "%s", summary_mostly_on(summary, row));
         add_thread_names(&table, summary, row);
+        add_roles(&table, summary, row);
     }
     add_rest(&table, page, OPERATOR_ROWS, OPERATOR_CPU_COLUMN);
     if (unattributed_us >= US_PER_S / 200) {
@@ -208,165 +222,6 @@ void summary_rows_text(const struct summary *summary, struct buffer *out)
     add_operators(summary, out);
     add_programs(summary, out);
     summary_commands_text(summary, out);
-}
-
-static void say_findings(const struct summary *summary, struct buffer *out)
-{
-    for (size_t i = 0; i < summary->findings.count; i++) {
-        const struct finding *finding = &summary->findings.items[i];
-        text_add_printable(out, finding->headline);
-        buffer_add_text(out, *finding->advice ? "\n  " : "");
-        text_add_printable(out, finding->advice);
-        buffer_add_char(out, '\n');
-    }
-}
-
-/* Without this, a whole core of CPU beside "run 40%" looks like a mistake. */
-static void say_threads(const struct summary *summary, struct buffer *out)
-{
-    const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
-    const struct row *top = page->count ? page->rows[0] : NULL;
-    int64_t threads = summary_row_value(top, &operator_fields[OP_THREADS]);
-
-    if (!top || threads <= summary_row_value(top, &operator_fields[OP_TASKS]) ||
-        *row_total(top, M_CPU_TOTAL) < US_PER_S / 2 ||
-        *row_total(top, M_CPU_TOTAL) / 3 * 2 < *row_total(top, M_TASKS_RUN))
-        return;
-    text_add_printable(out, top->is.name);
-    buffer_printf(out,
-                  "'s CPU sums %s threads; run, queued and asleep follow each process's busiest.\n",
-                  text_fixed(threads, 0).text);
-}
-
-static void say_dropped_walks(const struct summary *summary, struct buffer *out)
-{
-    int64_t dropped = summary->values[F_STACKS_DROPPED];
-
-    if (dropped >= 20 && dropped > summary->values[F_STACKS_WALKS] / 20)
-        buffer_printf(out, "%s of the stacks changed while they were read, and were left out.\n",
-                      share(dropped, summary->values[F_STACKS_WALKS]).text);
-}
-
-static void say_cpu(const struct summary *summary, struct buffer *out)
-{
-    const struct page *page = &summary->ledger.pages[BOOK_OPERATORS];
-    int64_t total_us = summary->values[F_CPU_TOTAL_S];
-    int64_t unattributed_us = summary->values[F_CPU_UNATTRIBUTED_S];
-
-    for (size_t i = 0; i < page->count && i < OPERATOR_ROWS; i++) {
-        if (page->rows[i]->is.id < GENERATED_ID_FIRST &&
-            *row_total(page->rows[i], M_TASKS_SEEN) == 0 &&
-            *row_total(page->rows[i], M_TASKS) <= 0) {
-            text_add_printable(out, page->rows[i]->is.name);
-            buffer_add_text(out, " matched no task.\n");
-        }
-    }
-    if (total_us < US_PER_S / 20)
-        return;
-    if (page->count > 1 && summary->findings.count == 0 &&
-        *row_total(page->rows[0], M_CPU_TOTAL) > unattributed_us) {
-        text_add_printable(out, page->rows[0]->is.name);
-        buffer_printf(out, " used the most CPU: %s of it.\n",
-                      share(*row_total(page->rows[0], M_CPU_TOTAL), total_us).text);
-    }
-    if (unattributed_us > total_us / 10 && !summary->run.names_programs)
-        buffer_printf(
-            out,
-            "%s of the CPU went to processes too brief to sample. Add --programs to name them.\n",
-            share(unattributed_us, total_us).text);
-}
-
-static void say_memory(const struct summary *summary, struct buffer *out)
-{
-    int64_t peak = summary->values[F_MEMORY_PEAK_BYTES];
-
-    if (peak > 0 && summary->values[F_MEMORY_PEAK_RSS_SUM_BYTES] - peak > max64(peak / 4, 32 * MIB))
-        buffer_printf(
-            out, "Summed RSS reached %s, but that counts shared pages once in every process.\n",
-            summary_text(summary, F_MEMORY_PEAK_RSS_SUM_BYTES).text);
-    if (summary->values[F_MEMORY_PEAK_SWAP_BYTES] >= MIB)
-        buffer_printf(out, "Up to %s was in swap, with %s major faults.\n",
-                      summary_text(summary, F_MEMORY_PEAK_SWAP_BYTES).text,
-                      summary_text(summary, F_MEMORY_MAJOR_FAULTS).text);
-}
-
-/* The kernel counts a write when a page is dirtied, which says little of what storage gets. */
-static void say_io(const struct summary *summary, struct buffer *out)
-{
-    if (add_known(summary->values[F_IO_READ_BYTES], summary->values[F_IO_WRITE_BYTES]) >= MIB)
-        buffer_printf(out, "It read %s from storage, and dirtied %s of its files' pages.\n",
-                      summary_text(summary, F_IO_READ_BYTES).text,
-                      summary_text(summary, F_IO_WRITE_BYTES).text);
-    if (summary->values[F_IO_CANCELLED_BYTES] >= MIB)
-        buffer_printf(out, "It deleted %s of dirty pages before they reached storage.\n",
-                      summary_text(summary, F_IO_CANCELLED_BYTES).text);
-}
-
-static const char *memory_limit_name(bool only_throttles)
-{
-    return only_throttles ? "memory.high" : "memory limit";
-}
-
-/* A cgroup may be throttled for another's sake, so this doesn't say that the job was. */
-static void say_limits(const struct summary *summary, struct buffer *out)
-{
-    int64_t limit = summary->values[F_LIMITS_MEMORY_BYTES];
-    int64_t peak = summary->values[F_MEMORY_PEAK_BYTES];
-
-    if (summary->values[F_LIMITS_THROTTLED_S] > 0 && summary->targets.count == 0 &&
-        !findings_find(&summary->findings, FINDING_CPU_THROTTLED))
-        buffer_printf(out, "A CPU quota throttled its cgroup for %s.\n",
-                      summary_text(summary, F_LIMITS_THROTTLED_S).text);
-    if (limit > 0 && peak >= 0 && !findings_find(&summary->findings, FINDING_NEAR_MEMORY_LIMIT))
-        buffer_printf(out, "Its peak was %s of its cgroup's %s of %s.\n", share(peak, limit).text,
-                      memory_limit_name(summary->values[F_LIMITS_MEMORY_HIGH_BYTES] > 0),
-                      text_bytes(limit).text);
-}
-
-static void say_target_limits(const struct summary *summary, struct buffer *out)
-{
-    for (size_t i = 0; i < summary->targets.count; i++) {
-        const struct target_limit *target = &summary->targets.items[i];
-        /* One that was killed reached its limit, whatever its last sample showed. */
-        if (target->memory_bytes > 0 && target->needed_bytes >= 0 && target->oom_kills <= 0 &&
-            summary->values[F_LIMITS_MEMORY_BYTES] == UNKNOWN) {
-            text_add_printable(out, target->title);
-            buffer_printf(out, " peaked at %s of its cgroup's %s of %s.\n",
-                          share(target->needed_bytes, target->memory_bytes).text,
-                          memory_limit_name(target->only_throttles),
-                          text_bytes(target->memory_bytes).text);
-        }
-        if (target->throttled_us > 0) {
-            buffer_add_text(out, "A CPU quota throttled the cgroup of ");
-            text_add_printable(out, target->title);
-            buffer_printf(out, " for %s.\n", field_text(FIELD_SECONDS, target->throttled_us).text);
-        }
-    }
-}
-
-void summary_findings_text(const struct summary *summary, struct buffer *out)
-{
-    size_t before = out->len;
-
-    buffer_add_char(out, '\n');
-    say_findings(summary, out);
-    say_cpu(summary, out);
-    say_threads(summary, out);
-    say_memory(summary, out);
-    summary_say_peak_holders(summary, out);
-    say_io(summary, out);
-    summary_say_network(summary, out);
-    say_limits(summary, out);
-    say_target_limits(summary, out);
-    say_dropped_walks(summary, out);
-    for (size_t i = 0; i < summary->run.note_count; i++) {
-        if (!summary->run.notes[i].is_warning) {
-            text_add_printable(out, summary->run.notes[i].text);
-            buffer_add_char(out, '\n');
-        }
-    }
-    if (out->len == before + 1)
-        out->len = before;
 }
 
 static void add_footer(const struct summary *summary, struct buffer *out)

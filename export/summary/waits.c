@@ -61,6 +61,7 @@ void summary_operator_keys(const struct summary *summary, const struct row *op,
     functions_encode(explanations->is_known ? &explanations->of_operators[at] : NULL,
                      &explanations->calls, json);
     summary_thread_names_json(summary, op, json);
+    summary_roles_json(summary, op, json);
 }
 
 const char *summary_mostly_on(const struct summary *summary, const struct row *op)

@@ -2,6 +2,7 @@
  * the source that tells it of the tree, and takes its reports. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "sampler/operators/operators.h"
 #include "sampler/waits/internal.h"
 
@@ -172,6 +173,21 @@ static int64_t count_activity(const struct tick *tick)
     return sum;
 }
 
+static void note_stall(struct tick *tick)
+{
+    enum { NOTED_MAX = 16 };
+    const struct buffer *held = &waits_of(tick)->ends;
+    const struct held_end *ends = (const void *)held->data;
+    struct entity *tree = tick->tree->entity;
+    struct buffer spots = {0};
+
+    for (size_t i = 0; i < held->len / sizeof *ends && i < NOTED_MAX; i++)
+        fact_add_item(&spots, span_from(text_fixed(ends[i].spot, 0).text));
+    if (spots.len && text_compare(buffer_text(&spots), facts_text(tree->facts, A_STALLED_IN)))
+        store_set_fact(tick->store, tree, A_STALLED_IN, UNKNOWN, buffer_span(&spots));
+    buffer_free(&spots);
+}
+
 static void waits_finish(struct tick *tick)
 {
     struct waits *waits = waits_of(tick);
@@ -189,6 +205,8 @@ static void waits_finish(struct tick *tick)
         store_set(tick->store, tick->tree->entity, M_STALLED_UNTIL, waits->progress_ns / NS_PER_US);
     store_set(tick->store, tick->tree->entity, M_STALLED_SINCE,
               is_stalled ? waits->progress_ns / NS_PER_US : UNKNOWN);
+    if (is_stalled)
+        note_stall(tick);
 }
 
 static void waits_on_process(struct tick *tick, struct process *process, const struct news *news)

@@ -20,6 +20,7 @@ struct scene {
 };
 
 static struct summary summary;
+static const struct finding *first, no_finding;
 
 static void write_machine(int64_t busy_ticks, int tick)
 {
@@ -86,8 +87,9 @@ static void play(struct scene scene)
         rig_tick(&rig);
         book_gpus(&rig.live->rings->store, &scene);
     }
+    summary_free(&summary);
     REQUIRE(handle_summarize(&rig.handle, &summary) == 0);
-    summary_free(&summary); /* findings hold no memory */
+    first = summary.findings.count ? summary.findings.items : &no_finding;
     rig_close(&rig);
 }
 
@@ -104,8 +106,6 @@ static const char *kinds(void)
                             finding_names[summary.findings.items[i].kind]);
     return text;
 }
-
-static const struct finding *const first = summary.findings.items;
 
 static double figure(const char *name)
 {

@@ -1,0 +1,127 @@
+/* The job made no progress when it was last seen. */
+#include "analysis/findings/rule.h"
+
+#define HANG_S_MIN 2.0
+#define DEADLOCK_S_MIN 1.0
+#define DYING_S_MAX 1.5
+
+/* How long the stall lasted that the run ended in, or 0. A job that is killed for hanging may wake
+ * to die, but one that ends well was only waiting. */
+static double final_stall_s(const struct evidence *evidence)
+{
+    const struct store *store = evidence->store;
+    double since_s = seconds_of(entity_total(evidence->tree, M_STALLED_SINCE));
+    double until_s = seconds_of(entity_total(evidence->tree, M_STALLED_UNTIL));
+
+    if (since_s == 0 || store->count == 0 || store->run.exit_code == 0)
+        return 0;
+    double end_s = (double)store_time(store, store_newest(store)) / NS_PER_S;
+    if (until_s <= since_s)
+        return end_s - since_s;
+    return store->run.exit_code > 0 && end_s - until_s <= DYING_S_MAX ? until_s - since_s : 0;
+}
+
+static bool is_in_stall(const struct evidence *evidence, const struct piece *piece)
+{
+    const char *spots = facts_text(evidence->tree->facts, A_STALLED_IN);
+    int64_t spot;
+
+    for (struct span list = span_from(spots ? spots : ""), item; fact_next_item(&list, &item);)
+        if (span_to_int(item, &spot) && spot == piece->spot)
+            return true;
+    return false;
+}
+
+static bool is_in_cycle(const struct evidence *evidence, const struct piece *piece)
+{
+    return piece->state == WAIT_DEADLOCK && is_in_stall(evidence, piece);
+}
+
+static bool cycle_has(const struct evidence *evidence, enum wait_state state)
+{
+    const struct page *waits = &evidence->summary->ledger.pages[BOOK_WAITS];
+
+    for (size_t i = 0; i < waits->count; i++)
+        if (wait_state_named(facts_text(waits->rows[i]->facts, A_BLOCKED_IN)) == state)
+            return true;
+    return false;
+}
+
+/* An operator in the cycle other than that one, or NULL. */
+static const char *find_partner(const struct evidence *evidence, const char *operator_name)
+{
+    const struct pieces *pieces = evidence->pieces;
+
+    for (const struct piece *each = pieces->items; each < pieces->items + pieces->count; each++)
+        if (is_in_cycle(evidence, each) && text_compare(each->operator_name, operator_name))
+            return each->operator_name;
+    return NULL;
+}
+
+static void take_stall(const struct evidence *evidence, struct finding *finding, struct stake stake,
+                       double seconds)
+{
+    stake.seconds = seconds;
+    finding_claim(evidence, finding, &stake);
+    struct phrase place = place_phrase(evidence, &finding->functions, false);
+    if (*place.text)
+        finding_advise(finding, "It is stuck in %s.", place.text);
+    finding_figure(finding, "stalled_s", seconds);
+}
+
+void find_deadlock(const struct evidence *evidence)
+{
+    double seconds = final_stall_s(evidence);
+    struct stake cycle = stake_gather(evidence, is_in_cycle, NULL);
+    const char *leader = stake_of_leader(evidence, is_in_cycle).operator_name;
+
+    if (seconds < DEADLOCK_S_MIN || !leader)
+        return;
+    const char *partner = find_partner(evidence, leader);
+    struct finding *finding =
+        finding_add(evidence, FINDING_DEADLOCK, leader,
+                    "The job is deadlocked: %s%s%s have waited for each other for %s.",
+                    partner ? "" : "threads of ", leader, phrase_if(" and ", partner).text,
+                    seconds_text(seconds).text);
+    take_stall(evidence, finding, cycle, seconds);
+    finding_advise(finding, "%s `mssample stacks` shows the cycle.",
+                   cycle_has(evidence, WAIT_PIPE)
+                       ? "Read or close a pipe before waiting for the process at its other end."
+                       : "Take locks in the same order everywhere, and hold none while waiting.");
+}
+
+static const char *stall_advice(enum wait_state state)
+{
+    switch (state) {
+    case WAIT_NETWORK:
+        return "Check that peer, and give the call a timeout.";
+    case WAIT_STORAGE:
+    case WAIT_PAGING:
+        return "Check that its disk or file server answers.";
+    case WAIT_PIPE:
+        return "Check what should be at the other end.";
+    case WAIT_STOPPED:
+        return "Send it SIGCONT, or let the debugger go on.";
+    case WAIT_COLLECTIVE:
+        return "Look for a rank that has not made the same call.";
+    default:
+        return "Look for what should have woken it.";
+    }
+}
+
+void find_stall(const struct evidence *evidence)
+{
+    double seconds = final_stall_s(evidence);
+    struct stake stake = stake_of_leader(evidence, is_in_stall);
+
+    if (seconds < HANG_S_MIN || stake.seconds == 0 || is_found(evidence, FINDING_DEADLOCK))
+        return;
+    struct finding *finding = finding_add(
+        evidence, FINDING_STALLED, stake.operator_name,
+        "The job has made no progress for %s: %s is %s%s%s.", seconds_text(seconds).text,
+        stake.operator_name ? stake.operator_name : "it", wait_kinds[stake.state].meaning,
+        phrase_if(" (", stake.on).text, stake.on ? ")" : "");
+    take_stall(evidence, finding, stake, seconds);
+    stake_claim(evidence, &(struct stake){.test = is_in_stall});
+    finding_advise(finding, "%s `mssample stacks` shows every thread.", stall_advice(stake.state));
+}

@@ -1,0 +1,58 @@
+/* The wall time that a cause would explain.
+ *
+ * The run is cut into *pieces*: one for each operator, state, manner, object and stack at which a
+ * chain of waits ended. A rule gathers the pieces that fit its cause into a *stake*. If it reports
+ * that, it claims them, and no later rule sees them. */
+#pragma once
+
+#include "analysis/findings/activities.h"
+#include "analysis/findings/evidence.h"
+
+struct piece {
+    const char *operator_name, *on; /* each may be NULL */
+    uint32_t spot, stack;
+    enum wait_state state;
+    enum manner manner;
+    unsigned activities;
+    int64_t us;
+    bool is_claimed;
+};
+
+struct pieces {
+    struct piece *items;
+    size_t count, capacity;
+    double loading_s;
+    bool lacks_memory;
+};
+
+typedef bool piece_test(const struct evidence *evidence, const struct piece *piece);
+
+struct stake {
+    piece_test *test;
+    const char *only; /* an operator, or NULL for all */
+    double seconds;
+    /* What has the most of it. The last two are NULL unless one has a large part. */
+    enum wait_state state;
+    const char *operator_name, *on;
+};
+
+void pieces_make(struct pieces *pieces, const struct store *store);
+void pieces_free(struct pieces *pieces);
+
+static inline bool piece_is_awake(const struct piece *piece)
+{
+    return piece->state == WAIT_RUNNING || piece->state == WAIT_QUEUED;
+}
+
+/* Awake, and past start-up. */
+bool piece_is_work(const struct evidence *evidence, const struct piece *piece);
+
+/* It is empty for a run that was not inspected. */
+struct stake stake_gather(const struct evidence *evidence, piece_test *test, const char *only);
+/* Of the operator that has the most of it. */
+struct stake stake_of_leader(const struct evidence *evidence, piece_test *test);
+/* Whether that much is `share` of the run after start-up, or is long by itself. */
+bool stake_matters(const struct evidence *evidence, double seconds, double share);
+void stake_choose_functions(const struct evidence *evidence, const struct stake *stake,
+                            struct functions *out);
+void stake_claim(const struct evidence *evidence, const struct stake *stake);

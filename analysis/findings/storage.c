@@ -1,0 +1,160 @@
+/* The job waits for storage: for its own files, or for pages that it has no room to keep. */
+#include "analysis/findings/rule.h"
+
+#define STALL_SHARE_MIN 0.30
+#define BYTES_PER_S_MIN (256.0 * KIB)
+#define OWN_IO_SHARE_MIN 0.1 /* of the machine's */
+#define REFAULTED_SHARE_MIN 0.5
+#define REFAULTED_BYTES_MIN (16 * MIB)
+
+/* In bytes a second. */
+struct traffic {
+    double read, written;
+};
+
+static struct traffic traffic_of(const struct evidence *evidence, stretch parts)
+{
+    double written = evidence_rate(evidence, evidence->tree, M_IO_WRITE, parts) -
+                     evidence_rate(evidence, evidence->tree, M_IO_CANCELLED, parts);
+
+    return (struct traffic){evidence_rate(evidence, evidence->tree, M_IO_READ, parts),
+                            written > 0 ? written : 0};
+}
+
+/* The cgroup's own pressure, or the machine's, or failing both, its iowait. */
+static double stall_share(const struct evidence *evidence)
+{
+    const struct entity *system = evidence->system;
+    const struct entity *owner =
+        entity_total(evidence->tree, M_PRESSURE_IO) != UNKNOWN ? evidence->tree : system;
+    double ticks = evidence_rate(evidence, system, M_HOST_TICKS, evidence->steady);
+
+    if (entity_total(owner, M_PRESSURE_IO) != UNKNOWN)
+        return evidence_rate(evidence, owner, M_PRESSURE_IO, evidence->steady) / US_PER_S;
+    double iowait = evidence_rate(evidence, system, M_HOST_IOWAIT, evidence->steady);
+    return ticks > 0 ? iowait / ticks * (double)entity_total(system, M_HOST_CPUS) : 0;
+}
+
+/* With no waits to go by, a stall may be a neighbour's. So the job must sleep as long, and do a
+ * good part of the machine's I/O. */
+static struct stake estimate_stall(const struct evidence *evidence)
+{
+    struct traffic traffic = traffic_of(evidence, evidence->steady);
+    struct load busiest =
+        evidence_load(evidence, evidence_operator(evidence, NULL), evidence->steady);
+    double share = lesser(stall_share(evidence), busiest.asleep);
+
+    if (traffic.read + traffic.written < BYTES_PER_S_MIN || share < STALL_SHARE_MIN ||
+        (traffic.read + traffic.written) * evidence->wall_s <
+            OWN_IO_SHARE_MIN * (double)entity_total(evidence->system, M_HOST_IO) ||
+        evidence_cpu(evidence, evidence->steady).free < FREE_CORES_MIN / 2)
+        return (struct stake){0};
+    return (struct stake){.seconds = share * evidence->wall_s,
+                          .operator_name = operator_name_of(busiest.op)};
+}
+
+static bool awaits_storage(const struct evidence *evidence, const struct piece *piece)
+{
+    (void)evidence;
+    return piece->state == WAIT_STORAGE || piece->state == WAIT_PAGING;
+}
+
+static bool awaits_sync(const struct evidence *evidence, const struct piece *piece)
+{
+    (void)evidence;
+    return piece->manner == MANNER_SYNCING;
+}
+
+/* False if it is not worth a finding. */
+static bool find_stake(const struct evidence *evidence, struct stake *stake)
+{
+    *stake = evidence->is_inspected ? stake_gather(evidence, awaits_storage, NULL)
+                                    : estimate_stall(evidence);
+    stake->test = awaits_storage;
+    return stake_matters(evidence, stake->seconds, MATTERS_SHARE);
+}
+
+/* What the job read that had been evicted just before. The machine's count has everyone's. */
+static int64_t refaulted_bytes(const struct evidence *evidence)
+{
+    int64_t own = entity_total(evidence->tree, M_REFAULTED);
+
+    return min64(own != UNKNOWN ? own : entity_total(evidence->system, M_REFAULTED),
+                 entity_total(evidence->tree, M_IO_READ));
+}
+
+void find_thrashing(const struct evidence *evidence)
+{
+    int64_t refaulted = refaulted_bytes(evidence);
+    int64_t limit = entity_column(evidence->tree, M_LIMIT_MEMORY)->last;
+    struct stake stake;
+
+    if (refaulted < REFAULTED_BYTES_MIN || !find_stake(evidence, &stake) ||
+        (double)refaulted < REFAULTED_SHARE_MIN * (double)entity_total(evidence->tree, M_IO_READ))
+        return;
+    struct finding *finding =
+        finding_add(evidence, FINDING_MEMORY_THRASHING, stake.operator_name,
+                    "%s is thrashing: it waits %s for storage, to read back %s%s that there was no "
+                    "room to keep.",
+                    subject_of(&stake), time_phrase(evidence, stake.seconds, M_NONE).text,
+                    text_bytes(refaulted).text, phrase_if(" of ", stake.on).text);
+    finding_explain(evidence, finding, &stake);
+    if (limit > 0)
+        finding_advise(finding,
+                       "Its cgroup's memory limit of %s is too low, as cached files count too. "
+                       "Raise it.",
+                       text_bytes(limit).text);
+    else
+        finding_advise(finding, "Give it more memory, or work on less data at a time.");
+    finding_promise(finding, 1);
+    finding_figure(finding, "refaulted_bytes", (double)refaulted);
+    finding_figure(finding, "limit_bytes", (double)limit);
+}
+
+static struct finding *report_waits(const struct evidence *evidence, const struct stake *stake)
+{
+    bool is_sync = stake_gather(evidence, awaits_sync, NULL).seconds > stake->seconds / 2;
+    struct finding *finding = finding_add(
+        evidence, FINDING_IO_BOUND, stake->operator_name, "%s waits for %s%s for %s.",
+        subject_of(stake), is_sync ? "fsync" : "storage", phrase_if(" on ", stake->on).text,
+        time_phrase(evidence, stake->seconds, M_WALL_STORAGE).text);
+
+    finding_explain(evidence, finding, stake);
+    finding_advise(finding, "%s",
+                   is_sync ? "Sync less often: write or commit many items at once."
+                           : "More CPU won't help. Try larger requests, more of them at once, or "
+                             "faster storage.");
+    return finding;
+}
+
+static struct finding *report_pressure(const struct evidence *evidence, const struct stake *stake,
+                                       struct traffic traffic)
+{
+    struct finding *finding = finding_add(
+        evidence, FINDING_IO_BOUND, stake->operator_name,
+        "The job seems to wait for storage %s of the time, reading %s from it and dirtying %s of "
+        "pages a second.",
+        share_text(stake->seconds / evidence->wall_s).text, text_bytes(round64(traffic.read)).text,
+        text_bytes(round64(traffic.written)).text);
+
+    finding_set_time(evidence, finding, stake->seconds);
+    finding_advise(finding, "More CPU won't help. Try larger requests, more of them at once, or "
+                            "faster storage.");
+    return finding;
+}
+
+void find_io_bound(const struct evidence *evidence)
+{
+    struct traffic traffic =
+        traffic_of(evidence, evidence->is_inspected ? evidence->whole : evidence->steady);
+    struct stake stake;
+
+    if (is_found(evidence, FINDING_MEMORY_THRASHING) || !find_stake(evidence, &stake))
+        return;
+    struct finding *finding = evidence->is_inspected ? report_waits(evidence, &stake)
+                                                     : report_pressure(evidence, &stake, traffic);
+    finding_promise(finding, 1);
+    finding_figure(finding, "stalled_percent", 100 * stake.seconds / evidence->wall_s);
+    finding_figure(finding, "read_bytes_per_s", traffic.read);
+    finding_figure(finding, "write_bytes_per_s", traffic.written);
+}
