@@ -52,7 +52,23 @@ def parse_arguments() -> argparse.Namespace:
         metavar="NAME",
         help=f"of {', '.join(BENCHMARKS)}, or a part such as waits.split; default: all",
     )
+    diagnosis = parser.add_argument_group("options of diagnosis")
+    diagnosis.add_argument(
+        "--keep", type=Path, metavar="DIR", help="keep the recordings and their summaries here"
+    )
+    diagnosis.add_argument(
+        "--rescore", action="store_true", help="run no job, and score what --keep's folder holds"
+    )
+    diagnosis.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="only the jobs whose name, field, set or expected kind matches; may be repeated",
+    )
     arguments = parser.parse_args()
+    if arguments.rescore and not arguments.keep:
+        parser.error("--rescore needs --keep DIR")
     for name in arguments.names:
         try:
             find_benchmark(name)
@@ -73,7 +89,14 @@ def run_benchmark(name: str, build: Path, arguments: argparse.Namespace) -> bool
     with tempfile.TemporaryDirectory(prefix="mssample-bench-") as scratch:
         try:
             settings = Settings(
-                build, Path(scratch), arguments.seconds, arguments.quick, arguments.length
+                build,
+                Path(scratch),
+                arguments.seconds,
+                arguments.quick,
+                arguments.length,
+                keep=arguments.keep and arguments.keep.resolve(),
+                rescore=arguments.rescore,
+                only=tuple(arguments.only),
             )
             find_benchmark(name)(settings)
         except (BenchError, OSError, subprocess.SubprocessError) as error:

@@ -22,6 +22,9 @@ class Settings:
     seconds: float
     quick: bool
     length_s: float | None
+    keep: Path | None = None
+    rescore: bool = False
+    only: tuple[str, ...] = ()
 
     @property
     def mssample(self) -> str:

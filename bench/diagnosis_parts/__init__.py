@@ -1,0 +1,1 @@
+"""The jobs, the runner and the scorer of the diagnosis benchmark."""

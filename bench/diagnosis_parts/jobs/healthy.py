@@ -1,0 +1,183 @@
+"""Jobs with nothing to fix, most of which look as if they had."""
+
+from diagnosis_parts import cgroups, inputs, outside
+from diagnosis_parts.jobs.builds import MAKE, MAKE_NEEDS, PROJECT
+from diagnosis_parts.jobs.data import LARGE_TEXT, TEXT
+from diagnosis_parts.jobs.hpc import MPI_NEEDS, MPIRUN, PARTICLES
+from diagnosis_parts.jobs.ml import LOADER, SEARCH, SKLEARN, TORCH
+from diagnosis_parts.jobs.services import CURL, PGBENCH
+from diagnosis_parts.records import Healthy
+
+JOBS = [
+    Healthy(
+        name="busy_pool",
+        tempts="saturated workers, and a parent that only waits",
+        third_party=False,
+        command="{python} {programs}/prime_pool.py 0 80",
+    ),
+    Healthy(
+        name="brief_serial_start",
+        tempts="one core at first",
+        third_party=False,
+        command="{python} {programs}/prime_pool.py 6 80",
+    ),
+    Healthy(
+        name="numpy_in_threads",
+        tempts="two busy threads of Python",
+        third_party=True,
+        needs=("numpy",),
+        command="{python} {programs}/numpy_threads.py 50",
+    ),
+    Healthy(
+        name="joblib_even_tasks",
+        tempts="saturated workers that start with imports",
+        third_party=True,
+        needs=("sklearn",),
+        set_up=(SKLEARN,),
+        command=f"{SEARCH} {'8 ' * 16}",
+    ),
+    Healthy(
+        name="torch_spawned_ranks",
+        tempts="busy children that look like a loader's",
+        third_party=True,
+        needs=("torch",),
+        set_up=(TORCH,),
+        command="{python} {programs}/train_ranks.py 200",
+    ),
+    Healthy(
+        name="torch_loader_keeps_up",
+        tempts="a loader that is busy beside its trainer",
+        third_party=True,
+        needs=("torch",),
+        set_up=(TORCH,),
+        command=f"{LOADER} 1 1 20000 30 512",
+    ),
+    Healthy(
+        name="xz_fills_buffers",
+        tempts="memory that grows all the time",
+        third_party=True,
+        needs=("xz",),
+        set_up=(inputs.text("short.txt", 5),),
+        command="xz -9 -T1 -c short.txt",
+        cores=1,
+    ),
+    Healthy(
+        name="java_grows_heap",
+        tempts="memory that grows, and a collector's threads",
+        third_party=True,
+        needs=("javac",),
+        set_up=(inputs.java_class("Index"),),
+        command="java Index 1500",
+    ),
+    Healthy(
+        name="node_thread_pool",
+        tempts="four busy threads on two cores, and a main one asleep",
+        third_party=True,
+        needs=("node",),
+        command="node {programs}/hash_passwords.js 100",
+    ),
+    Healthy(
+        name="gzip_beside_writer",
+        tempts="a neighbour's pressure on the disk",
+        third_party=True,
+        set_up=(inputs.real_disk, TEXT, outside.writing_neighbour),
+        command="gzip -c text.txt",
+        cores=1,
+    ),
+    Healthy(
+        name="balanced_pipeline",
+        tempts="two saturated stages, and others that wait on pipes",
+        third_party=True,
+        set_up=(TEXT,),
+        command="sh -c 'cat text.txt | gzip | gzip -d | gzip | wc -c'",
+    ),
+    Healthy(
+        name="pigz_threads",
+        tempts="a reader and a writer that wait on locks",
+        third_party=True,
+        needs=("pigz",),
+        set_up=(LARGE_TEXT,),
+        command="pigz -p 2 -c large.txt",
+    ),
+    Healthy(
+        name="parallel_sort",
+        tempts="memory that grows, and a serial start and end",
+        third_party=True,
+        set_up=(LARGE_TEXT,),
+        command="sort -n large.txt",
+    ),
+    Healthy(
+        name="stream_in_small_cgroup",
+        tempts="a cgroup that is full of page cache, which is never read again",
+        third_party=True,
+        set_up=(
+            inputs.real_disk,
+            inputs.text("stream.txt", 64),
+            inputs.uncached("stream.txt"),
+            cgroups.memory_limit(48, 48),
+        ),
+        command="gzip -c stream.txt",
+        cores=1,
+    ),
+    Healthy(
+        name="gzip_within_quota",
+        tempts="a quota, which it never reaches",
+        third_party=True,
+        set_up=(TEXT, cgroups.cpu_quota(1.5, 1.5)),
+        command="gzip -c text.txt",
+        cores=1,
+    ),
+    Healthy(
+        name="mpi_even_ranks",
+        tempts="ranks that poll, and a launcher asleep",
+        third_party=True,
+        needs=MPI_NEEDS,
+        command=f"{MPIRUN} {PARTICLES} 150 30 30",
+    ),
+    Healthy(
+        name="openmp_barriers",
+        tempts="thousands of barriers a second",
+        third_party=False,
+        needs=("gcc",),
+        set_up=(inputs.compiled("heat"),),
+        command="./heat 25000",
+    ),
+    Healthy(
+        name="make_two_jobs",
+        tempts="many short processes",
+        third_party=True,
+        needs=MAKE_NEEDS,
+        set_up=(PROJECT,),
+        command=f"{MAKE} project -j2",
+    ),
+    Healthy(
+        name="make_three_jobs",
+        tempts="one more compiler than there are cores",
+        third_party=True,
+        needs=MAKE_NEEDS,
+        set_up=(PROJECT,),
+        command=f"{MAKE} project -j3",
+    ),
+    Healthy(
+        name="idle_nginx",
+        tempts="a server that does next to nothing",
+        third_party=True,
+        needs=("nginx", "curl"),
+        set_up=(outside.nginx(2, 2),),
+        command=f"sh -c 'sleep 1; {CURL} {{url}}; sleep 2'",
+    ),
+    Healthy(
+        name="postgres_beside_pgbench",
+        tempts="a server that shares its cores with its client",
+        third_party=True,
+        needs=("initdb",),
+        set_up=(outside.postgres(attach=True),),
+        command=f"{PGBENCH}lookup.pgbench -c 4 -j 2 -T 3",
+    ),
+    Healthy(
+        name="short_command",
+        tempts="it is nearly all start-up",
+        third_party=True,
+        command="{python} -c 'import json'",
+    ),
+]

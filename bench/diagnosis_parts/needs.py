@@ -1,0 +1,59 @@
+"""The programs and Python modules that jobs need, and the Debian packages that have them."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+
+from diagnosis_parts.records import Job, Unavailable
+from harness import report, servers
+from stack_parts import installs
+
+MODULES = {
+    "mpi4py": "python3-mpi4py",
+    "numpy": "python3-numpy",
+    "pandas": "python3-pandas",
+    "sklearn": "python3-sklearn",
+    "torch": "python3-torch",
+}
+PACKAGES = MODULES | {
+    "curl": "curl",
+    "gcc": "gcc",
+    "git": "git",
+    "initdb": "postgresql",
+    "javac": "default-jdk-headless",
+    "make": "make",
+    "mpirun.openmpi": "openmpi-bin",
+    "nginx": "nginx-light",
+    "node": "nodejs",
+    "pigz": "pigz",
+    "sqlite3": "sqlite3",
+    "xz": "xz-utils",
+}
+
+
+def find_program(name: str) -> str | None:
+    """Debian keeps servers off a user's PATH."""
+    folders = [*os.get_exec_path(), "/usr/sbin", servers.postgres_programs()]
+    return shutil.which(name, path=os.pathsep.join(str(folder) for folder in folders if folder))
+
+
+def is_present(need: str) -> bool:
+    return bool(importlib.util.find_spec(need) if need in MODULES else find_program(need))
+
+
+def install(jobs: Iterable[Job]) -> None:
+    missing = {need for job in jobs for need in job.needs if not is_present(need)}
+    if packages := sorted(name for need in missing for name in PACKAGES[need].split()):
+        try:
+            installs.debian_packages(*packages)
+        except subprocess.CalledProcessError:
+            report.progress(f"could not install {' '.join(packages)}")
+        importlib.invalidate_caches()
+
+
+def check(job: Job) -> None:
+    for need in job.needs:
+        if not is_present(need):
+            raise Unavailable(f"it needs {need} (Debian: {PACKAGES[need]})")
