@@ -4,6 +4,7 @@ import functools
 import os
 import random
 import string
+from collections.abc import Sequence
 from pathlib import Path
 
 from diagnosis_parts.records import SetUp, Stage, Unavailable
@@ -69,7 +70,7 @@ def text(name: str, megabytes: float) -> SetUp:
     return set_up
 
 
-def texts(folder: str, megabytes: list[float]) -> SetUp:
+def texts(folder: str, megabytes: Sequence[float]) -> SetUp:
     """A folder of files with these sizes, from part-0000.txt on."""
 
     def set_up(_: Stage) -> None:

@@ -5,12 +5,11 @@ from diagnosis_parts.records import Slow
 
 SUMMARIZE = "{python} {programs}/summarize_tables.py"
 CAPTURE = "{python} {programs}/capture_output.py"
-# grep stops at the first match if its output is /dev/null.
-SEARCH = "sh -c 'for word in $(seq 12); do grep -c \"^$word.*zz\" samples.bin; done | sort'"
+SEARCH = "sh -c 'for tag in $(seq 80); do grep -F \"#$tag#\" samples.bin; done | sort'"
 GZIP_EACH = "sh -c 'ls $0/* | xargs -P 2 -n 1 gzip -c'"
 COUNT_LINES = "-c 'while read -r line; do count=$((count + 1)); done < lines.txt'"
 
-TEXT = inputs.text("text.txt", 40)
+TEXT = inputs.text("text.txt", 54)
 LARGE_TEXT = inputs.text("large.txt", 120)
 
 JOBS = [
@@ -20,8 +19,8 @@ JOBS = [
         third_party=True,
         needs=("xz",),
         set_up=(TEXT,),
-        slow="xz -1 -T1 -c text.txt",
-        fixed="xz -1 -T2 -c text.txt",
+        slow="xz -0 -T1 -c text.txt",
+        fixed="xz -0 -T2 -c text.txt",
         kind="serial",
         names=("xz",),
     ),
@@ -31,8 +30,8 @@ JOBS = [
         third_party=True,
         needs=("xz",),
         set_up=(TEXT, outside.busy_neighbours),
-        slow="xz -1 -T2 -c text.txt",
-        fixed="xz -1 -T2 -c text.txt",
+        slow="xz -0 -T2 -c text.txt",
+        fixed="xz -0 -T2 -c text.txt",
         kind="cpu_starved",
         names=("xz", "md5sum"),
     ),

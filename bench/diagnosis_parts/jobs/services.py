@@ -5,7 +5,7 @@ from diagnosis_parts.records import Slow
 
 CURL = "curl --no-progress-meter --fail --noproxy 127.0.0.1"
 # New connections are spread evenly over the workers.
-LOAD = f"{CURL} --parallel --parallel-max 16 -H Accept-Encoding:gzip -H Connection:close"
+LOAD = f"{CURL} -Z --parallel-immediate -H Accept-Encoding:gzip -H Connection:close"
 PGBENCH = "{pgbench} --no-vacuum {database} -f {programs}/"
 STATEMENTS = (
     "SELECT (SELECT sum(amount) FROM {} WHERE account = accounts.id) FROM accounts LIMIT 300"

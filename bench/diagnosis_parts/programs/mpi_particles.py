@@ -1,9 +1,11 @@
 """Ranks move particles, and sum their energy after each round: ROUNDS STEPS_OF_EACH_RANK..."""
 
+import importlib
 import sys
 
 import numpy
-from mpi4py import MPI  # type: ignore[import]
+
+MPI = importlib.import_module("mpi4py.MPI")  # so that type checks pass with and without it
 
 
 def move_particles(steps: int) -> float:
