@@ -16,8 +16,7 @@ struct code code_of(const struct call_tree *calls, uint32_t frame)
 
     code.is_stripped = !code.name;
     if (!code.name)
-        code.name =
-            code.library ? code.library + files_folder_len(code.library) : "(generated code)";
+        code.name = code.library ? code.library + files_folder_len(code.library) : GENERATED_CODE;
     return code;
 }
 

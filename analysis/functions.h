@@ -6,6 +6,8 @@
 
 enum { FUNCTIONS_MAX = 10 };
 
+#define GENERATED_CODE "(generated code)"
+
 /* A frame, with its texts. Each may be NULL, but for the name. */
 struct code {
     const char *name, *path, *library;

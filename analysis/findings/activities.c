@@ -4,7 +4,7 @@
 
 #include "analysis/code_text.h"
 
-enum { ENDS_SEARCH = 1 << 6, IS_LOOKED_UP = 1 << 7 };
+enum { ENDS_SEARCH = 1 << 14, IS_LOOKED_UP = 1 << 15 };
 
 /* Globs of a function, and of its file or library less the folder. */
 static const struct {
@@ -42,6 +42,9 @@ static const struct {
 
     {"*", "libsqlite3*", ACTIVITY_RETRYING},
 
+    {"*fsync", "libc[.-]*", ACTIVITY_SYNCING},
+    {"*fdatasync", "libc[.-]*", ACTIVITY_SYNCING},
+
     {"*stat", "libc[.-]*", ACTIVITY_ASKING},
     {"*stat64", "libc[.-]*", ACTIVITY_ASKING},
     {"*statat*", "libc[.-]*", ACTIVITY_ASKING},
@@ -75,13 +78,15 @@ static unsigned of_frame(struct activities *activities, uint32_t frame)
 {
     struct buffer *known = &activities->by_frame;
 
-    while (known->len < call_tree_count(activities->calls, CALL_TREE_FRAMES) && !known->failed)
-        buffer_add_char(known, 0);
-    if (frame >= known->len)
+    while (known->len <= frame * sizeof(uint16_t) && !known->failed &&
+           frame < call_tree_count(activities->calls, CALL_TREE_FRAMES))
+        buffer_add(known, &(uint16_t){0}, sizeof(uint16_t));
+    if (known->len <= frame * sizeof(uint16_t))
         return 0;
-    if (!known->data[frame])
-        known->data[frame] = (char)(look_up(code_of(activities->calls, frame)) | IS_LOOKED_UP);
-    return (unsigned char)known->data[frame];
+    uint16_t *found = (uint16_t *)(void *)known->data + frame;
+    if (!*found)
+        *found = (uint16_t)(look_up(code_of(activities->calls, frame)) | IS_LOOKED_UP);
+    return *found;
 }
 
 /* From the innermost frame out to the user's: their code is their own work, whoever called it. */

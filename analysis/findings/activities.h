@@ -10,6 +10,7 @@ enum activity {
     ACTIVITY_LOCKING = 1 << 3,
     ACTIVITY_RETRYING = 1 << 4, /* in a library that sleeps only to try a lock again */
     ACTIVITY_ASKING = 1 << 5,   /* in a system call that moves no data */
+    ACTIVITY_SYNCING = 1 << 6,
 };
 
 /* Zeroed memory, with `calls` set, is a new one. It looks each frame up once. */

@@ -83,7 +83,7 @@ static void advise_stage(struct finding *finding, const struct pair *pair, struc
     } else {
         finding_advise(finding, "Add workers%s: the job has %s to spare.",
                        is_pool ? "" : " or threads to this stage", cores_text(cpu.free).text);
-        gain = cpu.free / (cpu.free + maker->tasks * maker->run);
+        gain = 1 - maker->tasks * maker->run / cpu.limit;
     }
     finding_promise(finding, gain);
     finding_add_load(finding, maker);

@@ -78,14 +78,23 @@ void find_deadlock(const struct evidence *evidence)
     if (seconds < DEADLOCK_S_MIN || !leader)
         return;
     const char *partner = find_partner(evidence, leader);
+    const char *spots = facts_text(evidence->tree->facts, A_STALLED_IN);
+    bool is_one_thread = strchr(spots, FACT_ITEM_END) == strrchr(spots, FACT_ITEM_END);
     struct finding *finding =
-        finding_add(evidence, FINDING_DEADLOCK, leader,
-                    "The job is deadlocked: %s%s%s have waited for each other for %s.",
-                    partner ? "" : "threads of ", leader, phrase_if(" and ", partner).text,
-                    seconds_text(seconds).text);
+        is_one_thread
+            ? finding_add(
+                  evidence, FINDING_DEADLOCK, leader,
+                  "The job is deadlocked: %s has waited %s for something that only it can do.",
+                  leader, seconds_text(seconds).text)
+            : finding_add(evidence, FINDING_DEADLOCK, leader,
+                          "The job is deadlocked: %s%s%s have waited for each other for %s.",
+                          partner ? "" : "threads of ", leader, phrase_if(" and ", partner).text,
+                          seconds_text(seconds).text);
     take_stall(evidence, finding, cycle, seconds);
     finding_advise(finding, "%s `mssample stacks` shows the cycle.",
-                   cycle_has(evidence, WAIT_PIPE)
+                   is_one_thread
+                       ? "Look for a lock that it takes twice, or a wait that nothing ends."
+                   : cycle_has(evidence, WAIT_PIPE)
                        ? "Read or close a pipe before waiting for the process at its other end."
                        : "Take locks in the same order everywhere, and hold none while waiting.");
 }

@@ -46,6 +46,16 @@ static void take_queued(const struct evidence *evidence, struct finding *finding
     finding_promise(finding, 1);
 }
 
+/* The kernel's own figure sums over CPUs, so it can be longer than the run. */
+static double time_lost_to_quota(const struct evidence *evidence)
+{
+    struct cpu_use cpu = evidence_cpu(evidence, evidence->whole);
+    double wanted =
+        lesser(cpu.tree + cpu.wait, (double)entity_total(evidence->system, M_HOST_CPUS));
+
+    return wanted > cpu.tree ? evidence->wall_s * (1 - cpu.tree / wanted) : 0;
+}
+
 void find_throttling(const struct evidence *evidence)
 {
     struct cpu_use cpu = evidence_cpu(evidence, evidence->steady);
@@ -56,18 +66,14 @@ void find_throttling(const struct evidence *evidence)
     if (throttled_share(evidence) < THROTTLED_SHARE_MIN || quota <= 0 || most.throttled_us <= 0 ||
         cpu.tree + cpu.wait < (quota < cpu.limit ? quota : cpu.limit) / 2)
         return;
-    int64_t throttled_us = min64(most.throttled_us, INT64_MAX / NS_PER_US);
+    double lost_s = time_lost_to_quota(evidence);
     struct finding *finding =
         finding_add(evidence, FINDING_CPU_THROTTLED, NULL,
                     "%s is throttled: its cgroup's quota of %s held it back for %s.", most.title,
-                    cores_text(quota).text, text_duration(throttled_us * NS_PER_US).text);
+                    cores_text(quota).text, time_phrase(evidence, lost_s, M_NONE).text);
     finding_advise(finding, "Raise the container's CPU limit, or run fewer threads.");
-    struct cpu_use all = evidence_cpu(evidence, evidence->whole);
-    double wanted =
-        lesser(all.tree + all.wait, (double)entity_total(evidence->system, M_HOST_CPUS));
-    take_queued(evidence, finding,
-                wanted > all.tree ? evidence->wall_s * (1 - all.tree / wanted) : 0);
-    finding_figure(finding, "throttled_s", (double)throttled_us / US_PER_S);
+    take_queued(evidence, finding, lost_s);
+    finding_figure(finding, "throttled_s", seconds_of(most.throttled_us));
     finding_figure(finding, "limit_cores", quota);
     finding_figure(finding, "used_cores", cpu.tree);
 }

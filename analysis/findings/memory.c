@@ -104,6 +104,8 @@ void find_near_memory_limit(const struct evidence *evidence)
     int64_t limit = cgroup_limit(evidence);
     const char *whose = limit > 0 ? "its cgroup's limit" : "the machine's memory";
 
+    if (is_found(evidence, FINDING_MEMORY_THRASHING)) /* what fills it can be evicted */
+        return;
     for (size_t i = 0; i < evidence->summary->targets.count && limit <= 0; i++) {
         const struct target_limit *target = &evidence->summary->targets.items[i];
         if (target->oom_kills <= 0 && is_near(target->needed_bytes, target->memory_bytes)) {

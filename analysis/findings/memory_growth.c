@@ -94,7 +94,7 @@ static bool find_copying(const struct evidence *evidence, const struct entity *o
         first = first < 0 ? i : first;
         most = i == first || own[i] > own[most] ? i : most;
     }
-    if (first < 0 || count <= 0)
+    if (first < 0 || count <= 0 || entity_total(evidence->tree, M_PROCESSES) < 2)
         return false;
     /* Pages also become private when the others that shared them exit, but then the tree shrinks.
      */
@@ -132,7 +132,7 @@ static bool find_copying(const struct evidence *evidence, const struct entity *o
 
 void find_memory_growth(const struct evidence *evidence)
 {
-    if (!evidence->steady)
+    if (!evidence->steady || is_found(evidence, FINDING_MEMORY_THRASHING))
         return;
     /* Newest first: the pages that workers copy become private to their parent too. */
     for (const struct link *link = evidence->store->living.last; link; link = link->previous) {

@@ -37,22 +37,17 @@ void find_churn(const struct evidence *evidence)
 
     if (!stake_matters(evidence, stake.seconds, is_pool ? MATTERS_SHARE : CHURN_SHARE_MIN))
         return;
-    struct phrase time = time_phrase(evidence, stake.seconds, M_NONE);
-    struct finding *finding =
-        op ? finding_add(
-                 evidence, FINDING_PROCESS_CHURN, name,
-                 "Starting and ending processes takes %s: %s was started at least %s times.",
-                 time.text, name, text_fixed(entity_total(op, M_TASKS_SEEN), 0).text)
-           : finding_add(evidence, FINDING_PROCESS_CHURN, stake.operator_name,
-                         "Starting and ending brief processes takes %s%s.", time.text,
-                         phrase_if(", most of all in ", stake.operator_name).text);
+    name = name ? name : stake.operator_name;
+    struct finding *finding = finding_add(
+        evidence, FINDING_PROCESS_CHURN, name, "Starting and ending processes takes %s%s%s.",
+        time_phrase(evidence, stake.seconds, M_NONE).text, phrase_if(": ", name).text,
+        name ? " is started again and again" : "");
     finding_explain_own(evidence, finding, &stake);
     finding_advise(finding, "%s",
                    is_loader ? "Keep the workers alive between epochs (persistent_workers=True)."
                    : is_pool ? "Keep the workers alive: make one pool, and give it every item."
                              : "Give each process many items, or do the work without one.");
-    finding_promise(finding, 1);
-    finding_figure(finding, "processes", op ? (double)entity_total(op, M_TASKS_SEEN) : -1);
+    finding_figure(finding, "processes_seen", op ? (double)entity_total(op, M_TASKS_SEEN) : -1);
 }
 
 static bool is_loading(const struct evidence *evidence, const struct piece *piece)
@@ -61,13 +56,42 @@ static bool is_loading(const struct evidence *evidence, const struct piece *piec
     return piece->activities & ACTIVITY_LOADING;
 }
 
+/* A JVM compiles the same code anew in each run, on threads that are named for that. */
+static void find_warming_up(const struct evidence *evidence)
+{
+    const struct entity *busiest = NULL;
+    double compiling_s = 0, total_s = seconds_of(entity_total(evidence->tree, M_CPU_TOTAL));
+
+    LIST_EACH (struct entity, op, &evidence->store->living, link) {
+        if (op->is.scope != SCOPE_OPERATOR || !operator_restarts(op))
+            continue;
+        if (strstr(op->is.name, " CompilerThre"))
+            compiling_s += seconds_of(entity_total(op, M_CPU_TOTAL));
+        else if (!busiest || entity_total(op, M_CPU_TOTAL) > entity_total(busiest, M_CPU_TOTAL))
+            busiest = op;
+    }
+    double share = total_s > 0 ? lesser(1, compiling_s / total_s) : 0;
+    if (!busiest || !stake_matters(evidence, share * evidence->wall_s, CHURN_SHARE_MIN))
+        return;
+    struct finding *finding = finding_add(
+        evidence, FINDING_STARTUP_BOUND, busiest->is.name,
+        "%s is started again and again, and warms up each time: %s of the CPU goes to the JVM's "
+        "own compilers.",
+        busiest->is.name, share_text(share).text);
+    finding_set_time(evidence, finding, share * evidence->wall_s);
+    finding_advise(finding, "Give one run all the work, or keep a server alive between runs.");
+    finding_figure(finding, "compiling_cpu_s", compiling_s);
+}
+
 void find_slow_start(const struct evidence *evidence)
 {
     struct stake stake = stake_gather(evidence, is_loading, NULL);
 
     if (!stake_matters(evidence, stake.seconds, 0) ||
-        stake.seconds < STARTUP_SHARE_MIN * evidence->wall_s)
+        stake.seconds < STARTUP_SHARE_MIN * evidence->wall_s) {
+        find_warming_up(evidence);
         return;
+    }
     struct finding *finding =
         finding_add(evidence, FINDING_STARTUP_BOUND, stake.operator_name,
                     "%s spends %s starting up: importing modules and loading libraries.",

@@ -3,12 +3,14 @@
 #include "analysis/findings/rule.h"
 
 #define CROWDED_SHARE_MIN 0.20
+#define QUEUED_PER_CORE_MIN 3.0
+#define KERNEL_SHARE_MIN 0.20
 #define SERIAL_SHARE_MIN 0.35
 #define SERIAL_S_MIN 1.5
-#define TOGETHER_SHARE_MIN 0.04 /* of the run */
+#define TOGETHER_SHARE_MIN 0.02 /* of the run */
 #define OUTWEIGHED_BY 0.4       /* another finding's time, against the serial time */
 
-enum { SAME_WORK_SHARE_MIN = 3000, STEPS_MIN = 4 };
+enum { SAME_WORK_SHARE_MIN = 3000, STEPS_MIN = 4, THREADS_PER_PROCESS_MIN = 4 };
 
 /* What the job could have had, with others' use taken off. */
 static double usable_cores(const struct evidence *evidence)
@@ -41,20 +43,51 @@ static bool is_crowded(const struct evidence *evidence, const struct piece *piec
     return piece->manner == MANNER_CROWDED;
 }
 
+static bool is_together(const struct evidence *evidence, const struct piece *piece)
+{
+    return piece->manner == MANNER_PLAIN && piece_is_work(evidence, piece);
+}
+
+static bool is_among_many(const struct evidence *evidence, const struct piece *piece)
+{
+    return is_crowded(evidence, piece) || is_together(evidence, piece);
+}
+
+/* The time in which many threads queue for each core, if switching among them keeps the kernel
+ * busy. A long queue costs nothing by itself, and a build's processes are in the kernel anyway. */
+static double time_spent_switching(const struct evidence *evidence)
+{
+    const struct entity *tree = evidence->tree;
+    double limit = evidence_cpu(evidence, evidence->whole).limit;
+    stretch parts = stretch_above(evidence, tree, M_CPU_WAIT, QUEUED_PER_CORE_MIN * limit);
+
+    return entity_total(tree, M_THREADS) / THREADS_PER_PROCESS_MIN >=
+                       entity_total(tree, M_PROCESSES) &&
+                   (double)entity_total(tree, M_CPU_SYSTEM) >=
+                       KERNEL_SHARE_MIN * (double)entity_total(tree, M_CPU_TOTAL)
+               ? stretch_seconds(evidence, parts)
+               : 0;
+}
+
 void find_oversubscription(const struct evidence *evidence)
 {
     struct stake stake = stake_gather(evidence, is_crowded, NULL);
+    struct stake many = stake_gather(evidence, is_among_many, NULL);
 
+    many.seconds = lesser(many.seconds, time_spent_switching(evidence));
+    bool spins = stake.seconds >= many.seconds;
+    stake = spins ? stake : many;
     if (!stake_matters(evidence, stake.seconds, CROWDED_SHARE_MIN))
         return;
-    struct finding *finding = finding_add(
-        evidence, FINDING_OVERSUBSCRIBED, stake.operator_name,
-        "%s has more busy threads than its %s: those that only spin crowd out the rest for %s.",
-        subject_of(&stake), limit_text(evidence).text,
-        time_phrase(evidence, stake.seconds, M_NONE).text);
+    struct finding *finding = finding_add(evidence, FINDING_OVERSUBSCRIBED, stake.operator_name,
+                                          "%s has more busy threads than its %s, and %s for %s.",
+                                          subject_of(&stake), limit_text(evidence).text,
+                                          spins ? "those that only spin crowd out the rest"
+                                                : "they keep taking the CPU from each other",
+                                          time_phrase(evidence, stake.seconds, M_NONE).text);
     finding_explain_own(evidence, finding, &stake);
-    finding_advise(finding, "Keep processes times threads at the number of cores, as with "
-                            "OMP_NUM_THREADS or fewer ranks.");
+    finding_advise(finding, "Run no more threads or ranks in all than there are cores, as with "
+                            "OMP_NUM_THREADS.");
     finding_figure(finding, "limit_cores", evidence_cpu(evidence, evidence->whole).limit);
     finding_figure(finding, "threads", (double)entity_total(evidence->tree, M_THREADS));
 }
@@ -87,9 +120,10 @@ static bool is_alone(const struct evidence *evidence, const struct piece *piece)
     return piece->manner == MANNER_ALONE && piece_is_work(evidence, piece);
 }
 
-static bool is_together(const struct evidence *evidence, const struct piece *piece)
+static bool awaits_ranks(const struct evidence *evidence, const struct piece *piece)
 {
-    return piece->manner == MANNER_PLAIN && piece_is_work(evidence, piece);
+    (void)evidence;
+    return piece->state == WAIT_COLLECTIVE;
 }
 
 /* The process that worked alone the longest, if that is most of `seconds`. Or NULL. */
@@ -109,14 +143,16 @@ static const struct row *find_loner(const struct evidence *evidence, double seco
     return loner;
 }
 
-/* Its command, if it has one that is not the job's own. */
+/* Its rank, or its command if that is not the job's own. */
 static struct phrase command_phrase(const struct evidence *evidence, const struct row *process)
 {
     const struct page *page = &evidence->summary->ledger.pages[BOOK_PROCESSES];
     struct buffer text = {0};
     struct phrase out = {""};
 
-    if (process && process_is_step(page, process) && process_parent(page, process))
+    if (process && row_number(process, A_RANK) != UNKNOWN)
+        buffer_printf(&text, "rank %s", text_fixed(row_number(process, A_RANK), 0).text);
+    else if (process && process_is_step(page, process) && process_parent(page, process))
         command_add_short(&text, process_command(process));
     text_clean(buffer_span(&text), out.text, FRAME_TEXT_MAX);
     buffer_free(&text);
@@ -128,7 +164,7 @@ static void name_command(struct finding *finding, const struct phrase *command)
     if (!*command->text)
         return;
     span_copy(span_from(command->text), finding->on, sizeof finding->on);
-    finding_advise(finding, "The command is `%s`.", command->text);
+    finding_advise(finding, "The process is `%s`.", command->text);
 }
 
 static bool is_same_function(struct code a, struct code b)
@@ -168,6 +204,9 @@ void find_straggler(const struct evidence *evidence)
         entity_total(op, M_THREADS) < 2 ||
         (entity_total(op, M_TASKS) < 2 && !ran_same_code(evidence, &alone, &together)))
         return;
+    /* Ranks that wait for it have their share of each look. */
+    alone.seconds += lesser(stake_gather(evidence, awaits_ranks, alone.operator_name).seconds,
+                            alone.seconds * (double)(entity_total(op, M_TASKS) - 1));
     struct phrase command = command_phrase(evidence, loner);
     struct finding *finding = finding_add(
         evidence, FINDING_STRAGGLER, alone.operator_name,
@@ -200,14 +239,16 @@ static bool is_outweighed(const struct evidence *evidence, double seconds)
 }
 
 static const char *serial_advice(const struct evidence *evidence, const struct finding *finding,
-                                 bool has_steps)
+                                 const struct row *loner, int loners)
 {
     const struct functions *functions = &finding->functions;
 
-    if (has_steps)
-        return "Run its commands side by side, as make -j and xargs -P do";
+    if (!loner && loners >= STEPS_MIN)
+        return "Run the commands side by side, as make -j and xargs -P do";
     if (strcmp(finding->operator_name, "workers") == 0)
         return "Give the pool more workers, or smaller chunks of work";
+    if (command_role(process_command(loner)).len)
+        return "Give it more workers, or spread the requests among them";
     if (functions->count &&
         code_of(&evidence->store->calls, functions->items[0].frame).flags & FRAME_IS_USERS)
         return "Split that work among processes or threads";
@@ -231,7 +272,7 @@ void find_serial(const struct evidence *evidence)
                     time_phrase(evidence, stake.seconds, M_WALL_ALONE).text);
     finding_explain(evidence, finding, &stake);
     name_command(finding, &command);
-    finding_advise(finding, "%s.", serial_advice(evidence, finding, !loner && loners >= STEPS_MIN));
+    finding_advise(finding, "%s.", serial_advice(evidence, finding, loner, loners));
     finding_figure(finding, "free_cores", usable_cores(evidence) - 1);
     promise_spread(evidence, finding);
 }

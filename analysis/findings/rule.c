@@ -188,6 +188,8 @@ struct phrase place_phrase(const struct evidence *evidence, const struct functio
 
     /* A second is named if the first is not most of it, or not by far. */
     for (size_t i = 0; i < count && (share < MOST || leading[i]->self_share > share / 2); i++) {
+        if (strcmp(code_of(calls, leading[i]->frame).name, GENERATED_CODE) == 0)
+            break;
         buffer_add_text(&text, i ? " and " : "");
         function_add_text(&text, leading[i], calls);
         share += leading[i]->self_share;

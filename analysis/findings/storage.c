@@ -53,16 +53,17 @@ static struct stake estimate_stall(const struct evidence *evidence)
                           .operator_name = operator_name_of(busiest.op)};
 }
 
-static bool awaits_storage(const struct evidence *evidence, const struct piece *piece)
-{
-    (void)evidence;
-    return piece->state == WAIT_STORAGE || piece->state == WAIT_PAGING;
-}
-
+/* A sync also keeps the kernel busy. */
 static bool awaits_sync(const struct evidence *evidence, const struct piece *piece)
 {
     (void)evidence;
-    return piece->manner == MANNER_SYNCING;
+    return piece->manner == MANNER_SYNCING || piece->activities & ACTIVITY_SYNCING;
+}
+
+static bool awaits_storage(const struct evidence *evidence, const struct piece *piece)
+{
+    return piece->state == WAIT_STORAGE || piece->state == WAIT_PAGING ||
+           awaits_sync(evidence, piece);
 }
 
 /* False if it is not worth a finding. */
@@ -106,7 +107,6 @@ void find_thrashing(const struct evidence *evidence)
                        text_bytes(limit).text);
     else
         finding_advise(finding, "Give it more memory, or work on less data at a time.");
-    finding_promise(finding, 1);
     finding_figure(finding, "refaulted_bytes", (double)refaulted);
     finding_figure(finding, "limit_bytes", (double)limit);
 }
@@ -119,7 +119,7 @@ static struct finding *report_waits(const struct evidence *evidence, const struc
         subject_of(stake), is_sync ? "fsync" : "storage", phrase_if(" on ", stake->on).text,
         time_phrase(evidence, stake->seconds, M_WALL_STORAGE).text);
 
-    finding_explain(evidence, finding, stake);
+    finding_explain_own(evidence, finding, stake);
     finding_advise(finding, "%s",
                    is_sync ? "Sync less often: write or commit many items at once."
                            : "More CPU won't help. Try larger requests, more of them at once, or "
@@ -153,7 +153,6 @@ void find_io_bound(const struct evidence *evidence)
         return;
     struct finding *finding = evidence->is_inspected ? report_waits(evidence, &stake)
                                                      : report_pressure(evidence, &stake, traffic);
-    finding_promise(finding, 1);
     finding_figure(finding, "stalled_percent", 100 * stake.seconds / evidence->wall_s);
     finding_figure(finding, "read_bytes_per_s", traffic.read);
     finding_figure(finding, "write_bytes_per_s", traffic.written);

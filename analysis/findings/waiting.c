@@ -3,11 +3,17 @@
 
 #define WORKING_CORES_MIN 0.01
 
+/* A thread that works alone contends with nobody. */
+static bool fights_for_lock(const struct piece *piece)
+{
+    return piece->activities & ACTIVITY_LOCKING && piece->manner != MANNER_ALONE;
+}
+
 static bool is_locked(const struct evidence *evidence, const struct piece *piece)
 {
     (void)evidence;
     if (piece_is_awake(piece))
-        return piece->manner == MANNER_LOCKED || piece->activities & ACTIVITY_LOCKING;
+        return piece->manner == MANNER_LOCKED || fights_for_lock(piece);
     return piece->state == WAIT_LOCK || piece->manner == MANNER_LOCKED ||
            (piece->state == WAIT_TIMER && piece->activities & ACTIVITY_RETRYING);
 }
@@ -19,7 +25,7 @@ static bool is_locked_asleep(const struct evidence *evidence, const struct piece
 
 static bool is_in_lock_code(const struct evidence *evidence, const struct piece *piece)
 {
-    return is_locked_asleep(evidence, piece) || piece->activities & ACTIVITY_LOCKING;
+    return is_locked_asleep(evidence, piece) || fights_for_lock(piece);
 }
 
 static bool is_holder_waiting(const struct evidence *evidence, const struct piece *piece)
@@ -50,11 +56,13 @@ void find_lock_contention(const struct evidence *evidence)
     bool is_outside = !is_inside && stake.state != WAIT_RUNNING && stake.state != WAIT_QUEUED;
     struct finding *finding = finding_add(
         evidence, FINDING_LOCK_CONTENTION, stake.operator_name, "%s %s%s for %s%s.",
-        subject_of(&stake), is_outside ? "waits for a lock" : "works one at a time behind a lock",
+        subject_of(&stake), is_outside ? "waits for a lock" : "is held up by a lock",
         phrase_if(" on ", is_outside ? stake.on : NULL).text,
         time_phrase(evidence, stake.seconds, M_NONE).text,
-        phrase_if(", and its holder is ", is_inside ? wait_kinds[waiting.state].meaning : NULL)
-            .text);
+        is_outside ? ""
+                   : phrase_if(": the rest wait while its holder is ",
+                               wait_kinds[is_inside ? waiting.state : WAIT_RUNNING].meaning)
+                         .text);
     finding_explain_own(evidence, finding, &stake);
     finding_advise(finding, "%s",
                    is_inside    ? "Move that wait out of the lock."
@@ -102,10 +110,10 @@ void find_sleeping(const struct evidence *evidence)
 
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) || !has_work(evidence))
         return;
-    struct finding *finding =
-        finding_add(evidence, FINDING_SLEEPING, stake.operator_name,
-                    "%s sleeps on a timer for %s, while nothing else runs.", subject_of(&stake),
-                    time_phrase(evidence, stake.seconds, M_WALL_TIMER).text);
+    struct finding *finding = finding_add(evidence, FINDING_SLEEPING, stake.operator_name,
+                                          "Nothing runs for %s, while %s waits for a timer.",
+                                          time_phrase(evidence, stake.seconds, M_WALL_TIMER).text,
+                                          stake.operator_name ? stake.operator_name : "the job");
     finding_explain(evidence, finding, &stake);
     finding_advise(finding, "Wait for the event itself, or shorten the sleep.");
     finding_promise(finding, 1);

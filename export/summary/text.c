@@ -31,7 +31,9 @@ static void add_command(const struct run *run, struct buffer *out)
 
     for (size_t i = 0; i < run->command_count && line.len <= COMMAND_BYTES; i++) {
         const char *word = run->command[i];
-        buffer_printf(&line, "%s%s", i ? " " : "", i ? word : word + files_folder_len(word));
+        bool is_title = *word != '/' && strchr(word, ' ');
+        buffer_printf(&line, "%s%s", i ? " " : "",
+                      i || is_title ? word : word + files_folder_len(word));
     }
     if (run->command_count == 0)
         buffer_printf(&line, "pid %s", text_fixed(run->pid, 0).text);

@@ -49,6 +49,9 @@ static const struct recognised {
     /* Java waits for `synchronized` with a timeout, which would pass for a sleep. */
     {"ObjectMonitor::enter", NULL, ASLEEP, PLACE_LOCK},
     {"ObjectMonitor::EnterI", NULL, ASLEEP, PLACE_LOCK},
+    /* PostgreSQL waits for a row or a table as it does for its client, in epoll. */
+    {"ProcSleep", NULL, ASLEEP, PLACE_LOCK},
+    {"LWLockAcquire", NULL, ASLEEP, PLACE_LOCK},
 };
 
 /* Where Python's standard library waits for work: a function, and the end of its file's path. */

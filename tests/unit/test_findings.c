@@ -24,10 +24,13 @@ static const struct finding *first, no_finding;
 
 static void write_machine(int64_t busy_ticks, int tick)
 {
-    fake_proc_write(
-        "stat",
-        "cpu  %d 0 0 %d 0 0 0 0\ncpu0 1 0 0 1 0 0 0 0\ncpu1 1 0 0 1 0 0 0 0\nctxt 1\nprocesses 1\n",
-        (int)(2 + busy_ticks), (int)(2 + tick * 200 - busy_ticks));
+    int iowait_ticks = (int)min64(tick, tick * 200L - busy_ticks);
+
+    fake_proc_write("stat",
+                    "cpu  %d 0 0 %d %d 0 0 0\ncpu0 1 0 0 1 0 0 0 0\ncpu1 1 0 0 1 0 0 0 0\nctxt "
+                    "1\nprocesses 1\n",
+                    (int)(2 + busy_ticks), (int)(2 + tick * 200 - busy_ticks - iowait_ticks),
+                    iowait_ticks);
 }
 
 /* As the poller's surveys would be booked. A negative percent is unknown. */
@@ -188,6 +191,24 @@ TEST(a_parent_that_only_waits_for_busy_children_is_healthy)
     CHECK_TEXT(kinds(), "");
 }
 
+TEST(a_pool_that_keeps_every_core_busy_is_healthy)
+{
+    play((struct scene){.main_run = 8, .workers = 1, .worker_run = 100, .worker_name = "workers"});
+    CHECK_TEXT(kinds(), "operator_bottleneck");
+    CHECK_TEXT(first->operator_name, "workers");
+    play((struct scene){.main_run = 8, .workers = 2, .worker_run = 95, .worker_name = "workers"});
+    CHECK_TEXT(kinds(), "");
+    CHECK_CONTAINS(summary.findings.verdict, "workers, the busiest operator, ran 9");
+}
+
+TEST(tasks_that_queue_beside_an_idle_core_are_badly_bound)
+{
+    play((struct scene){.workers = 2, .worker_run = 50, .worker_queued = 50, .worker_name = "lmp"});
+    CHECK_TEXT(kinds(), "cpu_starved");
+    CHECK_TEXT(first->operator_name, "lmp");
+    CHECK_CONTAINS(first->advice, "Bind each");
+}
+
 TEST(a_stage_that_the_user_named_can_be_the_bottleneck)
 {
     play((struct scene){.main_run = 20,
@@ -265,14 +286,33 @@ TEST(stalls_on_storage_are_a_finding_only_for_a_job_that_uses_it)
     CHECK_TEXT(kinds(), "");
 }
 
-static void hold(int pid, int rss_mib, int private_mib)
+static void read_beside_a_writer(int tick)
 {
-    long pages = rss_mib * MIB / sysconf(_SC_PAGESIZE);
-    int pss_kb = (private_mib + (rss_mib - private_mib) / 2) << 10;
+    read_storage(tick);
+    fake_proc_write("vmstat", "pgpgin %d\npgpgout %d\n", tick << 10, tick * (50 << 10));
+}
+
+TEST(a_neighbours_use_of_storage_is_not_the_jobs_stall)
+{
+    play((struct scene){.main_run = 10, .each_tick = read_beside_a_writer});
+    CHECK_TEXT(kinds(), "");
+}
+
+static void hold_within(int pid, int mapped_mib, int rss_mib)
+{
+    long mib_pages = MIB / sysconf(_SC_PAGESIZE);
     char path[32];
 
     snprintf(path, sizeof path, "%d/statm", pid);
-    fake_proc_write(path, "%ld %ld 0 0 0 0 0\n", pages, pages);
+    fake_proc_write(path, "%ld %ld 0 0 0 0 0\n", mapped_mib * mib_pages, rss_mib * mib_pages);
+}
+
+static void hold(int pid, int rss_mib, int private_mib)
+{
+    int pss_kb = (private_mib + (rss_mib - private_mib) / 2) << 10;
+    char path[32];
+
+    hold_within(pid, rss_mib, rss_mib);
     snprintf(path, sizeof path, "%d/smaps_rollup", pid);
     fake_proc_write(path,
                     "Rss: %d kB\nPss: %d kB\nPss_Anon: %d kB\nPrivate_Clean: 0 kB\nPrivate_Dirty: "
@@ -293,6 +333,19 @@ TEST(a_leak_is_told_with_the_time_left_until_the_limit)
     CHECK_CONTAINS(first->headline, "leak");
     CHECK_NEAR(figure("bytes_per_s"), 20 * MIB, MIB);
     CHECK_NEAR(figure("seconds_to_limit"), 15, 1);
+}
+
+static void fill_buffer(int tick)
+{
+    leak(tick);
+    hold_within(FAKE_PID, 700, 100 + 2 * tick);
+}
+
+TEST(a_buffer_that_fills_is_no_leak)
+{
+    play((struct scene){.main_run = 99, .each_tick = fill_buffer});
+    CHECK_TEXT(kinds(), "");
+    CHECK_CONTAINS(first->headline, "mapped before");
 }
 
 static void load_then_level_off(int tick)

@@ -65,7 +65,8 @@ export function showOverview(summary) {
   const cards = (summary.findings ?? []).map(findingCard);
 
   if (cards.length === 0 && summary.cpu.total_s !== null) {
-    cards.push(element("div.finding.card.none", element("h2", "No findings: nothing stands out as holding this run back.")));
+    cards.push(element("div.finding.card.none", element("h2", summary.verdict ?? ""),
+      element("p.soft", "No findings: nothing stands out as holding this run back.")));
   }
   for (const { name } of summary.operators.slice(0, TABLE_ROWS)) operatorColor(name);
   for (const { name } of summary.regions?.slice(0, TABLE_ROWS) ?? []) regionColor(name);

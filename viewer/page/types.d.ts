@@ -50,6 +50,7 @@ interface Totals {
   processes?: ProcessRow[];
   regions?: RegionRow[];
   step_totals?: { count: number; p50_s: Figure } | null;
+  verdict?: string;
   findings?: Finding[];
 }
 

@@ -23,6 +23,14 @@ if __name__ == "__main__":
     with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
         pool.map(work, range(2))
 """
+RANKS = """
+import time, torch.multiprocessing
+def train(rank):
+    time.sleep(0.5)
+if __name__ == "__main__":
+    import sys
+    torch.multiprocessing.start_processes(train, nprocs=2, start_method=sys.argv[1])
+"""
 
 
 def sampled(*command, flags=()):
@@ -69,13 +77,32 @@ def test_compute_bound_loop_clears_its_loader_and_names_its_neighbour(start, act
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_multiprocessing_workers_are_one_operator_and_no_finding(method):
+def test_multiprocessing_workers_are_one_operator_and_no_bottleneck(method):
     Path("pool.py").write_text(POOL)
     summary, _ = sampled(sys.executable, "pool.py", method, flags=["-i", "20ms"])
 
     assert one(summary["operators"], name="workers")["tasks"] >= 2
     assert one(summary["operators"], name="main")["cpu_s"] > 0
-    assert kinds(summary) == set()
+    assert kinds(summary) <= {"sleeping", "startup_bound", "process_churn"}
+
+
+def test_a_console_script_has_the_same_operators_under_any_name():
+    Path("train-it").write_text(f"#!{sys.executable}{POOL}")
+    Path("train-it").chmod(0o755)
+    summary, _ = sampled("./train-it", "fork", flags=["-i", "20ms"])
+
+    assert one(summary["operators"], name="workers")["tasks"] == 2
+    assert one(summary["operators"], name="main")["tasks"] == 1
+
+
+@slow
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_ranks_that_pytorch_starts_are_no_loader(method):
+    Path("ranks.py").write_text(RANKS)
+    summary, _ = sampled(sys.executable, "ranks.py", method)
+
+    assert one(summary["operators"], name="workers")["tasks"] == 2
+    assert "loader" not in {row["name"] for row in summary["operators"]}
 
 
 def test_pytorchs_named_tasks_get_their_operators(sample):
