@@ -13,6 +13,7 @@
 #define STRETCH_S_MIN 0.4
 #define INPUT_SHARE_MIN 0.20
 
+#define FULL_CORES_SHARE_MIN 0.5
 #define TAKER_CPU_MIN 0.03 /* against the time that it is held up */
 
 enum { STAGES_MAX = 16, IDLE_WORKERS_MIN = 4, STEADY_STEPS_MIN = 4 };
@@ -186,7 +187,8 @@ static void find_by_waits(const struct evidence *evidence, const struct entity *
         !load_pair(evidence, maker, find_taker(evidence, maker, stake.seconds), &pair))
         return;
     struct cpu_use cpu = evidence_cpu(evidence, pair.parts);
-    if (!is_fault(maker, cpu))
+    if (!is_fault(maker, cpu) || (cpu.free < FREE_CORES_MIN &&
+                                  !stake_matters(evidence, stake.seconds, FULL_CORES_SHARE_MIN)))
         return;
     struct finding *finding =
         finding_add(evidence, FINDING_OPERATOR_BOTTLENECK, maker->is.name,

@@ -21,20 +21,14 @@ static double final_stall_s(const struct evidence *evidence)
     return store->run.exit_code > 0 && end_s - until_s <= DYING_S_MAX ? until_s - since_s : 0;
 }
 
-static bool is_in_stall(const struct evidence *evidence, const struct piece *piece)
+static bool is_in_stall(const struct piece *piece)
 {
-    const char *spots = facts_text(evidence->tree->facts, A_STALLED_IN);
-    int64_t spot;
-
-    for (struct span list = span_from(spots ? spots : ""), item; fact_next_item(&list, &item);)
-        if (span_to_int(item, &spot) && spot == piece->spot)
-            return true;
-    return false;
+    return piece->is_in_stall;
 }
 
-static bool is_in_cycle(const struct evidence *evidence, const struct piece *piece)
+static bool is_in_cycle(const struct piece *piece)
 {
-    return piece->state == WAIT_DEADLOCK && is_in_stall(evidence, piece);
+    return piece->state == WAIT_DEADLOCK && is_in_stall(piece);
 }
 
 static bool cycle_has(const struct evidence *evidence, enum wait_state state)
@@ -53,7 +47,7 @@ static const char *find_partner(const struct evidence *evidence, const char *ope
     const struct pieces *pieces = evidence->pieces;
 
     for (const struct piece *each = pieces->items; each < pieces->items + pieces->count; each++)
-        if (is_in_cycle(evidence, each) && text_compare(each->operator_name, operator_name))
+        if (is_in_cycle(each) && text_compare(each->operator_name, operator_name))
             return each->operator_name;
     return NULL;
 }

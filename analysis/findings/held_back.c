@@ -30,9 +30,8 @@ static struct target_limit most_throttled(const struct evidence *evidence)
     return most;
 }
 
-static bool is_queued(const struct evidence *evidence, const struct piece *piece)
+static bool is_queued(const struct piece *piece)
 {
-    (void)evidence;
     return piece->state == WAIT_QUEUED;
 }
 

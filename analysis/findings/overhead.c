@@ -2,17 +2,17 @@
 #include "analysis/findings/rule.h"
 
 #define STARTUP_SHARE_MIN 0.6
+#define COLLECTING_SHARE_MIN 0.15
 #define CHURN_SHARE_MIN 0.4
 #define KERNEL_SHARE_MIN 0.25 /* of a process's CPU */
 #define CALLS_PER_CPU_S_MIN 50000.0
 #define CALL_BYTES_MAX 1024.0
 
 /* A process that only lives for one item loads its modules for that item. */
-static bool is_churn(const struct evidence *evidence, const struct piece *piece)
+static bool is_churn(const struct piece *piece)
 {
     return piece->manner == MANNER_STARTING || piece->activities & ACTIVITY_SPAWNING ||
-           (piece->activities & ACTIVITY_LOADING && piece->operator_name &&
-            operator_restarts(evidence_operator(evidence, piece->operator_name)));
+           (piece->activities & ACTIVITY_LOADING && piece->restarts);
 }
 
 /* Of the operators whose tasks are replaced, the one that had the most. Or NULL. */
@@ -50,9 +50,8 @@ void find_churn(const struct evidence *evidence)
     finding_figure(finding, "processes_seen", op ? (double)entity_total(op, M_TASKS_SEEN) : -1);
 }
 
-static bool is_loading(const struct evidence *evidence, const struct piece *piece)
+static bool is_loading(const struct piece *piece)
 {
-    (void)evidence;
     return piece->activities & ACTIVITY_LOADING;
 }
 
@@ -101,9 +100,9 @@ void find_slow_start(const struct evidence *evidence)
     finding_promise(finding, 1);
 }
 
-static bool is_collecting(const struct evidence *evidence, const struct piece *piece)
+static bool is_collecting(const struct piece *piece)
 {
-    return piece_is_work(evidence, piece) && piece->activities & ACTIVITY_COLLECTING;
+    return piece_is_work(piece) && piece->activities & ACTIVITY_COLLECTING;
 }
 
 static bool is_in_python(const struct evidence *evidence, const struct functions *functions)
@@ -120,7 +119,7 @@ void find_collector(const struct evidence *evidence)
 {
     struct stake stake = stake_gather(evidence, is_collecting, NULL);
 
-    if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE))
+    if (!stake_matters(evidence, stake.seconds, COLLECTING_SHARE_MIN))
         return;
     struct finding *finding =
         finding_add(evidence, FINDING_GC_BOUND, stake.operator_name,
@@ -186,9 +185,9 @@ static bool find_small_transfers(const struct evidence *evidence)
     return true;
 }
 
-static bool is_asking(const struct evidence *evidence, const struct piece *piece)
+static bool is_asking(const struct piece *piece)
 {
-    return piece_is_work(evidence, piece) && piece->activities & ACTIVITY_ASKING;
+    return piece_is_work(piece) && piece->activities & ACTIVITY_ASKING;
 }
 
 void find_small_calls(const struct evidence *evidence)

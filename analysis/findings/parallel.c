@@ -8,19 +8,19 @@
 #define SERIAL_SHARE_MIN 0.35
 #define SERIAL_S_MIN 1.5
 #define TOGETHER_SHARE_MIN 0.02 /* of the run */
-#define OUTWEIGHED_BY 0.4       /* another finding's time, against the serial time */
+#define TOGETHER_CORES_MIN 1.3
+#define OUTWEIGHED_BY 0.2 /* another finding's time, against the serial time */
 
 enum { SAME_WORK_SHARE_MIN = 3000, STEPS_MIN = 4, THREADS_PER_PROCESS_MIN = 4 };
 
-/* What the job could have had, with others' use taken off. */
-static double usable_cores(const struct evidence *evidence)
+/* A core must really have been idle meanwhile. Threads that spin at a barrier may wait only because
+ * our own look took the core from another. */
+static bool leaves_core_idle(const struct evidence *evidence, double seconds)
 {
-    return evidence_cpu(evidence, evidence->whole).room;
-}
+    struct cpu_use cpu = evidence_cpu(evidence, evidence->whole);
 
-static bool has_second_core(const struct evidence *evidence)
-{
-    return usable_cores(evidence) >= 1 + FREE_CORES_MIN;
+    return cpu.room >= 1 + FREE_CORES_MIN &&
+           cpu.free * evidence->wall_s >= FREE_CORES_MIN * seconds;
 }
 
 static struct number_text limit_text(const struct evidence *evidence)
@@ -37,20 +37,19 @@ static void promise_spread(const struct evidence *evidence, struct finding *find
     finding_figure(finding, "limit_cores", cores);
 }
 
-static bool is_crowded(const struct evidence *evidence, const struct piece *piece)
+static bool is_crowded(const struct piece *piece)
 {
-    (void)evidence;
     return piece->manner == MANNER_CROWDED;
 }
 
-static bool is_together(const struct evidence *evidence, const struct piece *piece)
+static bool is_together(const struct piece *piece)
 {
-    return piece->manner == MANNER_PLAIN && piece_is_work(evidence, piece);
+    return piece->manner == MANNER_PLAIN && piece_is_work(piece);
 }
 
-static bool is_among_many(const struct evidence *evidence, const struct piece *piece)
+static bool is_among_many(const struct piece *piece)
 {
-    return is_crowded(evidence, piece) || is_together(evidence, piece);
+    return is_crowded(piece) || is_together(piece);
 }
 
 /* The time in which many threads queue for each core, if switching among them keeps the kernel
@@ -92,9 +91,9 @@ void find_oversubscription(const struct evidence *evidence)
     finding_figure(finding, "threads", (double)entity_total(evidence->tree, M_THREADS));
 }
 
-static bool holds_gil(const struct evidence *evidence, const struct piece *piece)
+static bool holds_gil(const struct piece *piece)
 {
-    return piece->manner == MANNER_GIL && piece_is_work(evidence, piece);
+    return piece->manner == MANNER_GIL && piece_is_work(piece);
 }
 
 void find_gil_contention(const struct evidence *evidence)
@@ -115,14 +114,13 @@ void find_gil_contention(const struct evidence *evidence)
     promise_spread(evidence, finding);
 }
 
-static bool is_alone(const struct evidence *evidence, const struct piece *piece)
+static bool is_alone(const struct piece *piece)
 {
-    return piece->manner == MANNER_ALONE && piece_is_work(evidence, piece);
+    return piece->manner == MANNER_ALONE && piece_is_work(piece);
 }
 
-static bool awaits_ranks(const struct evidence *evidence, const struct piece *piece)
+static bool awaits_ranks(const struct piece *piece)
 {
-    (void)evidence;
     return piece->state == WAIT_COLLECTIVE;
 }
 
@@ -172,9 +170,9 @@ static bool is_same_function(struct code a, struct code b)
     return text_compare(a.name, b.name) == 0 && text_compare(a.path, b.path) == 0;
 }
 
-/* Threads of one process are alike only if they ran the same code. */
-static bool ran_same_code(const struct evidence *evidence, const struct stake *alone,
-                          const struct stake *together)
+/* False also where there are too few stacks to tell. */
+static bool ran_other_code(const struct evidence *evidence, const struct stake *alone,
+                           const struct stake *together)
 {
     const struct call_tree *calls = &evidence->store->calls;
     struct functions late, early;
@@ -185,8 +183,29 @@ static bool ran_same_code(const struct evidence *evidence, const struct stake *a
         if (early.items[i].self_share >= SAME_WORK_SHARE_MIN &&
             is_same_function(code_of(calls, early.items[i].frame),
                              code_of(calls, late.items[0].frame)))
-            return true;
-    return false;
+            return false;
+    return late.count && early.count;
+}
+
+/* A process's threads may be of any sort. They are peers if they once kept more than a core busy
+ * with the same code. */
+static bool had_peers(const struct evidence *evidence, const struct entity *op,
+                      const struct stake *alone)
+{
+    struct stake together = stake_gather(evidence, is_together, op->is.name);
+
+    if (entity_total(op, M_TASKS) >= 2)
+        return together.seconds >= TOGETHER_SHARE_MIN * evidence->wall_s;
+    return stretch_above(evidence, op, M_CPU_TOTAL, TOGETHER_CORES_MIN) &&
+           !ran_other_code(evidence, alone, &together);
+}
+
+/* Ranks spin while they wait for it, and have their share of each look. */
+static double time_of_waiting_ranks(const struct evidence *evidence, const struct entity *op,
+                                    double alone_s)
+{
+    return lesser(stake_gather(evidence, awaits_ranks, op->is.name).seconds,
+                  alone_s * (double)max64(0, entity_total(op, M_TASKS) - 1));
 }
 
 void find_straggler(const struct evidence *evidence)
@@ -194,25 +213,22 @@ void find_straggler(const struct evidence *evidence)
     struct stake alone = stake_of_leader(evidence, is_alone);
     int loners;
 
-    if (!alone.operator_name || !stake_matters(evidence, alone.seconds, MATTERS_SHARE) ||
-        !has_second_core(evidence))
+    if (!alone.operator_name || !stake_matters(evidence, alone.seconds, MATTERS_SHARE))
         return;
     const struct entity *op = evidence_operator(evidence, alone.operator_name);
     const struct row *loner = find_loner(evidence, alone.seconds, &loners);
-    struct stake together = stake_gather(evidence, is_together, alone.operator_name);
-    if (!op || !loner || together.seconds < TOGETHER_SHARE_MIN * evidence->wall_s ||
-        entity_total(op, M_THREADS) < 2 ||
-        (entity_total(op, M_TASKS) < 2 && !ran_same_code(evidence, &alone, &together)))
+    if (!op || !loner || !had_peers(evidence, op, &alone))
         return;
-    /* Ranks that wait for it have their share of each look. */
-    alone.seconds += lesser(stake_gather(evidence, awaits_ranks, alone.operator_name).seconds,
-                            alone.seconds * (double)(entity_total(op, M_TASKS) - 1));
+    double ranks_s = time_of_waiting_ranks(evidence, op, alone.seconds);
+    if (!leaves_core_idle(evidence, alone.seconds) && ranks_s < alone.seconds / 2)
+        return;
+    alone.seconds += ranks_s;
     struct phrase command = command_phrase(evidence, loner);
-    struct finding *finding = finding_add(
-        evidence, FINDING_STRAGGLER, alone.operator_name,
-        "%s has a straggler: one of its %s works alone for %s, while the rest are idle.",
-        alone.operator_name, entity_total(op, M_TASKS) < 2 ? "threads" : "tasks",
-        time_phrase(evidence, alone.seconds, M_WALL_ALONE).text);
+    struct finding *finding =
+        finding_add(evidence, FINDING_STRAGGLER, alone.operator_name,
+                    "%s has a straggler: one of its %s works alone for %s, while the rest wait.",
+                    alone.operator_name, entity_total(op, M_TASKS) < 2 ? "threads" : "tasks",
+                    time_phrase(evidence, alone.seconds, M_WALL_ALONE).text);
     finding_explain(evidence, finding, &alone);
     name_command(finding, &command);
     finding_advise(finding, "Split the largest piece of work, or start it first.");
@@ -261,7 +277,7 @@ void find_serial(const struct evidence *evidence)
     int loners;
 
     if (stake.seconds < SERIAL_S_MIN || !stake_matters(evidence, stake.seconds, SERIAL_SHARE_MIN) ||
-        !has_second_core(evidence) || is_meant_to_be_serial(evidence) ||
+        !leaves_core_idle(evidence, stake.seconds) || is_meant_to_be_serial(evidence) ||
         is_outweighed(evidence, stake.seconds))
         return;
     const struct row *loner = find_loner(evidence, stake.seconds, &loners);
@@ -273,6 +289,6 @@ void find_serial(const struct evidence *evidence)
     finding_explain(evidence, finding, &stake);
     name_command(finding, &command);
     finding_advise(finding, "%s.", serial_advice(evidence, finding, loner, loners));
-    finding_figure(finding, "free_cores", usable_cores(evidence) - 1);
+    finding_figure(finding, "free_cores", evidence_cpu(evidence, evidence->whole).room - 1);
     promise_spread(evidence, finding);
 }

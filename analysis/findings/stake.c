@@ -7,17 +7,38 @@
 #define LONG_S 30.0
 #define NAMED_SHARE_MIN 0.4
 
+static void find_restarting(struct pieces *pieces, const struct store *store, struct intmap *out)
+{
+    LIST_EACH (struct entity, op, &store->living, link)
+        if (op->is.scope == SCOPE_OPERATOR && operator_restarts(op))
+            pieces->lacks_memory |= !intmap_put(out, intmap_text_key(op->is.name), op);
+}
+
+static bool lists_spot(const char *spots, uint32_t spot)
+{
+    int64_t listed;
+
+    for (struct span list = span_from(spots ? spots : ""), item; fact_next_item(&list, &item);)
+        if (span_to_int(item, &listed) && listed == spot)
+            return true;
+    return false;
+}
+
 void pieces_make(struct pieces *pieces, const struct store *store)
 {
     const struct call_tree *calls = &store->calls;
     struct activities activities = {calls};
+    const struct entity *tree = store_find(store, SCOPE_TREE, UNKNOWN);
+    const char *stalled_in = tree ? facts_text(tree->facts, A_STALLED_IN) : NULL;
+    struct intmap restarting = {0};
 
+    find_restarting(pieces, store, &restarting);
     for (uint32_t id = 1; store->count && id < call_tree_count(calls, CALL_TREE_SPOTS); id++) {
         const uint32_t *spot = call_tree_item(calls, CALL_TREE_SPOTS, id);
         struct piece piece = {
             .operator_name = call_tree_text(calls, spot[SPOT_OPERATOR]),
             .on = call_tree_text(calls, spot[SPOT_ON]),
-            .spot = id,
+            .is_in_stall = lists_spot(stalled_in, id),
             .stack = spot[SPOT_STACK],
             .state = wait_state_named(call_tree_text(calls, spot[SPOT_STATE])),
             .manner = spot[SPOT_MANNER] < MANNER_COUNT ? spot[SPOT_MANNER] : MANNER_PLAIN,
@@ -25,12 +46,15 @@ void pieces_make(struct pieces *pieces, const struct store *store)
         if (spot[SPOT_KIND] != SPOT_OF_WALL || piece.us <= 0)
             continue;
         piece.activities = activities_of(&activities, piece.stack, piece.operator_name);
+        piece.restarts =
+            piece.operator_name && intmap_get(&restarting, intmap_text_key(piece.operator_name));
         pieces->loading_s += piece.activities & ACTIVITY_LOADING ? seconds_of(piece.us) : 0;
         pieces->lacks_memory |=
             !ARRAY_APPEND(pieces->items, pieces->count, pieces->capacity, piece);
     }
     pieces->lacks_memory |= activities.by_frame.failed;
     activities_free(&activities);
+    intmap_free(&restarting);
 }
 
 void pieces_free(struct pieces *pieces)
@@ -38,18 +62,16 @@ void pieces_free(struct pieces *pieces)
     free(pieces->items);
 }
 
-bool piece_is_work(const struct evidence *evidence, const struct piece *piece)
+bool piece_is_work(const struct piece *piece)
 {
-    (void)evidence;
     return piece_is_awake(piece) && !(piece->activities & ACTIVITY_LOADING);
 }
 
-static bool holds(const struct evidence *evidence, const struct stake *stake,
-                  const struct piece *piece)
+static bool holds(const struct stake *stake, const struct piece *piece)
 {
     return !piece->is_claimed &&
            (!stake->only || text_compare(stake->only, piece->operator_name) == 0) &&
-           stake->test(evidence, piece);
+           stake->test(piece);
 }
 
 /* Adds up time by text, and keeps the leader. The call tree has each text at one address. */
@@ -82,7 +104,7 @@ static struct stake gather(const struct evidence *evidence, piece_test *test, co
 
     for (size_t i = 0; evidence->is_inspected && i < pieces->count; i++) {
         const struct piece *piece = &pieces->items[i];
-        if (!holds(evidence, &stake, piece))
+        if (!holds(&stake, piece))
             continue;
         stake.seconds += seconds_of(piece->us);
         by_state[piece->state] += seconds_of(piece->us);
@@ -122,7 +144,7 @@ void stake_choose_functions(const struct evidence *evidence, const struct stake 
     struct buffer stacks = {0};
 
     for (size_t i = 0; evidence->summary->explanations.is_known && i < pieces->count; i++)
-        if (holds(evidence, stake, &pieces->items[i]))
+        if (holds(stake, &pieces->items[i]))
             buffer_add(&stacks,
                        &(struct weighted_stack){pieces->items[i].stack, pieces->items[i].us},
                        sizeof(struct weighted_stack));
@@ -138,5 +160,5 @@ void stake_claim(const struct evidence *evidence, const struct stake *stake)
     struct pieces *pieces = evidence->pieces;
 
     for (size_t i = 0; i < pieces->count; i++)
-        pieces->items[i].is_claimed |= holds(evidence, stake, &pieces->items[i]);
+        pieces->items[i].is_claimed |= holds(stake, &pieces->items[i]);
 }

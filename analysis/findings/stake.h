@@ -10,11 +10,13 @@
 
 struct piece {
     const char *operator_name, *on; /* each may be NULL */
-    uint32_t spot, stack;
+    uint32_t stack;
     enum wait_state state;
     enum manner manner;
     unsigned activities;
     int64_t us;
+    bool restarts;    /* its operator does */
+    bool is_in_stall; /* the latest one */
     bool is_claimed;
 };
 
@@ -25,7 +27,7 @@ struct pieces {
     bool lacks_memory;
 };
 
-typedef bool piece_test(const struct evidence *evidence, const struct piece *piece);
+typedef bool piece_test(const struct piece *piece);
 
 struct stake {
     piece_test *test;
@@ -45,7 +47,7 @@ static inline bool piece_is_awake(const struct piece *piece)
 }
 
 /* Awake, and past start-up. */
-bool piece_is_work(const struct evidence *evidence, const struct piece *piece);
+bool piece_is_work(const struct piece *piece);
 
 /* It is empty for a run that was not inspected. */
 struct stake stake_gather(const struct evidence *evidence, piece_test *test, const char *only);

@@ -54,16 +54,14 @@ static struct stake estimate_stall(const struct evidence *evidence)
 }
 
 /* A sync also keeps the kernel busy. */
-static bool awaits_sync(const struct evidence *evidence, const struct piece *piece)
+static bool awaits_sync(const struct piece *piece)
 {
-    (void)evidence;
     return piece->manner == MANNER_SYNCING || piece->activities & ACTIVITY_SYNCING;
 }
 
-static bool awaits_storage(const struct evidence *evidence, const struct piece *piece)
+static bool awaits_storage(const struct piece *piece)
 {
-    return piece->state == WAIT_STORAGE || piece->state == WAIT_PAGING ||
-           awaits_sync(evidence, piece);
+    return piece->state == WAIT_STORAGE || piece->state == WAIT_PAGING || awaits_sync(piece);
 }
 
 /* False if it is not worth a finding. */
@@ -84,19 +82,41 @@ static int64_t refaulted_bytes(const struct evidence *evidence)
                  entity_total(evidence->tree, M_IO_READ));
 }
 
+static bool is_awake_or_reading(const struct piece *piece)
+{
+    return piece_is_awake(piece) || awaits_storage(piece);
+}
+
+/* Evicting pages and mapping them again also keep the kernel busy, so that time is added. */
+static struct stake find_thrashing_stake(const struct evidence *evidence)
+{
+    const struct entity *tree = evidence->tree;
+    struct stake all = stake_gather(evidence, is_awake_or_reading, NULL), waits;
+    double kernel_share = (double)max64(0, entity_total(tree, M_CPU_SYSTEM)) /
+                          (double)max64(1, entity_total(tree, M_CPU_TOTAL));
+
+    find_stake(evidence, &waits);
+    if (evidence->is_inspected && stake_matters(evidence, waits.seconds, 0)) {
+        waits.seconds += lesser(1, kernel_share) * (all.seconds - waits.seconds);
+        waits.test = is_awake_or_reading;
+    }
+    return waits;
+}
+
 void find_thrashing(const struct evidence *evidence)
 {
     int64_t refaulted = refaulted_bytes(evidence);
     int64_t limit = entity_column(evidence->tree, M_LIMIT_MEMORY)->last;
-    struct stake stake;
 
-    if (refaulted < REFAULTED_BYTES_MIN || !find_stake(evidence, &stake) ||
+    if (refaulted < REFAULTED_BYTES_MIN ||
         (double)refaulted < REFAULTED_SHARE_MIN * (double)entity_total(evidence->tree, M_IO_READ))
+        return;
+    struct stake stake = find_thrashing_stake(evidence);
+    if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE))
         return;
     struct finding *finding =
         finding_add(evidence, FINDING_MEMORY_THRASHING, stake.operator_name,
-                    "%s is thrashing: it waits %s for storage, to read back %s%s that there was no "
-                    "room to keep.",
+                    "%s is thrashing: %s goes to reading back %s%s that there was no room to keep.",
                     subject_of(&stake), time_phrase(evidence, stake.seconds, M_NONE).text,
                     text_bytes(refaulted).text, phrase_if(" of ", stake.on).text);
     finding_explain(evidence, finding, &stake);

@@ -4,9 +4,8 @@
 #define JUDGED_S_MIN 0.1
 #define LOADING_SHARE_MIN 0.5
 
-static bool is_awake(const struct evidence *evidence, const struct piece *piece)
+static bool is_awake(const struct piece *piece)
 {
-    (void)evidence;
     return piece_is_awake(piece);
 }
 

@@ -9,28 +9,27 @@ static bool fights_for_lock(const struct piece *piece)
     return piece->activities & ACTIVITY_LOCKING && piece->manner != MANNER_ALONE;
 }
 
-static bool is_locked(const struct evidence *evidence, const struct piece *piece)
+static bool is_locked(const struct piece *piece)
 {
-    (void)evidence;
     if (piece_is_awake(piece))
         return piece->manner == MANNER_LOCKED || fights_for_lock(piece);
     return piece->state == WAIT_LOCK || piece->manner == MANNER_LOCKED ||
            (piece->state == WAIT_TIMER && piece->activities & ACTIVITY_RETRYING);
 }
 
-static bool is_locked_asleep(const struct evidence *evidence, const struct piece *piece)
+static bool is_locked_asleep(const struct piece *piece)
 {
-    return !piece_is_awake(piece) && is_locked(evidence, piece);
+    return !piece_is_awake(piece) && is_locked(piece);
 }
 
-static bool is_in_lock_code(const struct evidence *evidence, const struct piece *piece)
+static bool is_in_lock_code(const struct piece *piece)
 {
-    return is_locked_asleep(evidence, piece) || fights_for_lock(piece);
+    return is_locked_asleep(piece) || fights_for_lock(piece);
 }
 
-static bool is_holder_waiting(const struct evidence *evidence, const struct piece *piece)
+static bool is_holder_waiting(const struct piece *piece)
 {
-    return is_locked_asleep(evidence, piece) && piece->state != WAIT_LOCK &&
+    return is_locked_asleep(piece) && piece->state != WAIT_LOCK &&
            !(piece->activities & ACTIVITY_RETRYING);
 }
 
@@ -43,6 +42,48 @@ static bool has_work(const struct evidence *evidence)
            seconds_of(summary->values[F_CPU_TOTAL_S]) >= WORKING_CORES_MIN * evidence->wall_s;
 }
 
+/* The operator whose own tasks wait longest for a lock, or NULL. */
+static const char *find_waiter(const struct evidence *evidence)
+{
+    const struct wait_rows *waits = &evidence->summary->waits;
+
+    for (const struct wait_row *row = waits->items; row < waits->items + waits->count; row++)
+        if (row->state == WAIT_LOCK)
+            return row->operator_name;
+    return NULL;
+}
+
+static void report_held(const struct evidence *evidence, const struct stake *stake,
+                        enum wait_state holders)
+{
+    const char *holder = stake->operator_name, *waiter = find_waiter(evidence);
+    bool are_two = holder && waiter && strcmp(holder, waiter) != 0;
+    struct finding *finding = finding_add(
+        evidence, FINDING_LOCK_CONTENTION, holder,
+        "%s waits for a lock for %s, while the %s that holds it is %s.",
+        are_two ? waiter : subject_of(stake), time_phrase(evidence, stake->seconds, M_NONE).text,
+        are_two ? holder : "thread", wait_kinds[holders].meaning);
+
+    finding_explain_own(evidence, finding, stake);
+    finding_advise(finding, "%s",
+                   holders == WAIT_RUNNING
+                       ? "Do less while holding it, or give each worker its own data."
+                       : "Move that wait out of the lock.");
+    finding_promise(finding, 1);
+}
+
+static void report_held_outside(const struct evidence *evidence, const struct stake *stake)
+{
+    struct finding *finding = finding_add(evidence, FINDING_LOCK_CONTENTION, stake->operator_name,
+                                          "%s waits for a lock%s for %s.", subject_of(stake),
+                                          phrase_if(" on ", stake->on).text,
+                                          time_phrase(evidence, stake->seconds, M_NONE).text);
+
+    finding_explain_own(evidence, finding, stake);
+    finding_advise(finding, "Find who holds it, and have them hold it for less.");
+    finding_promise(finding, 1);
+}
+
 void find_lock_contention(const struct evidence *evidence)
 {
     /* With no core free, a holder that runs keeps nobody from running. */
@@ -52,28 +93,16 @@ void find_lock_contention(const struct evidence *evidence)
 
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) || !has_work(evidence))
         return;
-    bool is_inside = waiting.seconds > stake.seconds / 2;
-    bool is_outside = !is_inside && stake.state != WAIT_RUNNING && stake.state != WAIT_QUEUED;
-    struct finding *finding = finding_add(
-        evidence, FINDING_LOCK_CONTENTION, stake.operator_name, "%s %s%s for %s%s.",
-        subject_of(&stake), is_outside ? "waits for a lock" : "is held up by a lock",
-        phrase_if(" on ", is_outside ? stake.on : NULL).text,
-        time_phrase(evidence, stake.seconds, M_NONE).text,
-        is_outside ? ""
-                   : phrase_if(": the rest wait while its holder is ",
-                               wait_kinds[is_inside ? waiting.state : WAIT_RUNNING].meaning)
-                         .text);
-    finding_explain_own(evidence, finding, &stake);
-    finding_advise(finding, "%s",
-                   is_inside    ? "Move that wait out of the lock."
-                   : is_outside ? "Find who holds it, and have them hold it for less."
-                                : "Do less while holding it, or give each worker its own data.");
-    finding_promise(finding, 1);
+    if (waiting.seconds > stake.seconds / 2)
+        report_held(evidence, &stake, waiting.state);
+    else if (stake.state == WAIT_RUNNING || stake.state == WAIT_QUEUED)
+        report_held(evidence, &stake, WAIT_RUNNING);
+    else
+        report_held_outside(evidence, &stake);
 }
 
-static bool awaits_peer(const struct evidence *evidence, const struct piece *piece)
+static bool awaits_peer(const struct piece *piece)
 {
-    (void)evidence;
     return piece->state == WAIT_NETWORK && piece->manner != MANNER_IDLE;
 }
 
@@ -98,9 +127,8 @@ void find_slow_peer(const struct evidence *evidence)
     finding_figure(finding, "received_bytes", (double)values[F_NETWORK_RECEIVED_BYTES]);
 }
 
-static bool is_sleeping(const struct evidence *evidence, const struct piece *piece)
+static bool is_sleeping(const struct piece *piece)
 {
-    (void)evidence;
     return piece->state == WAIT_TIMER;
 }
 

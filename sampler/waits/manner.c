@@ -2,8 +2,10 @@
  * be awake, so this is measured at each moment, and holds for a job of any number of phases. */
 #include "sampler/waits/picture.h"
 
-/* An interpreter takes about this long to start. */
+/* An interpreter takes about this long to start, and faults its pages in all the while. A brief
+ * process that has got to its work has stopped doing that. */
 #define STARTING_RUN_NS (30 * NS_PER_MS)
+#define STARTING_NS_PER_FAULT (40 * NS_PER_US)
 
 enum { CONTENDERS_CHECKED_MAX = 64 };
 
@@ -49,13 +51,21 @@ struct company manner_survey(struct picture *picture, int ends)
     return company;
 }
 
-static bool is_starting(const struct seen_thread *thread)
+static bool is_starting(struct picture *picture, const struct seen_thread *thread)
 {
-    return (thread == thread->process->main || !thread->process->is_known) &&
-           thread->times.run_ns < STARTING_RUN_NS;
+    struct task_stat stat;
+    struct span text;
+
+    if ((thread != thread->process->main && thread->process->is_known) ||
+        thread->times.run_ns >= STARTING_RUN_NS)
+        return false;
+    return picture_avoids(picture, thread->process->pid) ||
+           picture_read(picture, thread->process->pid, thread->tid, "stat", NULL, &text) ||
+           procfs_parse_task_stat(text, &stat) ||
+           stat.minor_faults >= thread->times.run_ns / STARTING_NS_PER_FAULT;
 }
 
-enum manner manner_of(const struct picture *picture, const struct company *company,
+enum manner manner_of(struct picture *picture, const struct company *company,
                       const struct visit *end, enum wait_state state)
 {
     const struct seen_thread *thread = end->thread;
@@ -71,7 +81,8 @@ enum manner manner_of(const struct picture *picture, const struct company *compa
         (company->contenders >= company->ends && company->working < max64(2, picture->cpus)))
         return MANNER_LOCKED;
     /* A child that is gone before it can be read was brief too. */
-    if (is_awake ? is_starting(thread) : state == WAIT_UNKNOWN && thread->wait.state == WAIT_CHILD)
+    if (is_awake ? is_starting(picture, thread)
+                 : state == WAIT_UNKNOWN && thread->wait.state == WAIT_CHILD)
         return MANNER_STARTING;
     if (is_awake && thread->process->gil_wanted_look == picture->look)
         return MANNER_GIL;

@@ -427,7 +427,7 @@ struct company {
 void manner_note_wait(struct picture *picture, struct seen_thread *thread);
 /* Once the chain is followed. */
 struct company manner_survey(struct picture *picture, int ends);
-enum manner manner_of(const struct picture *picture, const struct company *company,
+enum manner manner_of(struct picture *picture, const struct company *company,
                       const struct visit *end, enum wait_state state);
 
 /* When a thread that is asleep last ran, on the monotonic clock, or UNKNOWN. (since.c) */
