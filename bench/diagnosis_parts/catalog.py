@@ -11,6 +11,7 @@ from harness.settings import BenchError
 # Each set is scored apart. Its fields are modules in jobs/.
 SETS = {
     "first": ["ml", "data", "hpc", "builds", "services", "healthy"],
+    "fresh": ["fresh"],
 }
 
 

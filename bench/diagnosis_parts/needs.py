@@ -18,18 +18,24 @@ MODULES = {
     "torch": "python3-torch",
 }
 PACKAGES = MODULES | {
+    "bzip2": "bzip2",
     "curl": "curl",
     "gcc": "gcc",
     "git": "git",
     "initdb": "postgresql",
     "javac": "default-jdk-headless",
+    "jq": "jq",
     "make": "make",
+    "mawk": "mawk",
     "mpirun.openmpi": "openmpi-bin",
     "nginx": "nginx-light",
     "node": "nodejs",
+    "perl": "perl",
     "pigz": "pigz",
     "sqlite3": "sqlite3",
+    "wget": "wget",
     "xz": "xz-utils",
+    "zstd": "zstd",
 }
 
 
