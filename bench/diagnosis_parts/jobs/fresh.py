@@ -67,7 +67,7 @@ def page_list(stage: Stage) -> None:
 GREP = "git grep --no-index -c -i -E '[a-z]+(ing|ed) [a-z]+ [a-z]*q' documents"
 JQ = "jq -c '.tags |= (map(select(length > 3)) | sort)' events.jsonl"
 WRITERS = """sh -c 'printf "%s\\n" "$@" | xargs -P 2 -I DB sqlite3 DB ".read roll_up.sql"' sh"""
-FOLDS = "{python} {programs}/boost_folds.py 2 2"
+FOLDS = "{python} {programs}/boost_folds.py 2 10"
 WORDS = "mawk -f {programs}/daily_words.awk -v every=1900"
 STAMP = "perl {programs}/stamp_lines.pl stamps.log"
 UPLOAD = (

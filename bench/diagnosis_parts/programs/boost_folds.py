@@ -10,7 +10,7 @@ ensemble = importlib.import_module("sklearn.ensemble")  # it has no type hints
 
 
 def fit_fold(fold: int) -> float:
-    features = numpy.random.default_rng(fold).normal(size=(200_000, 40))
+    features = numpy.random.default_rng(fold).normal(size=(130_000, 40))
     target = numpy.sin(features).sum(axis=1)
     model = ensemble.HistGradientBoostingRegressor(max_iter=int(sys.argv[2]))
     return float(model.fit(features, target).score(features, target))
