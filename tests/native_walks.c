@@ -75,7 +75,7 @@ static void look_at(int tid)
         return;
     int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     if (call.number == CALL_RUNNING) {
-        int status = native_arm(native, tid);
+        int status = native_arm(native, tid, 0);
         if (status == 0)
             status = native_walk_running(native, tid, clock_now_ns() + PATIENCE_NS, &walk);
         print_walk(tid, "running", status, began_ns);

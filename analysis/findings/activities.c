@@ -40,8 +40,6 @@ static const struct {
     {"*pthread_spin_lock*", "*", ACTIVITY_LOCKING},
     {"*lll_lock_w*", "*", ACTIVITY_LOCKING},
 
-    {"*", "libsqlite3*", ACTIVITY_RETRYING},
-
     {"*fsync", "libc[.-]*", ACTIVITY_SYNCING},
     {"*fdatasync", "libc[.-]*", ACTIVITY_SYNCING},
 

@@ -8,9 +8,8 @@ enum activity {
     ACTIVITY_LOADING = 1 << 1,    /* modules, libraries or a virtual machine */
     ACTIVITY_SPAWNING = 1 << 2,   /* or ending a process */
     ACTIVITY_LOCKING = 1 << 3,
-    ACTIVITY_RETRYING = 1 << 4, /* in a library that sleeps only to try a lock again */
-    ACTIVITY_ASKING = 1 << 5,   /* in a system call that moves no data */
-    ACTIVITY_SYNCING = 1 << 6,
+    ACTIVITY_ASKING = 1 << 4, /* in a system call that moves no data */
+    ACTIVITY_SYNCING = 1 << 5,
 };
 
 /* Zeroed memory, with `calls` set, is a new one. It looks each frame up once. */

@@ -3,8 +3,9 @@
 
 #define STARTUP_SHARE_MIN 0.6
 #define COLLECTING_SHARE_MIN 0.15
-#define CHURN_SHARE_MIN 0.4
-#define KERNEL_SHARE_MIN 0.25 /* of a process's CPU */
+#define CHURN_SHARE_MIN 0.2
+#define FULL_CORES_SHARE_MIN 0.4 /* a build keeps its cores busy with brief processes */
+#define KERNEL_SHARE_MIN 0.25    /* of a process's CPU */
 #define CALLS_PER_CPU_S_MIN 50000.0
 #define CALL_BYTES_MAX 1024.0
 
@@ -35,13 +36,15 @@ void find_churn(const struct evidence *evidence)
     bool is_pool = is_loader || text_compare(name, "workers") == 0;
     struct stake stake = stake_gather(evidence, is_churn, NULL);
 
-    if (!stake_matters(evidence, stake.seconds, is_pool ? MATTERS_SHARE : CHURN_SHARE_MIN))
+    bool is_busy = !is_pool && evidence_cpu(evidence, evidence->whole).free < FREE_CORES_MIN;
+    if (!stake_matters(evidence, stake.seconds, is_busy ? FULL_CORES_SHARE_MIN : CHURN_SHARE_MIN))
         return;
-    name = name ? name : stake.operator_name;
-    struct finding *finding = finding_add(
-        evidence, FINDING_PROCESS_CHURN, name, "Starting and ending processes takes %s%s%s.",
-        time_phrase(evidence, stake.seconds, M_NONE).text, phrase_if(": ", name).text,
-        name ? " is started again and again" : "");
+    const char *who = name ? name : stake.operator_name;
+    struct finding *finding = finding_add(evidence, FINDING_PROCESS_CHURN, who,
+                                          "Starting and ending processes takes %s%s%s.",
+                                          time_phrase(evidence, stake.seconds, M_NONE).text,
+                                          phrase_if(name ? ": " : ", mostly in ", who).text,
+                                          name ? " is started again and again" : "");
     finding_explain_own(evidence, finding, &stake);
     finding_advise(finding, "%s",
                    is_loader ? "Keep the workers alive between epochs (persistent_workers=True)."
@@ -70,7 +73,7 @@ static void find_warming_up(const struct evidence *evidence)
             busiest = op;
     }
     double share = total_s > 0 ? lesser(1, compiling_s / total_s) : 0;
-    if (!busiest || !stake_matters(evidence, share * evidence->wall_s, CHURN_SHARE_MIN))
+    if (!busiest || !stake_matters(evidence, share * evidence->wall_s, FULL_CORES_SHARE_MIN))
         return;
     struct finding *finding = finding_add(
         evidence, FINDING_STARTUP_BOUND, busiest->is.name,

@@ -3,6 +3,7 @@
 
 #define STALL_SHARE_MIN 0.30
 #define BYTES_PER_S_MIN (256.0 * KIB)
+#define WAITING_SHARE_MIN 0.05
 #define OWN_IO_SHARE_MIN 0.1 /* of the machine's */
 #define REFAULTED_SHARE_MIN 0.5
 #define REFAULTED_BYTES_MIN (16 * MIB)
@@ -64,13 +65,32 @@ static bool awaits_storage(const struct piece *piece)
     return piece->state == WAIT_STORAGE || piece->state == WAIT_PAGING || awaits_sync(piece);
 }
 
-/* False if it is not worth a finding. */
-static bool find_stake(const struct evidence *evidence, struct stake *stake)
+static bool is_other_work(const struct piece *piece)
 {
-    *stake = evidence->is_inspected ? stake_gather(evidence, awaits_storage, NULL)
-                                    : estimate_stall(evidence);
-    stake->test = awaits_storage;
-    return stake_matters(evidence, stake->seconds, MATTERS_SHARE);
+    return piece_is_work(piece) && !awaits_sync(piece);
+}
+
+/* Mapped files are read with no call, so that can be more than all. */
+static bool reads_mostly_storage(const struct entity *tree)
+{
+    return entity_total(tree, M_IO_READ) > max64(0, entity_total(tree, M_IO_READ_ALL)) / 2;
+}
+
+/* On a fast disk, much of a read's time is the kernel's: to find room, submit it and map it. */
+static struct stake find_stake(const struct evidence *evidence)
+{
+    const struct entity *tree = evidence->tree;
+    struct stake stake = evidence->is_inspected ? stake_gather(evidence, awaits_storage, NULL)
+                                                : estimate_stall(evidence);
+    double kernel_share = (double)max64(0, entity_total(tree, M_CPU_SYSTEM)) /
+                          (double)max64(1, entity_total(tree, M_CPU_TOTAL));
+
+    stake.test = awaits_storage;
+    if (evidence->is_inspected && reads_mostly_storage(tree) &&
+        stake.seconds >= WAITING_SHARE_MIN * evidence->wall_s)
+        stake.seconds +=
+            lesser(1, kernel_share) * stake_gather(evidence, is_other_work, NULL).seconds;
+    return stake;
 }
 
 /* What the job read that had been evicted just before. The machine's count has everyone's. */
@@ -82,27 +102,6 @@ static int64_t refaulted_bytes(const struct evidence *evidence)
                  entity_total(evidence->tree, M_IO_READ));
 }
 
-static bool is_awake_or_reading(const struct piece *piece)
-{
-    return piece_is_awake(piece) || awaits_storage(piece);
-}
-
-/* Evicting pages and mapping them again also keep the kernel busy, so that time is added. */
-static struct stake find_thrashing_stake(const struct evidence *evidence)
-{
-    const struct entity *tree = evidence->tree;
-    struct stake all = stake_gather(evidence, is_awake_or_reading, NULL), waits;
-    double kernel_share = (double)max64(0, entity_total(tree, M_CPU_SYSTEM)) /
-                          (double)max64(1, entity_total(tree, M_CPU_TOTAL));
-
-    find_stake(evidence, &waits);
-    if (evidence->is_inspected && stake_matters(evidence, waits.seconds, 0)) {
-        waits.seconds += lesser(1, kernel_share) * (all.seconds - waits.seconds);
-        waits.test = is_awake_or_reading;
-    }
-    return waits;
-}
-
 void find_thrashing(const struct evidence *evidence)
 {
     int64_t refaulted = refaulted_bytes(evidence);
@@ -111,7 +110,7 @@ void find_thrashing(const struct evidence *evidence)
     if (refaulted < REFAULTED_BYTES_MIN ||
         (double)refaulted < REFAULTED_SHARE_MIN * (double)entity_total(evidence->tree, M_IO_READ))
         return;
-    struct stake stake = find_thrashing_stake(evidence);
+    struct stake stake = find_stake(evidence);
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE))
         return;
     struct finding *finding =
@@ -135,7 +134,7 @@ static struct finding *report_waits(const struct evidence *evidence, const struc
 {
     bool is_sync = stake_gather(evidence, awaits_sync, NULL).seconds > stake->seconds / 2;
     struct finding *finding = finding_add(
-        evidence, FINDING_IO_BOUND, stake->operator_name, "%s waits for %s%s for %s.",
+        evidence, FINDING_IO_BOUND, stake->operator_name, "%s is held up by %s%s for %s.",
         subject_of(stake), is_sync ? "fsync" : "storage", phrase_if(" on ", stake->on).text,
         time_phrase(evidence, stake->seconds, M_WALL_STORAGE).text);
 
@@ -167,9 +166,10 @@ void find_io_bound(const struct evidence *evidence)
 {
     struct traffic traffic =
         traffic_of(evidence, evidence->is_inspected ? evidence->whole : evidence->steady);
-    struct stake stake;
+    struct stake stake = find_stake(evidence);
 
-    if (is_found(evidence, FINDING_MEMORY_THRASHING) || !find_stake(evidence, &stake))
+    if (is_found(evidence, FINDING_MEMORY_THRASHING) ||
+        !stake_matters(evidence, stake.seconds, MATTERS_SHARE))
         return;
     struct finding *finding = evidence->is_inspected ? report_waits(evidence, &stake)
                                                      : report_pressure(evidence, &stake, traffic);

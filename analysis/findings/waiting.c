@@ -13,8 +13,7 @@ static bool is_locked(const struct piece *piece)
 {
     if (piece_is_awake(piece))
         return piece->manner == MANNER_LOCKED || fights_for_lock(piece);
-    return piece->state == WAIT_LOCK || piece->manner == MANNER_LOCKED ||
-           (piece->state == WAIT_TIMER && piece->activities & ACTIVITY_RETRYING);
+    return piece->state == WAIT_LOCK || piece->manner == MANNER_LOCKED;
 }
 
 static bool is_locked_asleep(const struct piece *piece)
@@ -29,8 +28,7 @@ static bool is_in_lock_code(const struct piece *piece)
 
 static bool is_holder_waiting(const struct piece *piece)
 {
-    return is_locked_asleep(piece) && piece->state != WAIT_LOCK &&
-           !(piece->activities & ACTIVITY_RETRYING);
+    return is_locked_asleep(piece) && piece->state != WAIT_LOCK;
 }
 
 /* Time spent waiting is no fault of a daemon that has nothing to do. */

@@ -39,9 +39,9 @@ int native_walk_asleep(struct native *native, int tid, uint64_t stack_pointer,
     return -ENOSYS;
 }
 
-int native_arm(struct native *native, int tid)
+int native_arm(struct native *native, int tid, int64_t delay_ns)
 {
-    (void)native, (void)tid;
+    (void)native, (void)tid, (void)delay_ns;
     return -ENOSYS;
 }
 

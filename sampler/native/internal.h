@@ -147,7 +147,7 @@ uint32_t frame_least_bytes(struct native *native, struct step step);
 int frame_find_return(struct native *native, struct step step, const uint64_t *words, int count);
 
 /* traps.c */
-int trap_set(struct native *native, int tid);
+int trap_set(struct native *native, int tid, int64_t delay_ns);
 /* NULL if there is none. */
 struct trap *trap_of(struct native *native, int tid);
 /* The copy lasts until trap_close. */

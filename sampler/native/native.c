@@ -114,9 +114,9 @@ int native_walk_asleep(struct native *native, int tid, uint64_t stack_pointer,
     return walk(native, tid, &start, out);
 }
 
-int native_arm(struct native *native, int tid)
+int native_arm(struct native *native, int tid, int64_t delay_ns)
 {
-    return trap_set(native, tid);
+    return trap_set(native, tid, delay_ns);
 }
 
 int native_walk_running(struct native *native, int tid, int64_t deadline_ns, struct walk *out)

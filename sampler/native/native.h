@@ -32,9 +32,10 @@ void native_close(struct native *native);
 int native_walk_asleep(struct native *native, int tid, uint64_t stack_pointer,
                        uint64_t program_counter, struct walk *out);
 
-/* Asks for one sample of a running thread. -EACCES, -EPERM or -ENOSYS if perf is refused. Any other
- * failure may pass. Each success needs a native_walk_running. */
-int native_arm(struct native *native, int tid);
+/* Asks for one sample of a running thread, a little after it has run for `delay_ns`. -EACCES,
+ * -EPERM or -ENOSYS if perf is refused. Any other failure may pass. Each success needs a
+ * native_walk_running. */
+int native_arm(struct native *native, int tid, int64_t delay_ns);
 /* Waits for that sample. -ETIMEDOUT if the thread stayed queued, fell asleep, or was in the
  * kernel where we may not sample it. */
 int native_walk_running(struct native *native, int tid, int64_t deadline_ns, struct walk *out);

@@ -118,13 +118,14 @@ void trap_close(struct trap *trap)
     *trap = (struct trap){0};
 }
 
-int trap_set(struct native *native, int tid)
+int trap_set(struct native *native, int tid, int64_t delay_ns)
 {
     struct natives *natives = native->shared;
     struct trap *slot = trap_of(native, tid);
-    struct trap trap = {.owner = native,
-                        .tid = tid,
-                        .period_ns = (uint64_t)(PERIOD_NS_MIN + clock_now_ns() % PERIOD_NS_SPREAD)};
+    struct trap trap = {
+        .owner = native,
+        .tid = tid,
+        .period_ns = (uint64_t)(delay_ns + PERIOD_NS_MIN + clock_now_ns() % PERIOD_NS_SPREAD)};
 
     if (slot)
         trap_close(slot);

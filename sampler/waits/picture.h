@@ -125,6 +125,7 @@ struct seen_process {
     bool is_known, is_target, is_refused, is_stopped;
     bool is_in_background, knows_background;
     int64_t spread_pass, children_pass, peers_pass, listed_look, gil_wanted_look;
+    bool has_spun;
     struct opener *holders; /* its open files, for openers.c */
     size_t holder_count, holder_capacity;
     int64_t rescan_ns, rescan_gap_ns;
@@ -152,6 +153,7 @@ struct walker {
         struct buffer draft;
     } armed[NATIVE_ARMED_MAX];
     size_t armed_count;
+    int64_t last_delay_ns;
     int64_t running, last_running; /* threads, in this look and the one before */
     struct intmap defined;         /* the stacks that the tick has heard of */
     struct allowance walks;

@@ -3,11 +3,12 @@
 #include "base/text.h"
 #include "sampler/waits/picture.h"
 
-enum { AWAKE = 1, ASLEEP = 2, AT_TOP = 4, FOR_CALLER = 8 };
+enum { AWAKE = 1, ASLEEP = 2, AT_TOP = 4, FOR_CALLER = 8, ON_TIMER = 16 };
 
 /* The first row that fits any frame of a stack says where its thread is. A text is a prefix, of a
  * function's name or of a library's file name. AT_TOP fits only the innermost frame outside libc.
- * FOR_CALLER leaves out the library's own threads: it needs Python frames, or a main thread. */
+ * FOR_CALLER leaves out the library's own threads: it needs Python frames, or a main thread.
+ * ON_TIMER fits only a thread that is in nanosleep. */
 static const struct recognised {
     const char *name, *library;
     unsigned when;
@@ -52,6 +53,8 @@ static const struct recognised {
     /* PostgreSQL waits for a row or a table as it does for its client, in epoll. */
     {"ProcSleep", NULL, ASLEEP, PLACE_LOCK},
     {"LWLockAcquire", NULL, ASLEEP, PLACE_LOCK},
+    /* SQLite sleeps only to try a locked database again. */
+    {NULL, "libsqlite3", ASLEEP | ON_TIMER, PLACE_LOCK},
 };
 
 /* Where Python's standard library waits for work: a function, and the end of its file's path. */
@@ -98,13 +101,15 @@ static bool is_in_libc(const struct walk_frame *frame)
 
 enum place place_of_native(const struct walk *walk, bool is_awake, bool has_caller, size_t *depth)
 {
+    bool is_on_timer = walk->count && ends_with(walk->frames->name, "nanosleep");
     size_t top = 0;
 
     while (top < walk->count && is_in_libc(&walk->frames[top]))
         top++;
     for (const struct recognised *row = native_frames;
          row < native_frames + COUNT_OF(native_frames); row++) {
-        if (!(row->when & (is_awake ? AWAKE : ASLEEP)) || (row->when & FOR_CALLER && !has_caller))
+        if (!(row->when & (is_awake ? AWAKE : ASLEEP)) || (row->when & FOR_CALLER && !has_caller) ||
+            (row->when & ON_TIMER && !is_on_timer))
             continue;
         for (*depth = row->when & AT_TOP ? (size_t)min64((int64_t)top + 1, (int64_t)walk->count)
                                          : walk->count;
@@ -176,6 +181,7 @@ void place_explain(struct picture *picture, struct seen_thread *thread)
     if (thread->place == PLACE_ANYWHERE || wait->state == WAIT_GIL ||
         (!is_awake && wait->rank >= RANK_STOPPED))
         return;
+    thread->process->has_spun |= is_awake;
     wait_clear(wait);
     *wait = waits[thread->place];
     wait->signature = thread->spin_hash;

@@ -9,6 +9,7 @@
 #include "sampler/waits/picture.h"
 
 #define SAMPLE_PATIENCE_NS (2 * NS_PER_MS)
+#define SETTLING_NS (500 * NS_PER_US)
 #define FIRST_RETRY_NS (20 * NS_PER_MS)
 #define LAST_RETRY_NS (30 * NS_PER_S)
 #define CHARGED_MAX_NS NS_PER_MS /* the rest of a walk is symbols, which are loaded once */
@@ -251,6 +252,15 @@ void walker_catch_up(struct picture *picture)
     }
 }
 
+/* A look or a sample holds up one thread, and its peers spin until that has caught up. So they are
+ * sampled later, and apart. Not in Python, whose own frames were read just now. */
+static int64_t choose_delay(struct walker *walker, const struct seen_thread *thread)
+{
+    if (!thread->process->has_spun || thread->process->python)
+        return 0;
+    return walker->last_delay_ns += SETTLING_NS;
+}
+
 /* Where more run than a look can ask for, they take turns. */
 static bool arm(struct picture *picture, struct seen_thread *thread)
 {
@@ -264,7 +274,7 @@ static bool arm(struct picture *picture, struct seen_thread *thread)
         return false;
     struct native *native = native_of(picture, thread->process);
     int64_t before_ns = own_cpu_ns();
-    int status = native ? native_arm(native, thread->tid) : -ENOMEM;
+    int status = native ? native_arm(native, thread->tid, choose_delay(walker, thread)) : -ENOMEM;
     charge(picture, before_ns);
     /* One that is exiting is refused too. */
     walker->refusals =
@@ -311,8 +321,14 @@ void walker_take(struct picture *picture, struct seen_thread *thread, const stru
 void walker_collect(struct picture *picture)
 {
     struct walker *walker = &picture->walker;
-    int64_t deadline_ns = clock_now_ns() + SAMPLE_PATIENCE_NS;
 
+    /* To wake for the first sample would take a core again, before the others have come. */
+    if (walker->last_delay_ns) {
+        struct timespec pause = clock_timespec(walker->last_delay_ns + SETTLING_NS / 2);
+        nanosleep(&pause, NULL);
+        walker->last_delay_ns = 0;
+    }
+    int64_t deadline_ns = clock_now_ns() + SAMPLE_PATIENCE_NS;
     for (struct armed *each = walker->armed; each < walker->armed + walker->armed_count; each++) {
         struct seen_thread *thread = each->thread;
         struct native *native = native_of(picture, thread->process);

@@ -106,14 +106,16 @@ def test_every_run_has_a_verdict(level):
 
 
 def test_a_recording_of_the_first_release_has_a_verdict():
-    for path in (ROOT / "tests" / "data").glob("*.mss"):
-        assert "; the job used " in strict_json(run("report", path, "--json").stdout)["verdict"]
-    assert path
+    def verdict_of(name):
+        return strict_json(run("report", ROOT / "tests" / "data" / name, "--json").stdout)["verdict"]
+
+    assert "of its time, queued " in verdict_of("version1.mss")
+    assert "imported" in verdict_of("version1-import.mss")
 
 
 def test_titles_give_roles_under_their_operator_with_no_user_or_peer(sample):
     titles = ["srv: worker process", "srv: worker process", "srv: main: alice db 10.0.0.1(5) idle"]
-    script = "".join(f"(exec -a '{title}' cat <&0) & " for title in titles) + "wait"
+    script = "".join(f"(exec -a '{title}' cat) <&0 & " for title in titles) + "wait"
     job = sample("--", "bash", "-c", script)
     job.await_value("tree", "processes", lambda count: count == 4)
     job.await_samples(10)
