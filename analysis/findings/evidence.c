@@ -75,6 +75,20 @@ struct cpu_use evidence_cpu(const struct evidence *evidence, stretch parts)
     return use;
 }
 
+bool evidence_leaves_core_idle(const struct evidence *evidence, double seconds)
+{
+    struct cpu_use cpu = evidence_cpu(evidence, evidence->whole);
+
+    return cpu.room >= 1 + FREE_CORES_MIN &&
+           cpu.free * evidence->wall_s >= FREE_CORES_MIN * seconds;
+}
+
+double evidence_kernel_share(const struct evidence *evidence)
+{
+    return lesser(1, (double)max64(0, entity_total(evidence->tree, M_CPU_SYSTEM)) /
+                         (double)max64(1, entity_total(evidence->tree, M_CPU_TOTAL)));
+}
+
 /* With more workers than cores, those that are ahead sleep until the others' batches are taken. */
 bool evidence_is_saturated(const struct evidence *evidence, const struct load *load, stretch parts)
 {

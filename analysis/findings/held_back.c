@@ -5,6 +5,7 @@
 #define STARVED_SHARE_MIN 0.25 /* of the time that the tree was runnable */
 #define STARVED_WAIT_CORES_MIN 0.2
 #define TALKING_BYTES_PER_S_MIN (64.0 * KIB)
+#define FULL_CORE_MIN 0.8 /* tasks that only wake together may also queue on one core */
 #define PHASE_S_MIN 1.0
 #define TALKING_SHARE_MIN 0.05 /* of the run, spent waiting for it */
 #define OTHERS_CORES_MIN 0.4
@@ -90,9 +91,12 @@ static double lost_to_others(struct cpu_use cpu)
     return cpu.others >= OTHERS_CORES_MIN ? lost_share(cpu, cpu.others) : 0;
 }
 
+/* Cores of the job's are idle, even if all other processes run on its cores too. */
 static double lost_to_binding(struct cpu_use cpu)
 {
-    return cpu.free >= FREE_CORES_MIN ? lost_share(cpu, cpu.free) : 0;
+    double idle = cpu.limit - cpu.tree - cpu.others;
+
+    return idle >= FREE_CORES_MIN && cpu.tree >= FULL_CORE_MIN ? lost_share(cpu, idle) : 0;
 }
 
 /* The steady part of the run, or else a phase of it, in which that much is lost. Or 0. */
@@ -168,14 +172,14 @@ static void report_binding(const struct evidence *evidence, stretch parts)
 {
     struct cpu_use cpu = evidence_cpu(evidence, parts);
     const char *name = operator_name_of(evidence_operator(evidence, NULL));
-    struct finding *finding = finding_add(
-        evidence, FINDING_CPU_STARVED, name,
-        "Tasks%s share a core: they queue %s of the time that they could run, with %s idle.",
-        phrase_if(" of ", name).text, share_text(cpu.wait / (cpu.tree + cpu.wait)).text,
-        cores_text(cpu.free).text);
+    struct finding *finding =
+        finding_add(evidence, FINDING_CPU_STARVED, name,
+                    "Tasks%s queue %s of the time that they could run, with %s idle.",
+                    phrase_if(" of ", name).text, share_text(cpu.wait / (cpu.tree + cpu.wait)).text,
+                    cores_text(cpu.free).text);
 
-    finding_advise(finding, "Bind each to a core of its own, or to none: check taskset, "
-                            "OMP_PROC_BIND and the launcher's binding.");
+    finding_advise(finding, "They seem to share a core. Bind each to its own, or to none: check "
+                            "taskset, OMP_PROC_BIND and the launcher's binding.");
     finish_starvation(evidence, finding, parts, lost_to_binding);
 }
 
@@ -185,10 +189,8 @@ void find_starvation(const struct evidence *evidence)
 
     if (throttled_share(evidence) >= THROTTLED_SHARE_MIN || !evidence->steady)
         return;
-    if ((parts = find_starved(evidence, lost_to_others))) {
-        if (!talks_to_neighbour(evidence))
-            report_neighbours(evidence, parts);
-    } else if ((parts = find_starved(evidence, lost_to_binding))) {
+    if ((parts = find_starved(evidence, lost_to_binding)))
         report_binding(evidence, parts);
-    }
+    else if ((parts = find_starved(evidence, lost_to_others)) && !talks_to_neighbour(evidence))
+        report_neighbours(evidence, parts);
 }

@@ -94,6 +94,14 @@ void finding_promise(struct finding *finding, double share)
                    seconds_text(seconds_of(finding->gain_us)).text);
 }
 
+void finding_promise_spread(const struct evidence *evidence, struct finding *finding)
+{
+    double cores = evidence_cpu(evidence, evidence->whole).limit;
+
+    finding_promise(finding, cores > 1 ? 1 - 1 / cores : 0);
+    finding_figure(finding, "limit_cores", cores);
+}
+
 void finding_figure(struct finding *finding, const char *name, double value)
 {
     if (finding->figure_count < FINDING_FIGURES_MAX)
@@ -132,6 +140,11 @@ struct number_text cores_text(double cores)
              (tenths % 10 ? text_fixed(tenths, 1) : text_fixed(tenths / 10, 0)).text,
              tenths == 10 ? "" : "s");
     return out;
+}
+
+struct number_text limit_text(const struct evidence *evidence)
+{
+    return cores_text(evidence_cpu(evidence, evidence->whole).limit);
 }
 
 struct number_text seconds_text(double seconds)

@@ -40,6 +40,8 @@ void finding_set_time(const struct evidence *evidence, struct finding *finding, 
 void finding_advise(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 /* The most that a fix could save, as a share of its time. It ends the advice. */
 void finding_promise(struct finding *finding, double share);
+/* The same, for the time of one core if it were spread over all the job's. */
+void finding_promise_spread(const struct evidence *evidence, struct finding *finding);
 /* A negative value is unknown. */
 void finding_figure(struct finding *finding, const char *name, double value);
 void finding_add_load(struct finding *finding, const struct load *load);
@@ -51,6 +53,8 @@ struct phrase {
 
 struct number_text share_text(double share);
 struct number_text cores_text(double cores);
+/* The job's cores. */
+struct number_text limit_text(const struct evidence *evidence);
 struct number_text seconds_text(double seconds);
 /* "82% of the time (4.1 s)". Where `metric`, a part of the tree's wall time, shows that it was one
  * phase of the run: "40% of the time (from 2.00 s to 6.10 s)". It may be M_NONE. */

@@ -67,6 +67,11 @@ bool piece_is_work(const struct piece *piece)
     return piece_is_awake(piece) && !(piece->activities & ACTIVITY_LOADING);
 }
 
+bool piece_is_together(const struct piece *piece)
+{
+    return piece->manner == MANNER_PLAIN && piece_is_work(piece);
+}
+
 static bool holds(const struct stake *stake, const struct piece *piece)
 {
     return !piece->is_claimed &&

@@ -48,6 +48,8 @@ static inline bool piece_is_awake(const struct piece *piece)
 
 /* Awake, and past start-up. */
 bool piece_is_work(const struct piece *piece);
+/* That, beside other threads at work. */
+bool piece_is_together(const struct piece *piece);
 
 /* It is empty for a run that was not inspected. */
 struct stake stake_gather(const struct evidence *evidence, piece_test *test, const char *only);

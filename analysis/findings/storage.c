@@ -82,14 +82,12 @@ static struct stake find_stake(const struct evidence *evidence)
     const struct entity *tree = evidence->tree;
     struct stake stake = evidence->is_inspected ? stake_gather(evidence, awaits_storage, NULL)
                                                 : estimate_stall(evidence);
-    double kernel_share = (double)max64(0, entity_total(tree, M_CPU_SYSTEM)) /
-                          (double)max64(1, entity_total(tree, M_CPU_TOTAL));
 
     stake.test = awaits_storage;
     if (evidence->is_inspected && reads_mostly_storage(tree) &&
         stake.seconds >= WAITING_SHARE_MIN * evidence->wall_s)
         stake.seconds +=
-            lesser(1, kernel_share) * stake_gather(evidence, is_other_work, NULL).seconds;
+            evidence_kernel_share(evidence) * stake_gather(evidence, is_other_work, NULL).seconds;
     return stake;
 }
 
@@ -106,8 +104,10 @@ void find_thrashing(const struct evidence *evidence)
 {
     int64_t refaulted = refaulted_bytes(evidence);
     int64_t limit = entity_column(evidence->tree, M_LIMIT_MEMORY)->last;
+    int64_t room = limit > 0 ? limit : entity_total(evidence->system, M_HOST_MEMORY_TOTAL);
 
-    if (refaulted < REFAULTED_BYTES_MIN ||
+    /* A page that was evicted long before the job also counts, but only once. */
+    if (refaulted < max64(REFAULTED_BYTES_MIN, room) ||
         (double)refaulted < REFAULTED_SHARE_MIN * (double)entity_total(evidence->tree, M_IO_READ))
         return;
     struct stake stake = find_stake(evidence);

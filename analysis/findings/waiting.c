@@ -84,11 +84,12 @@ static void report_held_outside(const struct evidence *evidence, const struct st
 
 void find_lock_contention(const struct evidence *evidence)
 {
-    /* With no core free, a holder that runs keeps nobody from running. */
-    bool has_room = evidence_cpu(evidence, evidence->whole).free >= FREE_CORES_MIN / 2;
-    struct stake stake = stake_gather(evidence, has_room ? is_locked : is_in_lock_code, NULL);
+    struct stake stake = stake_gather(evidence, is_locked, NULL);
     struct stake waiting = stake_gather(evidence, is_holder_waiting, NULL);
 
+    /* With no core idle, a holder that runs keeps nobody from running. Waiters also burn some. */
+    if (!evidence_leaves_core_idle(evidence, stake.seconds / 2))
+        stake = stake_gather(evidence, is_in_lock_code, NULL);
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) || !has_work(evidence))
         return;
     if (waiting.seconds > stake.seconds / 2)

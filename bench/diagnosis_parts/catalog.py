@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from diagnosis_parts.records import Healthy, Slow
 from harness.settings import BenchError
 
-# Each set is scored apart. Its fields are modules in jobs/.
+# A set was written with no look at the rules, and `--only` scores it apart. Its fields are modules
+# in jobs/.
 SETS = {
     "first": ["ml", "data", "hpc", "builds", "services", "healthy"],
     "fresh": ["fresh"],

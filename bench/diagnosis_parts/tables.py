@@ -1,4 +1,4 @@
-"""The scores as Markdown: a row for each job, and totals for each set."""
+"""The scores as Markdown: a row for each job, and the totals."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ def show_jobs(scores: Sequence[Score]) -> None:
         report.table(["Healthy job", "What might look wrong", "Time", "Alarm"], healthy)
 
 
-def show_totals(title: str, scores: Sequence[Score]) -> None:
+def show_totals(scores: Sequence[Score]) -> None:
     counted = [score for score in scores if score.counts]
     slow = [score for score in counted if isinstance(score.entry.job, Slow)]
     outcomes = Counter(score.outcome for score in slow)
@@ -94,17 +94,12 @@ def show_totals(title: str, scores: Sequence[Score]) -> None:
             "",
         ],
     ]
-    report.table([title, "Measured", "Must", "Aim"], rows)
+    report.table(["Score", "Measured", "Must", "Aim"], rows)
 
 
 def show(scores: Sequence[Score]) -> None:
-    set_names = list(dict.fromkeys(score.entry.set_name for score in scores))
-    for set_name in set_names:
-        in_set = [score for score in scores if score.entry.set_name == set_name]
-        show_jobs(in_set)
-        show_totals(f"Set '{set_name}'", in_set)
-    if len(set_names) > 1:
-        show_totals("All sets", scores)
+    show_jobs(scores)
+    show_totals(scores)
     for score in scores:
         if score.result.skipped:
             report.note(f"{score.entry.job.name} is skipped: {score.result.skipped}.")

@@ -5,7 +5,6 @@
 
 #include "sampler/host/host.h"
 #include "sampler/pressure.h"
-#include "sampler/tasks/tasks.h"
 
 enum { CPUS_MAX = 8192 };
 
@@ -110,7 +109,7 @@ static void read_paging(struct tick *tick)
     struct host *host = state_of(tick);
     struct span text;
 
-    if (!tick->tree->is_wanted ||
+    if (tick->store->run.mode == RUN_SYSTEM ||
         (tick->number > 1 && host->all.seen.in[TICKS_IOWAIT] == host->iowait_at_read) ||
         proc_read(&tick->files, (struct proc_path){.name = "vmstat", .is_paged = true}, NULL,
                   HOLD_NEVER, &text))

@@ -205,6 +205,14 @@ TEST(one_core_is_no_fault_with_none_free_or_in_a_rank)
     CHECK_TEXT(kinds(), "");
 }
 
+TEST(a_phase_at_the_gil_counts_though_the_rest_of_the_run_fills_the_cores)
+{
+    tell((struct story){
+        {{30, "python3", WAIT_RUNNING, MANNER_GIL}, {50, "workers", WAIT_RUNNING, .cores = 2}},
+        .cpus = 2});
+    CHECK_TEXT(kinds(), "gil_contention");
+}
+
 TEST(a_brief_serial_start_is_healthy_and_a_long_one_is_dated)
 {
     tell((struct story){{ALONE(16, "main", "load job.py"), ALL_CORES(64, "workers")}});

@@ -1,118 +1,14 @@
-/* The job has cores to use, and doesn't get its work onto them. */
+/* One thread works, and the job's other cores stand idle. */
 #include "analysis/commands.h"
 #include "analysis/findings/rule.h"
 
-#define CROWDED_SHARE_MIN 0.20
-#define QUEUED_PER_CORE_MIN 3.0
-#define KERNEL_SHARE_MIN 0.20
 #define SERIAL_SHARE_MIN 0.35
 #define SERIAL_S_MIN 1.5
 #define TOGETHER_SHARE_MIN 0.02 /* of the run */
 #define TOGETHER_CORES_MIN 1.3
 #define OUTWEIGHED_BY 0.2 /* another finding's time, against the serial time */
 
-enum { SAME_WORK_SHARE_MIN = 3000, STEPS_MIN = 4, THREADS_PER_PROCESS_MIN = 4 };
-
-/* A core must really have been idle meanwhile. Threads that spin at a barrier may wait only because
- * our own look took the core from another. */
-static bool leaves_core_idle(const struct evidence *evidence, double seconds)
-{
-    struct cpu_use cpu = evidence_cpu(evidence, evidence->whole);
-
-    return cpu.room >= 1 + FREE_CORES_MIN &&
-           cpu.free * evidence->wall_s >= FREE_CORES_MIN * seconds;
-}
-
-static struct number_text limit_text(const struct evidence *evidence)
-{
-    return cores_text(evidence_cpu(evidence, evidence->whole).limit);
-}
-
-/* If the work were spread over all the job's cores. */
-static void promise_spread(const struct evidence *evidence, struct finding *finding)
-{
-    double cores = evidence_cpu(evidence, evidence->whole).limit;
-
-    finding_promise(finding, 1 - 1 / cores);
-    finding_figure(finding, "limit_cores", cores);
-}
-
-static bool is_crowded(const struct piece *piece)
-{
-    return piece->manner == MANNER_CROWDED;
-}
-
-static bool is_together(const struct piece *piece)
-{
-    return piece->manner == MANNER_PLAIN && piece_is_work(piece);
-}
-
-static bool is_among_many(const struct piece *piece)
-{
-    return is_crowded(piece) || is_together(piece);
-}
-
-/* The time in which many threads queue for each core, if switching among them keeps the kernel
- * busy. A long queue costs nothing by itself, and a build's processes are in the kernel anyway. */
-static double time_spent_switching(const struct evidence *evidence)
-{
-    const struct entity *tree = evidence->tree;
-    double limit = evidence_cpu(evidence, evidence->whole).limit;
-    stretch parts = stretch_above(evidence, tree, M_CPU_WAIT, QUEUED_PER_CORE_MIN * limit);
-
-    return entity_total(tree, M_THREADS) / THREADS_PER_PROCESS_MIN >=
-                       entity_total(tree, M_PROCESSES) &&
-                   (double)entity_total(tree, M_CPU_SYSTEM) >=
-                       KERNEL_SHARE_MIN * (double)entity_total(tree, M_CPU_TOTAL)
-               ? stretch_seconds(evidence, parts)
-               : 0;
-}
-
-void find_oversubscription(const struct evidence *evidence)
-{
-    struct stake stake = stake_gather(evidence, is_crowded, NULL);
-    struct stake many = stake_gather(evidence, is_among_many, NULL);
-
-    many.seconds = lesser(many.seconds, time_spent_switching(evidence));
-    bool spins = stake.seconds >= many.seconds;
-    stake = spins ? stake : many;
-    if (!stake_matters(evidence, stake.seconds, CROWDED_SHARE_MIN))
-        return;
-    struct finding *finding = finding_add(evidence, FINDING_OVERSUBSCRIBED, stake.operator_name,
-                                          "%s has more busy threads than its %s, and %s for %s.",
-                                          subject_of(&stake), limit_text(evidence).text,
-                                          spins ? "those that only spin crowd out the rest"
-                                                : "they keep taking the CPU from each other",
-                                          time_phrase(evidence, stake.seconds, M_NONE).text);
-    finding_explain_own(evidence, finding, &stake);
-    finding_advise(finding, "Run no more threads or ranks in all than there are cores, as with "
-                            "OMP_NUM_THREADS.");
-    finding_figure(finding, "limit_cores", evidence_cpu(evidence, evidence->whole).limit);
-    finding_figure(finding, "threads", (double)entity_total(evidence->tree, M_THREADS));
-}
-
-static bool holds_gil(const struct piece *piece)
-{
-    return piece->manner == MANNER_GIL && piece_is_work(piece);
-}
-
-void find_gil_contention(const struct evidence *evidence)
-{
-    struct stake stake = stake_gather(evidence, holds_gil, NULL);
-
-    if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) ||
-        evidence_cpu(evidence, evidence->whole).free < FREE_CORES_MIN)
-        return;
-    struct finding *finding =
-        finding_add(evidence, FINDING_GIL_CONTENTION, stake.operator_name,
-                    "Threads%s take turns at Python's GIL for %s, so only one runs at a time.",
-                    phrase_if(" of ", stake.operator_name).text,
-                    time_phrase(evidence, stake.seconds, M_NONE).text);
-    finding_explain_own(evidence, finding, &stake);
-    finding_advise(finding, "Use processes instead of threads: the job has %s.",
-                   limit_text(evidence).text);
-    promise_spread(evidence, finding);
-}
+enum { SAME_WORK_SHARE_MIN = 3000, STEPS_MIN = 4 };
 
 static bool is_alone(const struct piece *piece)
 {
@@ -148,7 +44,7 @@ static struct phrase command_phrase(const struct evidence *evidence, const struc
     struct buffer text = {0};
     struct phrase out = {""};
 
-    if (process && row_number(process, A_RANK) != UNKNOWN)
+    if (process && row_number(process, A_RANK) != UNKNOWN && evidence->store->run.rank == UNKNOWN)
         buffer_printf(&text, "rank %s", text_fixed(row_number(process, A_RANK), 0).text);
     else if (process && process_is_step(page, process) && process_parent(page, process))
         command_add_short(&text, process_command(process));
@@ -192,7 +88,7 @@ static bool ran_other_code(const struct evidence *evidence, const struct stake *
 static bool had_peers(const struct evidence *evidence, const struct entity *op,
                       const struct stake *alone)
 {
-    struct stake together = stake_gather(evidence, is_together, op->is.name);
+    struct stake together = stake_gather(evidence, piece_is_together, op->is.name);
 
     if (entity_total(op, M_TASKS) >= 2)
         return together.seconds >= TOGETHER_SHARE_MIN * evidence->wall_s;
@@ -220,7 +116,8 @@ void find_straggler(const struct evidence *evidence)
     if (!op || !loner || !had_peers(evidence, op, &alone))
         return;
     double ranks_s = time_of_waiting_ranks(evidence, op, alone.seconds);
-    if (!leaves_core_idle(evidence, alone.seconds) && ranks_s < alone.seconds / 2)
+    /* Threads that spin at a barrier may do so only because our own look took a core. */
+    if (!evidence_leaves_core_idle(evidence, alone.seconds) && ranks_s < alone.seconds / 2)
         return;
     alone.seconds += ranks_s;
     struct phrase command = command_phrase(evidence, loner);
@@ -232,14 +129,16 @@ void find_straggler(const struct evidence *evidence)
     finding_explain(evidence, finding, &alone);
     name_command(finding, &command);
     finding_advise(finding, "Split the largest piece of work, or start it first.");
-    promise_spread(evidence, finding);
+    finding_promise_spread(evidence, finding);
     finding_figure(finding, "pid", loner->is.id);
 }
 
 /* One thread is no fault where each core has its own rank, or a GPU does the work. */
 static bool is_meant_to_be_serial(const struct evidence *evidence)
 {
-    return evidence->store->run.rank != UNKNOWN || evidence->summary->has_cuda_context ||
+    const struct run *run = &evidence->store->run;
+
+    return (run->rank != UNKNOWN && run->world_size != 1) || evidence->summary->has_cuda_context ||
            evidence->summary->gpu_devices > 0;
 }
 
@@ -277,7 +176,7 @@ void find_serial(const struct evidence *evidence)
     int loners;
 
     if (stake.seconds < SERIAL_S_MIN || !stake_matters(evidence, stake.seconds, SERIAL_SHARE_MIN) ||
-        !leaves_core_idle(evidence, stake.seconds) || is_meant_to_be_serial(evidence) ||
+        !evidence_leaves_core_idle(evidence, stake.seconds) || is_meant_to_be_serial(evidence) ||
         is_outweighed(evidence, stake.seconds))
         return;
     const struct row *loner = find_loner(evidence, stake.seconds, &loners);
@@ -290,5 +189,5 @@ void find_serial(const struct evidence *evidence)
     name_command(finding, &command);
     finding_advise(finding, "%s.", serial_advice(evidence, finding, loner, loners));
     finding_figure(finding, "free_cores", evidence_cpu(evidence, evidence->whole).room - 1);
-    promise_spread(evidence, finding);
+    finding_promise_spread(evidence, finding);
 }
