@@ -107,8 +107,10 @@ static void report_loads(const struct evidence *evidence, const struct pair *pai
         evidence, FINDING_OPERATOR_BOTTLENECK, maker->op->is.name,
         "%s is the bottleneck: after start-up %s, while %s sleeps %s of the time.",
         maker->op->is.name, who, pair->taker.op->is.name, share_text(pair->taker.asleep).text);
-    finding_set_time(evidence, finding,
-                     pair->taker.asleep * stretch_seconds(evidence, pair->parts));
+    struct stake stake = stake_gather(evidence, piece_is_work, maker->op->is.name);
+    if (!evidence->is_inspected)
+        stake.seconds = pair->taker.asleep * stretch_seconds(evidence, pair->parts);
+    finding_explain(evidence, finding, &stake);
     advise_stage(finding, pair, cpu);
 }
 
@@ -198,19 +200,33 @@ static void find_by_waits(const struct evidence *evidence, const struct entity *
     advise_stage(finding, &pair, cpu);
 }
 
+/* Whether a finding already says what holds up the work, and not the machine or the start. */
+static bool has_inner_cause(const struct evidence *evidence)
+{
+    const struct findings *findings = evidence->drafts->findings;
+
+    for (size_t i = 0; i < findings->count; i++) {
+        enum finding_kind kind = findings->items[i].kind;
+        if (kind != FINDING_CPU_STARVED && kind != FINDING_CPU_THROTTLED &&
+            kind != FINDING_GPU_STARVED && kind != FINDING_STARTUP_BOUND)
+            return true;
+    }
+    return false;
+}
+
 void find_bottleneck(const struct evidence *evidence)
 {
     const struct page *operators = &evidence->summary->ledger.pages[BOOK_OPERATORS];
     struct pair pair;
 
-    if (evidence->is_inspected) {
-        for (size_t i = 0; i < operators->count && i < STAGES_MAX; i++) {
-            const struct entity *op = evidence_operator(evidence, operators->rows[i]->is.name);
-            if (op)
-                find_by_waits(evidence, op);
-        }
-        return;
+    for (size_t i = 0; evidence->is_inspected && i < operators->count && i < STAGES_MAX; i++) {
+        const struct entity *op = evidence_operator(evidence, operators->rows[i]->is.name);
+        if (op)
+            find_by_waits(evidence, op);
     }
+    /* On full cores, the taker queues behind the workers, and its chain ends there. */
+    if (evidence->is_inspected && has_inner_cause(evidence))
+        return;
     for (const struct pool *pool = pools; pool < pools + COUNT_OF(pools); pool++)
         if (load_pool(evidence, pool, &pair) && is_bottleneck(evidence, &pair, pool->main_run_min))
             report_loads(evidence, &pair);

@@ -3,6 +3,7 @@
 
 #define CROWDED_SHARE_MIN 0.20
 #define QUEUED_PER_CORE_MIN 3.0
+#define OTHER_THREADS_SHARE_MIN 0.20
 #define KERNEL_SHARE_MIN 0.20
 
 enum { THREADS_PER_PROCESS_MIN = 4 };
@@ -59,12 +60,34 @@ static bool holds_gil(const struct piece *piece)
     return piece->manner == MANNER_GIL && piece_is_work(piece);
 }
 
+/* Of the CPU of Python's threads, the part that is not each process's busiest's. A thread that only
+ * feeds a queue waits for the GIL often, but has next to no work to do beside its holder. */
+static double share_of_other_threads(const struct evidence *evidence)
+{
+    const struct page *threads = &evidence->summary->ledger.pages[BOOK_THREADS];
+    struct intmap seen = {0};
+    double all_s = 0, others_s = 0;
+
+    for (size_t i = 0; i < threads->count; i++) { /* the busiest first */
+        struct row *thread = threads->rows[i];
+        double cpu_s = seconds_of(*row_total(thread, M_CPU_TOTAL));
+        if (!facts_text(thread->facts, A_PYTHON_NAME))
+            continue;
+        all_s += cpu_s;
+        others_s += intmap_get(&seen, thread->is.parent) ? cpu_s : 0;
+        evidence->drafts->lacks_memory |= !intmap_put(&seen, thread->is.parent, thread);
+    }
+    intmap_free(&seen);
+    return all_s > 0 ? others_s / all_s : 1;
+}
+
 void find_gil_contention(const struct evidence *evidence)
 {
     struct stake stake = stake_gather(evidence, holds_gil, NULL);
 
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) ||
-        !evidence_leaves_core_idle(evidence, stake.seconds))
+        !evidence_leaves_core_idle(evidence, stake.seconds) ||
+        share_of_other_threads(evidence) < OTHER_THREADS_SHARE_MIN)
         return;
     struct finding *finding =
         finding_add(evidence, FINDING_GIL_CONTENTION, stake.operator_name,

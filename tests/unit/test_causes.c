@@ -15,9 +15,10 @@ struct part {
     enum manner manner;
     const char *frames; /* "NAME FILE" for each, the outermost first. job.py is the user's. */
     const char *on;
-    double cores;      /* that it uses; 1 by default, if it runs */
-    int tasks, starts; /* of its operator */
-    int calls;         /* of 8 bytes, in each tick */
+    double cores;       /* that it uses; 1 by default, if it runs */
+    int tasks, starts;  /* of its operator */
+    int calls;          /* of 8 bytes, in each tick */
+    int helper_percent; /* of its CPU, which a second Python thread uses */
     bool is_stall;
 };
 
@@ -134,6 +135,15 @@ static void play_part(struct store *store, const struct story *story, const stru
         else if (tick == 0 && part > story->parts && part[-1].is_stall)
             store_set(store, tree, M_STALLED_UNTIL, began_us);
     }
+    for (int i = 0; i < 2 && part->helper_percent; i++) {
+        struct entity *thread =
+            store_add_entity(store, &(struct identity){0, SCOPE_THREAD, 10 * id + i, id, "python3"},
+                             store_newest(store));
+        store_set_fact(store, thread, A_PYTHON_NAME, UNKNOWN, span_from("Thread"));
+        store_add(store, thread, M_CPU_TOTAL,
+                  (int64_t)part->ticks * TICK_US / 100 *
+                      (i ? part->helper_percent : 100 - part->helper_percent));
+    }
     snprintf(spots, sizeof spots, "%u%c%u%c", spot, FACT_ITEM_END, spot, FACT_ITEM_END);
     if (part->is_stall)
         store_set_fact(store, tree, A_STALLED_IN, UNKNOWN, span_from(spots));
@@ -203,6 +213,14 @@ TEST(one_core_is_no_fault_with_none_free_or_in_a_rank)
     CHECK_TEXT(kinds(), "");
     tell((struct story){{ALONE(40, "main", "work job.py")}, .rank = 3});
     CHECK_TEXT(kinds(), "");
+}
+
+TEST(a_thread_that_wants_the_gil_often_but_has_little_to_do_is_no_contender)
+{
+    tell((struct story){{{40, "loader", WAIT_RUNNING, MANNER_GIL, .helper_percent = 5}}});
+    CHECK_TEXT(kinds(), "");
+    tell((struct story){{{40, "loader", WAIT_RUNNING, MANNER_GIL, .helper_percent = 45}}});
+    CHECK_TEXT(kinds(), "gil_contention");
 }
 
 TEST(a_phase_at_the_gil_counts_though_the_rest_of_the_run_fills_the_cores)
