@@ -23,6 +23,10 @@ static const struct {
     {FRAME_IMPORT, "*", ACTIVITY_LOADING},
     {"Py_InitializeFromConfig", "*", ACTIVITY_LOADING},
     {"JNI_CreateJavaVM", "*", ACTIVITY_LOADING},
+    {"node::InitializeOncePerProcess*", "*", ACTIVITY_LOADING},
+    {"node::NodeMainInstance::NodeMainInstance", "*", ACTIVITY_LOADING},
+    {"node::NodeMainInstance::CreateMainEnvironment", "*", ACTIVITY_LOADING},
+    {"_dl_init", "*", ACTIVITY_LOADING},
     {"dl_main", "*", ACTIVITY_LOADING},
 
     /* A forked worker's stack goes on into the call that started it. */

@@ -4,8 +4,8 @@
 #define STARTUP_SHARE_MIN 0.6
 #define COLLECTING_SHARE_MIN 0.15
 #define CHURN_SHARE_MIN 0.2
-#define FULL_CORES_SHARE_MIN 0.4 /* a build keeps its cores busy with brief processes */
-#define KERNEL_SHARE_MIN 0.25    /* of a process's CPU */
+#define COMPILING_SHARE_MIN 0.4
+#define KERNEL_SHARE_MIN 0.25 /* of a process's CPU */
 #define CALLS_PER_CPU_S_MIN 50000.0
 #define CALL_BYTES_MAX 1024.0
 
@@ -14,6 +14,11 @@ static bool is_churn(const struct piece *piece)
 {
     return piece->manner == MANNER_STARTING || piece->activities & ACTIVITY_SPAWNING ||
            (piece->activities & ACTIVITY_LOADING && piece->restarts);
+}
+
+static bool is_work_of_item(const struct piece *piece)
+{
+    return piece->restarts && piece_is_awake(piece) && !is_churn(piece);
 }
 
 /* Of the operators whose tasks are replaced, the one that had the most. Or NULL. */
@@ -36,15 +41,16 @@ void find_churn(const struct evidence *evidence)
     bool is_pool = is_loader || text_compare(name, "workers") == 0;
     struct stake stake = stake_gather(evidence, is_churn, NULL);
 
-    bool is_busy = !is_pool && evidence_cpu(evidence, evidence->whole).free < FREE_CORES_MIN;
-    if (!stake_matters(evidence, stake.seconds, is_busy ? FULL_CORES_SHARE_MIN : CHURN_SHARE_MIN))
+    /* A build starts many processes too, but they do more than start. */
+    if (!stake_matters(evidence, stake.seconds, CHURN_SHARE_MIN) ||
+        (!is_pool && stake.seconds < stake_gather(evidence, is_work_of_item, NULL).seconds))
         return;
     const char *who = name ? name : stake.operator_name;
-    struct finding *finding = finding_add(evidence, FINDING_PROCESS_CHURN, who,
-                                          "Starting and ending processes takes %s%s%s.",
-                                          time_phrase(evidence, stake.seconds, M_NONE).text,
-                                          phrase_if(name ? ": " : ", mostly in ", who).text,
-                                          name ? " is started again and again" : "");
+    struct finding *finding = finding_add(
+        evidence, FINDING_PROCESS_CHURN, who, "Starting and ending processes takes %s%s%s.",
+        time_phrase(evidence, stake.seconds, M_NONE).text,
+        phrase_if(name ? ": " : ", mostly in ", text_compare(name, "main") ? who : "Python").text,
+        name ? " is started again and again" : "");
     finding_explain_own(evidence, finding, &stake);
     finding_advise(finding, "%s",
                    is_loader ? "Keep the workers alive between epochs (persistent_workers=True)."
@@ -73,7 +79,7 @@ static void find_warming_up(const struct evidence *evidence)
             busiest = op;
     }
     double share = total_s > 0 ? lesser(1, compiling_s / total_s) : 0;
-    if (!busiest || !stake_matters(evidence, share * evidence->wall_s, FULL_CORES_SHARE_MIN))
+    if (!busiest || !stake_matters(evidence, share * evidence->wall_s, COMPILING_SHARE_MIN))
         return;
     struct finding *finding = finding_add(
         evidence, FINDING_STARTUP_BOUND, busiest->is.name,

@@ -160,6 +160,16 @@ void stake_choose_functions(const struct evidence *evidence, const struct stake 
     buffer_free(&stacks);
 }
 
+void stake_claim_part(const struct evidence *evidence, const struct stake *stake, double seconds)
+{
+    struct pieces *pieces = evidence->pieces;
+    double left = seconds < stake->seconds ? 1 - seconds / stake->seconds : 0;
+
+    for (size_t i = 0; i < pieces->count; i++)
+        if (holds(stake, &pieces->items[i]))
+            pieces->items[i].us = round64((double)pieces->items[i].us * left);
+}
+
 void stake_claim(const struct evidence *evidence, const struct stake *stake)
 {
     struct pieces *pieces = evidence->pieces;

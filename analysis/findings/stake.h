@@ -59,4 +59,6 @@ struct stake stake_of_leader(const struct evidence *evidence, piece_test *test);
 bool stake_matters(const struct evidence *evidence, double seconds, double share);
 void stake_choose_functions(const struct evidence *evidence, const struct stake *stake,
                             struct functions *out);
+/* Takes `seconds` from its pieces, evenly. */
+void stake_claim_part(const struct evidence *evidence, const struct stake *stake, double seconds);
 void stake_claim(const struct evidence *evidence, const struct stake *stake);

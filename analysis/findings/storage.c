@@ -3,6 +3,8 @@
 
 #define STALL_SHARE_MIN 0.30
 #define BYTES_PER_S_MIN (256.0 * KIB)
+#define STORAGE_SHARE_MIN 0.20
+#define STREAMING_BYTES_PER_S_MIN (100.0 * MIB) /* of waiting */
 #define WAITING_SHARE_MIN 0.05
 #define OWN_IO_SHARE_MIN 0.1 /* of the machine's */
 #define REFAULTED_SHARE_MIN 0.5
@@ -65,30 +67,41 @@ static bool awaits_storage(const struct piece *piece)
     return piece->state == WAIT_STORAGE || piece->state == WAIT_PAGING || awaits_sync(piece);
 }
 
-static bool is_other_work(const struct piece *piece)
+static bool is_running(const struct piece *piece)
 {
-    return piece_is_work(piece) && !awaits_sync(piece);
+    return piece->state == WAIT_RUNNING;
 }
 
-/* Mapped files are read with no call, so that can be more than all. */
-static bool reads_mostly_storage(const struct entity *tree)
+/* A fast disk's wait often ends before a look has read it, and then passes for running. That shows
+ * as more time running than the job had CPU. */
+static double time_too_brief_to_see(const struct evidence *evidence)
 {
-    return entity_total(tree, M_IO_READ) > max64(0, entity_total(tree, M_IO_READ_ALL)) / 2;
+    return stake_gather(evidence, is_running, NULL).seconds -
+           seconds_of(entity_total(evidence->tree, M_CPU_TOTAL));
 }
 
-/* On a fast disk, much of a read's time is the kernel's: to find room, submit it and map it. */
-static struct stake find_stake(const struct evidence *evidence)
+/* Evicting pages and mapping them again keep the kernel busy. */
+static double time_in_kernel(const struct evidence *evidence)
 {
-    const struct entity *tree = evidence->tree;
-    struct stake stake = evidence->is_inspected ? stake_gather(evidence, awaits_storage, NULL)
-                                                : estimate_stall(evidence);
+    return evidence_kernel_share(evidence) * stake_gather(evidence, is_running, NULL).seconds;
+}
 
-    stake.test = awaits_storage;
-    if (evidence->is_inspected && reads_mostly_storage(tree) &&
-        stake.seconds >= WAITING_SHARE_MIN * evidence->wall_s)
-        stake.seconds +=
-            evidence_kernel_share(evidence) * stake_gather(evidence, is_other_work, NULL).seconds;
-    return stake;
+/* The waits for storage, and the part of the running time that `hidden` finds. False if that is not
+ * worth a finding. */
+static bool find_stake(const struct evidence *evidence, double (*hidden)(const struct evidence *),
+                       struct stake *stake)
+{
+    *stake = evidence->is_inspected ? stake_gather(evidence, awaits_storage, NULL)
+                                    : estimate_stall(evidence);
+    stake->test = awaits_storage;
+    double hidden_s = stake->seconds >= WAITING_SHARE_MIN * evidence->wall_s ? hidden(evidence) : 0;
+    stake->seconds += hidden_s > 0 ? hidden_s : 0;
+    if (!stake_matters(evidence, stake->seconds, STORAGE_SHARE_MIN))
+        return false;
+    struct stake running = stake_gather(evidence, is_running, NULL);
+    if (hidden_s > 0)
+        stake_claim_part(evidence, &running, hidden_s);
+    return true;
 }
 
 /* What the job read that had been evicted just before. The machine's count has everyone's. */
@@ -110,8 +123,8 @@ void find_thrashing(const struct evidence *evidence)
     if (refaulted < max64(REFAULTED_BYTES_MIN, room) ||
         (double)refaulted < REFAULTED_SHARE_MIN * (double)entity_total(evidence->tree, M_IO_READ))
         return;
-    struct stake stake = find_stake(evidence);
-    if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE))
+    struct stake stake;
+    if (!find_stake(evidence, time_in_kernel, &stake))
         return;
     struct finding *finding =
         finding_add(evidence, FINDING_MEMORY_THRASHING, stake.operator_name,
@@ -133,6 +146,8 @@ void find_thrashing(const struct evidence *evidence)
 static struct finding *report_waits(const struct evidence *evidence, const struct stake *stake)
 {
     bool is_sync = stake_gather(evidence, awaits_sync, NULL).seconds > stake->seconds / 2;
+    bool is_streaming = traffic_of(evidence, evidence->whole).written * evidence->wall_s >=
+                        STREAMING_BYTES_PER_S_MIN * stake->seconds;
     struct finding *finding = finding_add(
         evidence, FINDING_IO_BOUND, stake->operator_name, "%s is held up by %s%s for %s.",
         subject_of(stake), is_sync ? "fsync" : "storage", phrase_if(" on ", stake->on).text,
@@ -140,9 +155,11 @@ static struct finding *report_waits(const struct evidence *evidence, const struc
 
     finding_explain_own(evidence, finding, stake);
     finding_advise(finding, "%s",
-                   is_sync ? "Sync less often: write or commit many items at once."
-                           : "More CPU won't help. Try larger requests, more of them at once, or "
-                             "faster storage.");
+                   is_sync && is_streaming
+                       ? "Write less, or sync less often, or get faster storage."
+                   : is_sync ? "Sync less often: write or commit many items at once."
+                             : "More CPU won't help. Try larger requests, more of them at once, or "
+                               "faster storage.");
     return finding;
 }
 
@@ -166,10 +183,10 @@ void find_io_bound(const struct evidence *evidence)
 {
     struct traffic traffic =
         traffic_of(evidence, evidence->is_inspected ? evidence->whole : evidence->steady);
-    struct stake stake = find_stake(evidence);
+    struct stake stake;
 
     if (is_found(evidence, FINDING_MEMORY_THRASHING) ||
-        !stake_matters(evidence, stake.seconds, MATTERS_SHARE))
+        !find_stake(evidence, time_too_brief_to_see, &stake))
         return;
     struct finding *finding = evidence->is_inspected ? report_waits(evidence, &stake)
                                                      : report_pressure(evidence, &stake, traffic);

@@ -2,9 +2,10 @@
  * be awake, so this is measured at each moment, and holds for a job of any number of phases. */
 #include "sampler/waits/picture.h"
 
-/* An interpreter takes about this long to start, and faults its pages in all the while. A brief
- * process that has got to its work has stopped doing that. */
-#define STARTING_RUN_NS (30 * NS_PER_MS)
+/* A program takes about this long to start, and faults its pages in all the while. A brief process
+ * that has got to its work has stopped doing that. */
+#define STARTING_RUN_NS (8 * NS_PER_MS)
+#define PYTHON_STARTING_RUN_NS (30 * NS_PER_MS)
 #define STARTING_NS_PER_FAULT (40 * NS_PER_US)
 
 enum { CONTENDERS_CHECKED_MAX = 64 };
@@ -57,7 +58,8 @@ static bool is_starting(struct picture *picture, const struct seen_thread *threa
     struct span text;
 
     if ((thread != thread->process->main && thread->process->is_known) ||
-        thread->times.run_ns >= STARTING_RUN_NS)
+        thread->times.run_ns >=
+            (thread->process->python ? PYTHON_STARTING_RUN_NS : STARTING_RUN_NS))
         return false;
     return picture_avoids(picture, thread->process->pid) ||
            picture_read(picture, thread->process->pid, thread->tid, "stat", NULL, &text) ||

@@ -331,6 +331,20 @@ TEST(workers_that_restart_are_to_be_kept_alive)
     CHECK_CONTAINS(first->advice, "persistent_workers");
 }
 
+TEST(a_build_whose_compilers_do_more_than_start_is_no_churn)
+{
+    tell((struct story){
+        {{12, "cc1", WAIT_RUNNING, MANNER_STARTING, .starts = 80}, ALONE(28, "cc1", NULL)}});
+    CHECK_TEXT(kinds(), "serial");
+}
+
+TEST(waits_too_brief_to_see_count_for_storage_and_for_nothing_else)
+{
+    tell((struct story){{{4, "sum", WAIT_STORAGE}, ALONE(36, "sum", NULL, .cores = 0.75)}});
+    CHECK_TEXT(kinds(), "io_bound");
+    CHECK_INT(first->wall_us, 400000 + 900000);
+}
+
 TEST(pages_that_are_read_back_are_thrashing_and_not_slow_storage)
 {
     tell((struct story){{{40, "grep", WAIT_STORAGE, .on = "/data/a"}}, .refaulted_mib = 10});
