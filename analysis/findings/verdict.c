@@ -83,7 +83,7 @@ static void add_shares(const struct evidence *evidence, struct buffer *out)
     const struct page *page = &evidence->summary->ledger.pages[BOOK_OPERATORS];
     const struct row *top = page->count ? page->rows[0] : NULL;
 
-    if (summary_row_value(top, &operator_fields[OP_ASLEEP]) == UNKNOWN) {
+    if (!top || summary_row_value(top, &operator_fields[OP_ASLEEP]) == UNKNOWN) {
         buffer_printf(out, "It ran for %s", seconds_text(evidence->wall_s).text);
         return;
     }

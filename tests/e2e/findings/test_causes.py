@@ -107,7 +107,9 @@ def test_every_run_has_a_verdict(level):
 
 def test_a_recording_of_the_first_release_has_a_verdict():
     def verdict_of(name):
-        return strict_json(run("report", ROOT / "tests" / "data" / name, "--json").stdout)["verdict"]
+        return strict_json(run("report", ROOT / "tests" / "data" / name, "--json").stdout)[
+            "verdict"
+        ]
 
     assert "of its time, queued " in verdict_of("version1.mss")
     assert "imported" in verdict_of("version1-import.mss")
