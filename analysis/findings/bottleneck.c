@@ -67,8 +67,8 @@ static void advise_stage(struct finding *finding, const struct pair *pair, struc
     bool is_pool = is_named(maker->op, "loader") || is_named(maker->op, "workers");
     double gain = 1;
 
-    if (is_pool && operator_restarts(maker->op)) {
-        finding_advise(finding, "Its workers were started %s times: keep them alive%s.",
+    if (is_pool && operator_restarts_often(maker->op)) {
+        finding_advise(finding, "Its workers were started at least %s times: keep them alive%s.",
                        text_fixed(entity_total(maker->op, M_TASKS_SEEN), 0).text,
                        is_named(maker->op, "loader") ? " (persistent_workers=True)" : "");
     } else if (cpu.free < FREE_CORES_MIN) {
@@ -165,7 +165,8 @@ static const struct entity *find_taker(const struct evidence *evidence, const st
 
     if (main && is_named(maker, "loader"))
         return main;
-    for (const struct wait_row *row = waits->items; row < waits->items + waits->count; row++) {
+    for (size_t i = 0; i < waits->count; i++) {
+        const struct wait_row *row = &waits->items[i];
         if (seconds_of(row->us) < held_s / 2)
             break;
         if (!row->is_on_operator || text_compare(row->on, maker->is.name) || !row->operator_name ||

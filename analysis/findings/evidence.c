@@ -123,6 +123,12 @@ bool operator_restarts(const struct entity *op)
            entity_total(op, M_TASKS_SEEN) / GENERATIONS_MIN >= max64(1, entity_total(op, M_TASKS));
 }
 
+bool operator_restarts_often(const struct entity *op)
+{
+    return operator_restarts(op) &&
+           entity_total(op, M_TASKS_TIME) / entity_total(op, M_TASKS_SEEN) < US_PER_S;
+}
+
 bool peer_is_local(const char *on)
 {
     static const char *const starts[] = {"127.", "[::1]", "[::ffff:127.", "/", "@"};
@@ -130,5 +136,5 @@ bool peer_is_local(const char *on)
     for (size_t i = 0; on && i < COUNT_OF(starts); i++)
         if (span_starts_with(span_from(on), starts[i]))
             return true;
-    return false;
+    return !on;
 }

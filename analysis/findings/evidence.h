@@ -59,7 +59,10 @@ int64_t load_count(const struct load *load);
 const struct entity *evidence_operator(const struct evidence *evidence, const char *name);
 /* Its tasks are replaced again and again. False for NULL. */
 bool operator_restarts(const struct entity *op);
-/* A peer on this machine shares the job's cores. */
+/* And each lives so briefly that more of them would only start more often. */
+bool operator_restarts_often(const struct entity *op);
+/* A peer on this machine shares the job's cores. One with no name, as under --redact, may be one.
+ */
 bool peer_is_local(const char *on);
 
 static inline const char *operator_name_of(const struct entity *op)

@@ -91,6 +91,8 @@ static void advise(const struct evidence *evidence, struct finding *finding,
     if (strcmp(load->op->is.name, "main") == 0)
         finding_advise(finding, "Move its data preparation to workers, or give the GPU more work "
                                 "for each call, as with larger batches.");
+    else if (operator_restarts_often(load->op))
+        finding_advise(finding, "Its workers are started again and again: keep them alive.");
     else if (cpu.free >= FREE_CORES_MIN)
         finding_advise(finding, "Add workers: the job has %s to spare.", cores_text(cpu.free).text);
     else

@@ -55,8 +55,11 @@ static const char *find_partner(const struct evidence *evidence, const char *ope
 static void take_stall(const struct evidence *evidence, struct finding *finding, struct stake stake,
                        double seconds)
 {
+    struct stake all = stake_gather(evidence, is_in_stall, NULL);
+
     stake.seconds = seconds;
-    finding_claim(evidence, finding, &stake);
+    finding_describe(evidence, finding, &stake);
+    stake_claim_part(evidence, &all, seconds); /* it may have waited there before, and gone on */
     struct phrase place = place_phrase(evidence, &finding->functions, false);
     if (*place.text)
         finding_advise(finding, "It is stuck in %s.", place.text);
@@ -125,6 +128,5 @@ void find_stall(const struct evidence *evidence)
         stake.operator_name ? stake.operator_name : "it", wait_kinds[stake.state].meaning,
         phrase_if(" (", stake.on).text, stake.on ? ")" : "");
     take_stall(evidence, finding, stake, seconds);
-    stake_claim(evidence, &(struct stake){.test = is_in_stall});
     finding_advise(finding, "%s `mssample stacks` shows every thread.", stall_advice(stake.state));
 }

@@ -50,8 +50,9 @@ static void take_queued(const struct evidence *evidence, struct finding *finding
 static double time_lost_to_quota(const struct evidence *evidence)
 {
     struct cpu_use cpu = evidence_cpu(evidence, evidence->whole);
-    double wanted =
-        lesser(cpu.tree + cpu.wait, (double)entity_total(evidence->system, M_HOST_CPUS));
+    double held =
+        evidence_rate(evidence, evidence->tree, M_CGROUP_THROTTLED, evidence->whole) / US_PER_S;
+    double wanted = cpu.tree + (cpu.wait > 0 ? lesser(held, cpu.wait) : held);
 
     return wanted > cpu.tree ? evidence->wall_s * (1 - cpu.tree / wanted) : 0;
 }
@@ -116,20 +117,36 @@ static stretch find_starved(const struct evidence *evidence, double (*lost)(stru
                : 0;
 }
 
-/* A client and its server are one piece of work, whichever of them is sampled. */
-static bool talks_to_neighbour(const struct evidence *evidence)
+static bool has_local_traffic(const struct evidence *evidence)
 {
-    const struct wait_rows *waits = &evidence->summary->waits;
     const struct page *peers = &evidence->summary->ledger.pages[BOOK_PEERS];
-    double waited_s = 0;
 
-    for (const struct wait_row *row = waits->items; row < waits->items + waits->count; row++)
-        waited_s += row->state == WAIT_NETWORK && peer_is_local(row->on) ? seconds_of(row->us) : 0;
     for (size_t i = 0; i < peers->count; i++)
         if (peer_is_local(facts_text(peers->rows[i]->facts, A_ON)) &&
             (double)row_weight(peers->rows[i]) >= TALKING_BYTES_PER_S_MIN * evidence->wall_s)
             return true;
-    return waited_s >= TALKING_SHARE_MIN * evidence->wall_s;
+    return false;
+}
+
+static bool is_idle_server(const struct piece *piece)
+{
+    return piece->manner == MANNER_IDLE;
+}
+
+/* A client and its server are one piece of work, whichever of them is sampled. */
+static bool talks_to_neighbour(const struct evidence *evidence)
+{
+    const struct wait_rows *waits = &evidence->summary->waits;
+    bool may_serve = evidence->store->run.mode == RUN_ATTACHED ||
+                     stake_gather(evidence, is_idle_server, NULL).seconds > 0;
+    double waited_s = 0;
+
+    for (size_t i = 0; i < waits->count; i++)
+        if (waits->items[i].state == WAIT_NETWORK && peer_is_local(waits->items[i].on))
+            waited_s += seconds_of(waits->items[i].us);
+    return evidence->store->run.rank == UNKNOWN &&
+           (waited_s >= TALKING_SHARE_MIN * evidence->wall_s ||
+            (may_serve && has_local_traffic(evidence)));
 }
 
 static void finish_starvation(const struct evidence *evidence, struct finding *finding,

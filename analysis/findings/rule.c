@@ -57,12 +57,18 @@ void finding_set_time(const struct evidence *evidence, struct finding *finding, 
         round64((seconds < evidence->wall_s ? seconds : evidence->wall_s) * US_PER_S);
 }
 
-void finding_claim(const struct evidence *evidence, struct finding *finding,
-                   const struct stake *stake)
+void finding_describe(const struct evidence *evidence, struct finding *finding,
+                      const struct stake *stake)
 {
     finding_set_time(evidence, finding, stake->seconds);
     text_clean(span_from(stake->on ? stake->on : ""), finding->on, sizeof finding->on);
     stake_choose_functions(evidence, stake, &finding->functions);
+}
+
+void finding_claim(const struct evidence *evidence, struct finding *finding,
+                   const struct stake *stake)
+{
+    finding_describe(evidence, finding, stake);
     stake_claim(evidence, stake);
 }
 

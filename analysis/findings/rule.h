@@ -25,7 +25,10 @@ void verdict_write(const struct evidence *evidence, char out[FINDING_TEXT_MAX]);
 /* `operator_name` may be NULL. The result is valid until the next one is added. */
 struct finding *finding_add(const struct evidence *evidence, enum finding_kind kind,
                             const char *operator_name, const char *format, ...) PRINTF_LIKE(4);
-/* Gives it a stake's time, object and functions, and claims the stake. */
+/* Gives it a stake's time, object and functions. */
+void finding_describe(const struct evidence *evidence, struct finding *finding,
+                      const struct stake *stake);
+/* That, and claims the stake. */
 void finding_claim(const struct evidence *evidence, struct finding *finding,
                    const struct stake *stake);
 /* That, and a sentence that names the functions. */

@@ -5,6 +5,7 @@
 #define SERIAL_SHARE_MIN 0.35
 #define SERIAL_S_MIN 1.5
 #define TOGETHER_SHARE_MIN 0.02 /* of the run */
+#define TOGETHER_TASKS_MIN 1.1  /* brief ones are only partly seen */
 #define TOGETHER_CORES_MIN 1.3
 #define OUTWEIGHED_BY 0.2 /* another finding's time, against the serial time */
 
@@ -91,7 +92,8 @@ static bool had_peers(const struct evidence *evidence, const struct entity *op,
     struct stake together = stake_gather(evidence, piece_is_together, op->is.name);
 
     if (entity_total(op, M_TASKS) >= 2)
-        return together.seconds >= TOGETHER_SHARE_MIN * evidence->wall_s;
+        return together.seconds >= TOGETHER_SHARE_MIN * evidence->wall_s &&
+               stretch_above(evidence, op, M_TASKS_RUN, TOGETHER_TASKS_MIN);
     return stretch_above(evidence, op, M_CPU_TOTAL, TOGETHER_CORES_MIN) &&
            !ran_other_code(evidence, alone, &together);
 }

@@ -41,6 +41,11 @@ struct stake {
 void pieces_make(struct pieces *pieces, const struct store *store);
 void pieces_free(struct pieces *pieces);
 
+static inline bool piece_is_running(const struct piece *piece)
+{
+    return piece->state == WAIT_RUNNING;
+}
+
 static inline bool piece_is_awake(const struct piece *piece)
 {
     return piece->state == WAIT_RUNNING || piece->state == WAIT_QUEUED;

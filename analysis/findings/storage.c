@@ -67,23 +67,18 @@ static bool awaits_storage(const struct piece *piece)
     return piece->state == WAIT_STORAGE || piece->state == WAIT_PAGING || awaits_sync(piece);
 }
 
-static bool is_running(const struct piece *piece)
-{
-    return piece->state == WAIT_RUNNING;
-}
-
 /* A fast disk's wait often ends before a look has read it, and then passes for running. That shows
  * as more time running than the job had CPU. */
 static double time_too_brief_to_see(const struct evidence *evidence)
 {
-    return stake_gather(evidence, is_running, NULL).seconds -
+    return stake_gather(evidence, piece_is_running, NULL).seconds -
            seconds_of(entity_total(evidence->tree, M_CPU_TOTAL));
 }
 
 /* Evicting pages and mapping them again keep the kernel busy. */
 static double time_in_kernel(const struct evidence *evidence)
 {
-    return evidence_kernel_share(evidence) * stake_gather(evidence, is_running, NULL).seconds;
+    return evidence_kernel_share(evidence) * stake_gather(evidence, piece_is_running, NULL).seconds;
 }
 
 /* The waits for storage, and the part of the running time that `hidden` finds. False if that is not
@@ -98,7 +93,7 @@ static bool find_stake(const struct evidence *evidence, double (*hidden)(const s
     stake->seconds += hidden_s > 0 ? hidden_s : 0;
     if (!stake_matters(evidence, stake->seconds, STORAGE_SHARE_MIN))
         return false;
-    struct stake running = stake_gather(evidence, is_running, NULL);
+    struct stake running = stake_gather(evidence, piece_is_running, NULL);
     if (hidden_s > 0)
         stake_claim_part(evidence, &running, hidden_s);
     return true;
@@ -109,6 +104,9 @@ static int64_t refaulted_bytes(const struct evidence *evidence)
 {
     int64_t own = entity_total(evidence->tree, M_REFAULTED);
 
+    if (own == UNKNOWN &&
+        entity_total(evidence->tree, M_IO_READ) < entity_total(evidence->system, M_HOST_IO) / 2)
+        return 0;
     return min64(own != UNKNOWN ? own : entity_total(evidence->system, M_REFAULTED),
                  entity_total(evidence->tree, M_IO_READ));
 }
@@ -128,9 +126,10 @@ void find_thrashing(const struct evidence *evidence)
         return;
     struct finding *finding =
         finding_add(evidence, FINDING_MEMORY_THRASHING, stake.operator_name,
-                    "%s is thrashing: %s goes to reading back %s%s that there was no room to keep.",
-                    subject_of(&stake), time_phrase(evidence, stake.seconds, M_NONE).text,
-                    text_bytes(refaulted).text, phrase_if(" of ", stake.on).text);
+                    "%s %s thrashing: %s goes to reading back %s%s that there was no room to keep.",
+                    subject_of(&stake), limit > 0 ? "is" : "seems to be",
+                    time_phrase(evidence, stake.seconds, M_NONE).text, text_bytes(refaulted).text,
+                    phrase_if(" of ", stake.on).text);
     finding_explain(evidence, finding, &stake);
     if (limit > 0)
         finding_advise(finding,

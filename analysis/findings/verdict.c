@@ -3,11 +3,9 @@
 
 #define JUDGED_S_MIN 0.1
 #define LOADING_SHARE_MIN 0.5
+#define NEARLY_ALL 0.8
 
-static bool is_awake(const struct piece *piece)
-{
-    return piece_is_awake(piece);
-}
+enum { SUMMED_ROWS_MAX = 32 };
 
 static void add_cores(const struct evidence *evidence, struct buffer *out)
 {
@@ -23,28 +21,44 @@ static void add_cores(const struct evidence *evidence, struct buffer *out)
         buffer_add_text(out, " cores");
 }
 
-/* The longest row in which somebody waits, or NULL. */
-static const struct wait_row *find_longest_wait(const struct wait_rows *rows)
+/* All of one operator's time in one state. */
+struct wait_sum {
+    const struct wait_row *longest;
+    double seconds;
+};
+
+static struct wait_sum find_longest_wait(const struct wait_rows *rows)
 {
-    for (const struct wait_row *row = rows->items; row < rows->items + rows->count; row++)
-        if (row->state != WAIT_RUNNING && row->state != WAIT_QUEUED)
-            return row;
-    return NULL;
+    struct wait_sum most = {0};
+
+    for (size_t i = 0; i < rows->count && i < SUMMED_ROWS_MAX; i++) {
+        struct wait_sum sum = {&rows->items[i]};
+        if (sum.longest->state == WAIT_RUNNING || sum.longest->state == WAIT_QUEUED)
+            continue;
+        for (size_t later = i; later < rows->count; later++)
+            if (rows->items[later].state == sum.longest->state &&
+                text_compare(rows->items[later].operator_name, sum.longest->operator_name) == 0)
+                sum.seconds += seconds_of(rows->items[later].us);
+        most = sum.seconds > most.seconds ? sum : most;
+    }
+    return most;
 }
 
-static void add_wait(const struct evidence *evidence, const struct wait_row *row,
-                     struct buffer *out)
+static void add_wait(const struct evidence *evidence, struct wait_sum sum, struct buffer *out)
 {
     const struct summary *summary = evidence->summary;
+    const struct wait_row *row = sum.longest;
     struct phrase place = {""};
 
+    buffer_printf(out, "%s of the time went to %s, %s",
+                  share_text(sum.seconds / seconds_of(summary->wall_time.total_us)).text,
+                  row->operator_name ? row->operator_name : "the job",
+                  wait_kinds[row->state].meaning);
+    if (seconds_of(row->us) < NEARLY_ALL * sum.seconds)
+        return;
     if (summary->explanations.is_known)
         place = place_phrase(
             evidence, &summary->explanations.of_wall_time[row - summary->wall_time.items], false);
-    buffer_printf(out, "%s of the time went to %s, %s",
-                  share_text(seconds_of(row->us) / seconds_of(summary->wall_time.total_us)).text,
-                  row->operator_name ? row->operator_name : "the job",
-                  wait_kinds[row->state].meaning);
     if (row->on)
         buffer_printf(out, "%s)", phrase_if(" (", row->on).text);
     buffer_printf(out, "%s%s", *place.text ? ", mostly in " : "", place.text);
@@ -57,10 +71,12 @@ static void add_work(const struct evidence *evidence, const struct stake *work, 
 
     stake_choose_functions(evidence, work, &functions);
     struct phrase place = place_phrase(evidence, &functions, true);
-    buffer_printf(out, "%s of the time went to %s, %s",
-                  share_text(work->seconds / evidence->wall_s).text,
-                  work->operator_name ? work->operator_name : "the job",
-                  work->state == WAIT_QUEUED ? "running or queued for a CPU" : "running");
+    buffer_printf(
+        out, "%s of the time went to %s, %s", share_text(work->seconds / evidence->wall_s).text,
+        work->operator_name ? work->operator_name : "the job",
+        stake_gather(evidence, piece_is_running, work->only).seconds < NEARLY_ALL * work->seconds
+            ? "running or queued for a CPU"
+            : "running");
     if (past_start.seconds < (1 - LOADING_SHARE_MIN) * work->seconds)
         buffer_add_text(out, ", mostly to start up and import");
     else
@@ -69,10 +85,10 @@ static void add_work(const struct evidence *evidence, const struct stake *work, 
 
 static void add_wall_time(const struct evidence *evidence, struct buffer *out)
 {
-    const struct wait_row *wait = find_longest_wait(&evidence->summary->wall_time);
-    struct stake work = stake_of_leader(evidence, is_awake);
+    struct wait_sum wait = find_longest_wait(&evidence->summary->wall_time);
+    struct stake work = stake_of_leader(evidence, piece_is_awake);
 
-    if (wait && seconds_of(wait->us) > work.seconds)
+    if (wait.longest && wait.seconds > work.seconds)
         add_wait(evidence, wait, out);
     else
         add_work(evidence, &work, out);

@@ -2,6 +2,7 @@
 #include "analysis/findings/rule.h"
 
 #define WORKING_CORES_MIN 0.01
+#define CLIENT_CORES_MIN 0.1
 
 /* A thread that works alone contends with nobody. */
 static bool fights_for_lock(const struct piece *piece)
@@ -45,9 +46,9 @@ static const char *find_waiter(const struct evidence *evidence)
 {
     const struct wait_rows *waits = &evidence->summary->waits;
 
-    for (const struct wait_row *row = waits->items; row < waits->items + waits->count; row++)
-        if (row->state == WAIT_LOCK)
-            return row->operator_name;
+    for (size_t i = 0; i < waits->count; i++)
+        if (waits->items[i].state == WAIT_LOCK)
+            return waits->items[i].operator_name;
     return NULL;
 }
 
@@ -58,7 +59,7 @@ static void report_held(const struct evidence *evidence, const struct stake *sta
     bool are_two = holder && waiter && strcmp(holder, waiter) != 0;
     struct finding *finding = finding_add(
         evidence, FINDING_LOCK_CONTENTION, holder,
-        "%s waits for a lock for %s, while the %s that holds it is %s.",
+        "%s waits for a lock for %s, while the %s that seems to hold it is %s.",
         are_two ? waiter : subject_of(stake), time_phrase(evidence, stake->seconds, M_NONE).text,
         are_two ? holder : "thread", wait_kinds[holders].meaning);
 
@@ -108,11 +109,12 @@ static bool awaits_peer(const struct piece *piece)
 void find_slow_peer(const struct evidence *evidence)
 {
     struct stake stake = stake_gather(evidence, awaits_peer, NULL);
+    struct cpu_use cpu = evidence_cpu(evidence, evidence->whole);
     const int64_t *values = evidence->summary->values;
 
     /* A server on the same full cores is a part of the work. */
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) || !has_work(evidence) ||
-        (peer_is_local(stake.on) && evidence_cpu(evidence, evidence->whole).free < FREE_CORES_MIN))
+        (peer_is_local(stake.on) && cpu.free < FREE_CORES_MIN && cpu.tree >= CLIENT_CORES_MIN))
         return;
     struct finding *finding =
         finding_add(evidence, FINDING_NETWORK_BOUND, stake.operator_name, "%s waits for%s for %s.",

@@ -119,6 +119,7 @@ static void play_part(struct store *store, const struct story *story, const stru
             store_set_level(store, store_newest(store), each, each == spot ? LEVEL_OF_ONE : 0);
         store_set(store, op, M_TASKS, max64(1, part->tasks));
         store_set(store, op, M_THREADS, max64(1, part->tasks));
+        store_add(store, op, M_TASKS_RUN, round64(cores * TICK_US));
         store_add(store, op, M_TASKS_SEEN, tick ? 0 : part->starts);
         store_add(store, op, M_CPU_TOTAL, round64(cores * TICK_US));
         store_add(store, process, M_CPU_TOTAL, round64(cores * TICK_US));
@@ -374,6 +375,17 @@ TEST(a_wait_that_ends_is_no_hang_unless_the_job_only_woke_to_die)
     CHECK_TEXT(kinds(), "network_bound");
     tell((struct story){{stall, ALONE(2, "main", NULL)}, .exit_code = 143});
     CHECK_TEXT(kinds(), "stalled");
+}
+
+TEST(a_job_that_is_ended_in_one_of_many_slow_calls_still_has_a_slow_peer)
+{
+    struct part call = {100, "main", WAIT_NETWORK, .on = "192.0.2.2:80", .cores = 0.1}, last = call;
+
+    last.ticks = 25;
+    last.is_stall = true;
+    tell((struct story){{call, last}, .exit_code = 130});
+    CHECK_TEXT(kinds(), "network_bound stalled");
+    CHECK_INT(first[0].wall_us + first[1].wall_us, 12500000);
 }
 
 TEST(a_deadlock_is_not_also_a_stall)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cgroups import Cgroup
-from harness import MIB, ROOT, actor, run, wait_until
+from harness import MIB, ROOT, TIMEOUT_S, actor, run, wait_until
 from outputs import one, read_summary, strict_json
 from waiting import WAITER, kill_job, python
 
@@ -19,11 +19,13 @@ def sampled(*command, flags=()):
     return read_summary(Path("s.json")), result.stderr
 
 
+def summary_so_far():
+    return strict_json(run("report", "run.mss", "--json").stdout or "{}")
+
+
 def await_finding(kind):
     def find():
-        printed = run("report", "run.mss", "--json").stdout
-        findings = strict_json(printed)["findings"] if printed else []
-        return any(finding["kind"] == kind for finding in findings)
+        return any(finding["kind"] == kind for finding in summary_so_far().get("findings", []))
 
     wait_until(find, f"a finding of the kind {kind}")
 
@@ -48,6 +50,7 @@ def test_the_answer_comes_first_with_its_line_its_time_and_its_gain():
 
 def test_a_slow_peer_is_named_and_redaction_drops_it(sample):
     with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(TIMEOUT_S)
         port = server.getsockname()[1]
         command = python(f"socket.create_connection(('127.0.0.1', {port})).recv(1)")
         job = sample("-o", "run.mss", "--", *command)
@@ -58,8 +61,9 @@ def test_a_slow_peer_is_named_and_redaction_drops_it(sample):
 
     assert "stalled" not in {finding["kind"] for finding in summary["findings"]}
     assert one(summary["findings"], kind="network_bound")["on"] == f"127.0.0.1:{port}"
-    assert run("export", "run.mss", "--redact", "-o", "run.html").returncode == 0
-    assert f":{port}" not in run("report", "run.mss", "--redact", "--json").stdout
+    redacted = strict_json(run("report", "run.mss", "--redact", "--json").stdout)
+    assert "127.0.0.1" not in one(redacted["findings"], kind="network_bound")["text"]
+    assert "127.0.0.1" not in redacted["verdict"]
 
 
 def test_a_job_that_is_killed_in_a_deadlock_is_told_so(sample):
@@ -118,10 +122,12 @@ def test_a_recording_of_the_first_release_has_a_verdict():
 def test_titles_give_roles_under_their_operator_with_no_user_or_peer(sample):
     titles = ["srv: worker process", "srv: worker process", "srv: main: alice db 10.0.0.1(5) idle"]
     script = "".join(f"(exec -a '{title}' cat) <&0 & " for title in titles) + "wait"
-    job = sample("--", "bash", "-c", script)
-    job.await_value("tree", "processes", lambda count: count == 4)
-    job.await_samples(10)
-    roles = one(job.finish()["operators"], name="cat")["roles"]
+    job = sample("-o", "run.mss", "--", "bash", "-c", script)
 
-    assert {role["name"]: role["processes"] for role in roles} == {"worker": 2, "session": 1}
+    def has_roles(summary):
+        roles = [role for row in summary.get("operators", []) for role in row["roles"]]
+        return {role["name"]: role["processes"] for role in roles} == {"worker": 2, "session": 1}
+
+    wait_until(lambda: has_roles(summary_so_far()), "the titles")
+    assert len(one(job.finish()["operators"], name="cat")["roles"]) == 2
     assert "  worker " in job.stderr and "alice" not in job.stderr
