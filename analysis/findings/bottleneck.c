@@ -14,7 +14,7 @@
 #define INPUT_SHARE_MIN 0.20
 
 #define FULL_CORES_SHARE_MIN 0.5
-#define TAKER_CPU_MIN 0.03 /* against the time that it is held up */
+#define TAKER_CPU_MIN 0.015 /* against the time that it is held up */
 
 enum { STAGES_MAX = 16, IDLE_WORKERS_MIN = 4, STEADY_STEPS_MIN = 4 };
 

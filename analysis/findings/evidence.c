@@ -75,14 +75,6 @@ struct cpu_use evidence_cpu(const struct evidence *evidence, stretch parts)
     return use;
 }
 
-bool evidence_leaves_core_idle(const struct evidence *evidence, double seconds)
-{
-    struct cpu_use cpu = evidence_cpu(evidence, evidence->whole);
-
-    return cpu.room >= 1 + FREE_CORES_MIN &&
-           cpu.free * evidence->wall_s >= FREE_CORES_MIN * seconds;
-}
-
 double evidence_kernel_share(const struct evidence *evidence)
 {
     return lesser(1, (double)max64(0, entity_total(evidence->tree, M_CPU_SYSTEM)) /

@@ -48,8 +48,6 @@ double evidence_rate(const struct evidence *evidence, const struct entity *entit
                      enum metric_id metric, stretch parts);
 struct load evidence_load(const struct evidence *evidence, const struct entity *op, stretch parts);
 struct cpu_use evidence_cpu(const struct evidence *evidence, stretch parts);
-/* Whether the job had a second core, and left it idle for half of `seconds` or more. */
-bool evidence_leaves_core_idle(const struct evidence *evidence, double seconds);
 /* Of the job's CPU. */
 double evidence_kernel_share(const struct evidence *evidence);
 bool evidence_is_saturated(const struct evidence *evidence, const struct load *load, stretch parts);

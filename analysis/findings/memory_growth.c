@@ -3,6 +3,7 @@
 
 #define GROWTH_BYTES_MIN (32.0 * MIB)
 #define LEAK_S_MIN 2.0
+#define BRIEF_S_MAX 10.0
 #define LEAK_SHARE_MIN 0.10     /* of what it held before */
 #define LEAK_EVENNESS_MIN 0.4   /* each quarter's growth, against their mean */
 #define LEAK_MAPPED_MIN 0.5     /* the growth in address space, against that in memory */
@@ -34,6 +35,9 @@ static void find_leak(const struct evidence *evidence, const int64_t *held)
 
     if (seconds < LEAK_S_MIN || grown < GROWTH_BYTES_MIN ||
         grown < LEAK_SHARE_MIN * (double)held[first])
+        return;
+    /* An allocator warms up for a while, and a brief job that ended well took no harm from it. */
+    if (evidence->store->run.exit_code == 0 && seconds < BRIEF_S_MAX && grown < (double)held[first])
         return;
     for (int i = 0; i < QUARTERS; i++) {
         int from = first + (last - first) * i / QUARTERS;

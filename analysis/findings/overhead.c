@@ -127,8 +127,9 @@ static bool is_in_python(const struct evidence *evidence, const struct functions
 void find_collector(const struct evidence *evidence)
 {
     struct stake stake = stake_gather(evidence, is_collecting, NULL);
+    bool is_idle = stake_leaves_core_idle(evidence, evidence->wall_s / 2);
 
-    if (!stake_matters(evidence, stake.seconds, COLLECTING_SHARE_MIN))
+    if (!stake_matters(evidence, stake.seconds, is_idle ? COLLECTING_SHARE_MIN : MATTERS_SHARE))
         return;
     struct finding *finding =
         finding_add(evidence, FINDING_GC_BOUND, stake.operator_name,

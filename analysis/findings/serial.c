@@ -119,7 +119,7 @@ void find_straggler(const struct evidence *evidence)
         return;
     double ranks_s = time_of_waiting_ranks(evidence, op, alone.seconds);
     /* Threads that spin at a barrier may do so only because our own look took a core. */
-    if (!evidence_leaves_core_idle(evidence, alone.seconds) && ranks_s < alone.seconds / 2)
+    if (!stake_leaves_core_idle(evidence, alone.seconds) && ranks_s < alone.seconds / 2)
         return;
     alone.seconds += ranks_s;
     struct phrase command = command_phrase(evidence, loner);
@@ -178,7 +178,7 @@ void find_serial(const struct evidence *evidence)
     int loners;
 
     if (stake.seconds < SERIAL_S_MIN || !stake_matters(evidence, stake.seconds, SERIAL_SHARE_MIN) ||
-        !evidence_leaves_core_idle(evidence, stake.seconds) || is_meant_to_be_serial(evidence) ||
+        !stake_leaves_core_idle(evidence, stake.seconds) || is_meant_to_be_serial(evidence) ||
         is_outweighed(evidence, stake.seconds))
         return;
     const struct row *loner = find_loner(evidence, stake.seconds, &loners);

@@ -142,6 +142,14 @@ bool stake_matters(const struct evidence *evidence, double seconds, double share
             seconds >= LONG_S);
 }
 
+bool stake_leaves_core_idle(const struct evidence *evidence, double seconds)
+{
+    struct cpu_use cpu = evidence_cpu(evidence, evidence->whole);
+    double idle_s = cpu.free * evidence->wall_s - (cpu.room - 1) * evidence->pieces->loading_s;
+
+    return cpu.room >= 1 + FREE_CORES_MIN && idle_s >= FREE_CORES_MIN * seconds;
+}
+
 void stake_choose_functions(const struct evidence *evidence, const struct stake *stake,
                             struct functions *out)
 {

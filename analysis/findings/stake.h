@@ -62,6 +62,8 @@ struct stake stake_gather(const struct evidence *evidence, piece_test *test, con
 struct stake stake_of_leader(const struct evidence *evidence, piece_test *test);
 /* Whether that much is `share` of the run after start-up, or is long by itself. */
 bool stake_matters(const struct evidence *evidence, double seconds, double share);
+/* Whether the job had a second core, and after start-up left it idle for half of `seconds`. */
+bool stake_leaves_core_idle(const struct evidence *evidence, double seconds);
 void stake_choose_functions(const struct evidence *evidence, const struct stake *stake,
                             struct functions *out);
 /* Takes `seconds` from its pieces, evenly. */

@@ -86,7 +86,7 @@ void find_gil_contention(const struct evidence *evidence)
     struct stake stake = stake_gather(evidence, holds_gil, NULL);
 
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) ||
-        !evidence_leaves_core_idle(evidence, stake.seconds) ||
+        !stake_leaves_core_idle(evidence, stake.seconds) ||
         share_of_other_threads(evidence) < OTHER_THREADS_SHARE_MIN)
         return;
     struct finding *finding =

@@ -89,7 +89,7 @@ void find_lock_contention(const struct evidence *evidence)
     struct stake waiting = stake_gather(evidence, is_holder_waiting, NULL);
 
     /* With no core idle, a holder that runs keeps nobody from running. Waiters also burn some. */
-    if (!evidence_leaves_core_idle(evidence, stake.seconds / 2))
+    if (!stake_leaves_core_idle(evidence, stake.seconds / 2))
         stake = stake_gather(evidence, is_in_lock_code, NULL);
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE) || !has_work(evidence))
         return;

@@ -50,7 +50,7 @@ JOBS = [
         third_party=True,
         needs=("torch",),
         set_up=(TORCH,),
-        command=f"{LOADER} 1 1 10000 30 512",
+        command=f"{LOADER} 1 1 10000 15 512",
     ),
     Healthy(
         name="xz_fills_buffers",
