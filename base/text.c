@@ -254,3 +254,13 @@ const char *text_nearest(const char *word, const char *const *names, size_t coun
     }
     return nearest;
 }
+
+const char *text_tail(const char *text, size_t bytes)
+{
+    size_t len = strlen(text);
+
+    if (len > bytes)
+        for (text += len - bytes; (*text & 0xC0) == 0x80;)
+            text++;
+    return text;
+}

@@ -31,6 +31,9 @@ char *text_clean_copy(struct span text);
 /* Adds text with whatever a terminal would obey spelled out. Returns its width in columns. */
 size_t text_add_printable(struct buffer *out, const char *text);
 
+/* The whole characters that end a text, in at most `bytes`. */
+const char *text_tail(const char *text, size_t bytes);
+
 /* As strcmp, with NULL last. */
 static inline int text_compare(const char *a, const char *b)
 {

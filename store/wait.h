@@ -39,6 +39,11 @@ extern const struct wait_kind {
 /* NULL, or a state that this version doesn't know, is WAIT_UNKNOWN. */
 enum wait_state wait_state_named(const char *name);
 
+static inline bool wait_state_is_awake(enum wait_state state)
+{
+    return state == WAIT_RUNNING || state == WAIT_QUEUED;
+}
+
 static inline enum wait_state wait_state_of(const struct fact *facts)
 {
     return wait_state_named(facts_text(facts, A_STATE));

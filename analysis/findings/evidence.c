@@ -70,7 +70,7 @@ struct cpu_use evidence_cpu(const struct evidence *evidence, stretch parts)
 
     use.limit = use.limit > 0 ? use.limit : online;
     use.others = busy > use.tree ? busy - use.tree : 0;
-    use.room = use.limit < online - use.others ? use.limit : online - use.others;
+    use.room = lesser(use.limit, online - use.others);
     use.free = use.room > use.tree ? use.room - use.tree : 0;
     return use;
 }

@@ -179,7 +179,7 @@ static bool find_small_transfers(const struct evidence *evidence)
     struct small_calls sum = sum_small_calls(evidence);
     struct stake stake = stake_gather(evidence, piece_is_work, sum.operator_name);
 
-    stake.seconds = stake.seconds < sum.wall_s ? stake.seconds : sum.wall_s;
+    stake.seconds = lesser(stake.seconds, sum.wall_s);
     if (!stake_matters(evidence, stake.seconds, MATTERS_SHARE))
         return false;
     struct finding *finding = finding_add(

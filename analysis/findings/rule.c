@@ -53,8 +53,7 @@ void finding_advise(struct finding *finding, const char *format, ...)
 
 void finding_set_time(const struct evidence *evidence, struct finding *finding, double seconds)
 {
-    finding->wall_us =
-        round64((seconds < evidence->wall_s ? seconds : evidence->wall_s) * US_PER_S);
+    finding->wall_us = round64(lesser(seconds, evidence->wall_s) * US_PER_S);
 }
 
 void finding_describe(const struct evidence *evidence, struct finding *finding,
@@ -84,7 +83,7 @@ static void explain(const struct evidence *evidence, struct finding *finding,
 void finding_explain(const struct evidence *evidence, struct finding *finding,
                      const struct stake *stake)
 {
-    explain(evidence, finding, stake, stake->state == WAIT_RUNNING || stake->state == WAIT_QUEUED);
+    explain(evidence, finding, stake, wait_state_is_awake(stake->state));
 }
 
 void finding_explain_own(const struct evidence *evidence, struct finding *finding,
@@ -95,7 +94,7 @@ void finding_explain_own(const struct evidence *evidence, struct finding *findin
 
 void finding_promise(struct finding *finding, double share)
 {
-    finding->gain_us = round64((double)finding->wall_us * (share < 0 ? 0 : share < 1 ? share : 1));
+    finding->gain_us = round64((double)finding->wall_us * (share < 0 ? 0 : lesser(share, 1)));
     finding_advise(finding, "At best, that saves %s.",
                    seconds_text(seconds_of(finding->gain_us)).text);
 }
@@ -184,14 +183,12 @@ struct phrase time_phrase(const struct evidence *evidence, double seconds, enum 
 
 struct phrase phrase_if(const char *before, const char *text)
 {
-    size_t len = text ? strlen(text) : 0;
     struct phrase out = {""};
 
-    if (len > OBJECT_BYTES)
-        for (text += len - OBJECT_BYTES; (*text & 0xC0) == 0x80;)
-            text++;
-    if (len)
-        snprintf(out.text, sizeof out.text, "%s%s%s", before, len > OBJECT_BYTES ? "…" : "", text);
+    if (!text || !*text)
+        return out;
+    const char *tail = text_tail(text, OBJECT_BYTES);
+    snprintf(out.text, sizeof out.text, "%s%s%s", before, tail > text ? "…" : "", tail);
     return out;
 }
 

@@ -35,16 +35,17 @@ void pieces_make(struct pieces *pieces, const struct store *store)
     find_restarting(pieces, store, &restarting);
     for (uint32_t id = 1; store->count && id < call_tree_count(calls, CALL_TREE_SPOTS); id++) {
         const uint32_t *spot = call_tree_item(calls, CALL_TREE_SPOTS, id);
-        struct piece piece = {
-            .operator_name = call_tree_text(calls, spot[SPOT_OPERATOR]),
-            .on = call_tree_text(calls, spot[SPOT_ON]),
-            .is_in_stall = lists_spot(stalled_in, id),
-            .stack = spot[SPOT_STACK],
-            .state = wait_state_named(call_tree_text(calls, spot[SPOT_STATE])),
-            .manner = spot[SPOT_MANNER] < MANNER_COUNT ? spot[SPOT_MANNER] : MANNER_PLAIN,
-            .us = call_tree_total_us(calls, id, store_time(store, store_newest(store)))};
-        if (spot[SPOT_KIND] != SPOT_OF_WALL || piece.us <= 0)
+        int64_t us = call_tree_total_us(calls, id, store_time(store, store_newest(store)));
+        if (spot[SPOT_KIND] != SPOT_OF_WALL || us <= 0)
             continue;
+        struct piece piece = {.operator_name = call_tree_text(calls, spot[SPOT_OPERATOR]),
+                              .on = call_tree_text(calls, spot[SPOT_ON]),
+                              .is_in_stall = lists_spot(stalled_in, id),
+                              .stack = spot[SPOT_STACK],
+                              .state = wait_state_named(call_tree_text(calls, spot[SPOT_STATE])),
+                              .manner = spot[SPOT_MANNER] < MANNER_COUNT ? spot[SPOT_MANNER]
+                                                                         : MANNER_PLAIN,
+                              .us = us};
         piece.activities = activities_of(&activities, piece.stack, piece.operator_name);
         piece.restarts =
             piece.operator_name && intmap_get(&restarting, intmap_text_key(piece.operator_name));
@@ -74,7 +75,7 @@ bool piece_is_together(const struct piece *piece)
 
 static bool holds(const struct stake *stake, const struct piece *piece)
 {
-    return !piece->is_claimed &&
+    return piece->us > 0 &&
            (!stake->only || text_compare(stake->only, piece->operator_name) == 0) &&
            stake->test(piece);
 }
@@ -119,7 +120,7 @@ static struct stake gather(const struct evidence *evidence, piece_test *test, co
     }
     stake.operator_name = operators.most >= named_share * stake.seconds ? operators.leader : NULL;
     stake.on = objects.most >= NAMED_SHARE_MIN * stake.seconds ? objects.leader : NULL;
-    stake.seconds = stake.seconds < evidence->wall_s ? stake.seconds : evidence->wall_s;
+    stake.seconds = lesser(stake.seconds, evidence->wall_s);
     intmap_free_all(&operators.seconds);
     intmap_free_all(&objects.seconds);
     return stake;
@@ -183,5 +184,6 @@ void stake_claim(const struct evidence *evidence, const struct stake *stake)
     struct pieces *pieces = evidence->pieces;
 
     for (size_t i = 0; i < pieces->count; i++)
-        pieces->items[i].is_claimed |= holds(stake, &pieces->items[i]);
+        if (holds(stake, &pieces->items[i]))
+            pieces->items[i].us = 0;
 }

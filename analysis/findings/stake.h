@@ -14,10 +14,9 @@ struct piece {
     enum wait_state state;
     enum manner manner;
     unsigned activities;
-    int64_t us;
+    int64_t us;       /* that no rule has claimed */
     bool restarts;    /* its operator does */
     bool is_in_stall; /* the latest one */
-    bool is_claimed;
 };
 
 struct pieces {
@@ -48,7 +47,7 @@ static inline bool piece_is_running(const struct piece *piece)
 
 static inline bool piece_is_awake(const struct piece *piece)
 {
-    return piece->state == WAIT_RUNNING || piece->state == WAIT_QUEUED;
+    return wait_state_is_awake(piece->state);
 }
 
 /* Awake, and past start-up. */

@@ -69,31 +69,32 @@ static bool awaits_storage(const struct piece *piece)
 
 /* A fast disk's wait often ends before a look has read it, and then passes for running. That shows
  * as more time running than the job had CPU. */
-static double time_too_brief_to_see(const struct evidence *evidence)
+static double time_too_brief_to_see(const struct evidence *evidence, double running_s)
 {
-    return stake_gather(evidence, piece_is_running, NULL).seconds -
-           seconds_of(entity_total(evidence->tree, M_CPU_TOTAL));
+    return running_s - seconds_of(entity_total(evidence->tree, M_CPU_TOTAL));
 }
 
 /* Evicting pages and mapping them again keep the kernel busy. */
-static double time_in_kernel(const struct evidence *evidence)
+static double time_in_kernel(const struct evidence *evidence, double running_s)
 {
-    return evidence_kernel_share(evidence) * stake_gather(evidence, piece_is_running, NULL).seconds;
+    return evidence_kernel_share(evidence) * running_s;
 }
 
 /* The waits for storage, and the part of the running time that `hidden` finds. False if that is not
  * worth a finding. */
-static bool find_stake(const struct evidence *evidence, double (*hidden)(const struct evidence *),
-                       struct stake *stake)
+static bool find_stake(const struct evidence *evidence,
+                       double (*hidden)(const struct evidence *, double), struct stake *stake)
 {
     *stake = evidence->is_inspected ? stake_gather(evidence, awaits_storage, NULL)
                                     : estimate_stall(evidence);
     stake->test = awaits_storage;
-    double hidden_s = stake->seconds >= WAITING_SHARE_MIN * evidence->wall_s ? hidden(evidence) : 0;
+    struct stake running = stake_gather(evidence, piece_is_running, NULL);
+    double hidden_s = stake->seconds >= WAITING_SHARE_MIN * evidence->wall_s
+                          ? hidden(evidence, running.seconds)
+                          : 0;
     stake->seconds += hidden_s > 0 ? hidden_s : 0;
     if (!stake_matters(evidence, stake->seconds, STORAGE_SHARE_MIN))
         return false;
-    struct stake running = stake_gather(evidence, piece_is_running, NULL);
     if (hidden_s > 0)
         stake_claim_part(evidence, &running, hidden_s);
     return true;

@@ -33,7 +33,7 @@ static struct wait_sum find_longest_wait(const struct wait_rows *rows)
 
     for (size_t i = 0; i < rows->count && i < SUMMED_ROWS_MAX; i++) {
         struct wait_sum sum = {&rows->items[i]};
-        if (sum.longest->state == WAIT_RUNNING || sum.longest->state == WAIT_QUEUED)
+        if (wait_state_is_awake(sum.longest->state))
             continue;
         for (size_t later = i; later < rows->count; later++)
             if (rows->items[later].state == sum.longest->state &&

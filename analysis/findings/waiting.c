@@ -95,7 +95,7 @@ void find_lock_contention(const struct evidence *evidence)
         return;
     if (waiting.seconds > stake.seconds / 2)
         report_held(evidence, &stake, waiting.state);
-    else if (stake.state == WAIT_RUNNING || stake.state == WAIT_QUEUED)
+    else if (wait_state_is_awake(stake.state))
         report_held(evidence, &stake, WAIT_RUNNING);
     else
         report_held_outside(evidence, &stake);

@@ -97,14 +97,9 @@ static struct number_text share(int64_t us, const struct wait_rows *rows)
 /* A path's end says the most. */
 static void add_object(struct buffer *cell, const char *on)
 {
-    size_t len = strlen(on);
+    const char *tail = text_tail(on, ON_BYTES);
 
-    if (len > ON_BYTES) {
-        buffer_add_text(cell, "…");
-        for (on += len - ON_BYTES; (*on & 0xC0) == 0x80;)
-            on++;
-    }
-    buffer_add_text(cell, on);
+    buffer_printf(cell, "%s%s", tail > on ? "…" : "", tail);
 }
 
 static void add_chain(struct buffer *cell, const struct wait_row *row)

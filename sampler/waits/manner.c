@@ -71,7 +71,7 @@ enum manner manner_of(struct picture *picture, const struct company *company,
                       const struct visit *end, enum wait_state state)
 {
     const struct seen_thread *thread = end->thread;
-    bool is_awake = state == WAIT_RUNNING || state == WAIT_QUEUED;
+    bool is_awake = wait_state_is_awake(state);
 
     if (company->is_crowded)
         return MANNER_CROWDED;
