@@ -8,7 +8,8 @@
 #include "api/mssample.h"
 #include "base/clock.h"
 #include "base/sized.h"
-#include "emit/mpi_regions.h"
+#include "emit/mpi_open.h"
+#include "emit/mpi_polls.h"
 
 #define GLOBAL "Global"
 #define LONG_CALL_NS (100 * NS_PER_US)
@@ -18,6 +19,8 @@ enum { TRANSFERS_MAX = 32, SPINS_MAX = 200 };
 struct total {
     struct shared_counter counter;
     bool is_running; /* one thread at a time can let a row's time run */
+    struct mpi_openings openings;
+    struct mpi_poll *poll; /* if it is one */
 };
 
 struct transfer {
@@ -31,6 +34,9 @@ static struct {
     atomic_bool is_locked;
     bool has_ended;
     struct mpi_regions regions;
+    struct mpi_polls polls;
+    struct mpi_streak streak;
+    struct shared_counter cost;
     int64_t step_origin_ns;                        /* of the time in MPI */
     struct intmap calls;                           /* of totals, by their names' addresses */
     struct intmap sent, fetched;                   /* by peer */
@@ -42,7 +48,9 @@ static _Thread_local struct caller {
     unsigned depth;   /* of MPI calls, since MPI makes some of its own */
     const char *name; /* of the call that is being measured, or NULL */
     struct total *total;
-    bool runs_total;
+    bool runs_total, found_nothing;
+    struct mpi_opening *opening;
+    struct mpi_awaited awaited;
     int64_t start_ns, bytes;
     unsigned transfer_count;
     struct transfer transfers[TRANSFERS_MAX];
@@ -50,6 +58,8 @@ static _Thread_local struct caller {
 } caller;
 
 atomic_int mpi_pid;
+/* An untimed poll is counted whichever thread makes it, so then all are timed. */
+static atomic_bool has_observer;
 
 /* Hides where it came from, or the compiler would call __tls_get_addr at each use. */
 static inline struct caller *this_caller(void)
@@ -114,6 +124,15 @@ static inline void count_in(struct intmap *map, const char *domain, const char *
     shared_counter_add(&total->counter, 1, ns, bytes);
 }
 
+/* The time at which a region or step may begin, end or be read. */
+static int64_t settle(void)
+{
+    int64_t now_ns = clock_now_ns();
+
+    mpi_polls_settle(&rank.polls, &rank.regions, now_ns);
+    return now_ns;
+}
+
 int mss_mpi_init(const char *library, int world_rank, int world_size)
 {
     static atomic_flag was_called = ATOMIC_FLAG_INIT;
@@ -125,7 +144,9 @@ int mss_mpi_init(const char *library, int world_rank, int world_size)
     if (atomic_flag_test_and_set(&was_called) || !shared_counters_open())
         return error_set(-EALREADY, "MPI has been measured in this process before");
     shared_counter_note("mpi.world", library, world_rank, world_size);
-    mpi_regions_begin(&rank.regions, GLOBAL, clock_now_ns());
+    shared_counter_make(&rank.cost, "mpi.cost", "", UNKNOWN);
+    mpi_regions_begin(&rank.regions, GLOBAL, settle());
+    rank.polls.are_all_timed = has_observer;
     mpi_pid = listeners->pid;
     return 0;
 }
@@ -147,12 +168,32 @@ int mss_mpi_finalize(void)
     if (!lock(&caller))
         return 0;
     if (!rank.has_ended) {
-        end_regions(clock_now_ns());
+        end_regions(settle());
+        mpi_streak_end(&rank.streak);
         shared_counter_note("mpi.finalized", "", UNKNOWN, 1);
     }
     rank.has_ended = true;
     unlock(&caller);
     return 0;
+}
+
+static inline void open_call(struct caller *self, const char *call, int64_t count)
+{
+    struct total *total = total_of_call(call);
+
+    self->name = call;
+    self->bytes = UNKNOWN;
+    self->awaited = (struct mpi_awaited){0};
+    self->found_nothing = false;
+    self->start_ns = clock_now_ns();
+    self->total = total;
+    self->opening = mpi_opening_take(&total->openings, call, self->start_ns);
+    self->runs_total = !total->is_running;
+    total->is_running = true;
+    shared_counter_add(&total->counter, count, 0, 0);
+    if (self->runs_total)
+        shared_counter_start(&total->counter, self->start_ns);
+    mpi_regions_enter(&rank.regions, count, self->start_ns);
 }
 
 int mss_mpi_enter(const char *call)
@@ -161,19 +202,10 @@ int mss_mpi_enter(const char *call)
 
     if (self->depth++ || self->is_observer || !call || !lock(self))
         return 0;
-    if (!rank.has_ended) {
-        struct total *total = total_of_call(call);
-        self->name = call;
-        self->bytes = UNKNOWN;
-        self->start_ns = clock_now_ns();
-        self->total = total;
-        self->runs_total = !total->is_running;
-        total->is_running = true;
-        shared_counter_add(&total->counter, 1, 0, 0);
-        if (self->runs_total)
-            shared_counter_start(&total->counter, self->start_ns);
-        mpi_regions_enter(&rank.regions, self->start_ns);
-    }
+    if (rank.streak.of)
+        mpi_streak_end(&rank.streak);
+    if (!rank.has_ended)
+        open_call(self, call, 1);
     unlock(self);
     return 0;
 }
@@ -238,6 +270,11 @@ int mss_mpi_leave(const char *group, int64_t sequence)
     } else {
         shared_counter_add(&self->total->counter, 0, now_ns - self->start_ns, 0);
     }
+    mpi_opening_return(&self->total->openings, self->opening);
+    if (self->found_nothing)
+        mpi_streak_extend(&rank.streak, &self->total->openings, name, self->awaited, now_ns);
+    else if (rank.streak.of)
+        mpi_streak_end(&rank.streak);
     mpi_regions_leave(&rank.regions, now_ns);
     if (self->transfer_count)
         book_transfers(self, now_ns - self->start_ns);
@@ -255,7 +292,7 @@ void mpi_begin_region(unsigned depth, const char *name)
     if (depth >= QUEUE_DEPTH_MAX || self->is_observer || strcmp(name, GLOBAL) == 0 || !lock(self))
         return;
     if (!rank.has_ended)
-        self->regions[depth] = mpi_regions_begin(&rank.regions, name, clock_now_ns());
+        self->regions[depth] = mpi_regions_begin(&rank.regions, name, settle());
     unlock(self);
     errno = saved_errno;
 }
@@ -267,7 +304,7 @@ void mpi_end_region(unsigned depth, bool is_cancelled)
     if (depth >= QUEUE_DEPTH_MAX || !self->regions[depth] || !lock(self))
         return;
     if (!rank.has_ended)
-        mpi_regions_end(&rank.regions, self->regions[depth], is_cancelled, clock_now_ns());
+        mpi_regions_end(&rank.regions, self->regions[depth], is_cancelled, settle());
     self->regions[depth] = NULL;
     unlock(self);
 }
@@ -279,7 +316,7 @@ int64_t mpi_turn_step(void)
     if (!lock(&caller))
         return UNKNOWN;
     if (!rank.has_ended) {
-        ns = mpi_regions_time_in_mpi(&rank.regions, clock_now_ns()) - rank.step_origin_ns;
+        ns = mpi_regions_time_in_mpi(&rank.regions, settle()) - rank.step_origin_ns;
         rank.step_origin_ns += ns;
     }
     unlock(&caller);
@@ -289,6 +326,11 @@ int64_t mpi_turn_step(void)
 int mss_thread_observer(void)
 {
     caller.is_observer = true;
+    has_observer = true;
+    if (lock(&caller)) {
+        mpi_polls_stop(&rank.polls);
+        unlock(&caller);
+    }
     return 0;
 }
 
@@ -304,7 +346,7 @@ int mss_mpi_get_region(const char *name, mss_mpi_region *region)
     name = name ? name : GLOBAL;
     const struct mpi_region *found = mpi_regions_find(&rank.regions, name);
     struct mpi_figures sum =
-        found ? mpi_regions_read(&rank.regions, found, clock_now_ns()) : (struct mpi_figures){0};
+        found ? mpi_regions_read(&rank.regions, found, settle()) : (struct mpi_figures){0};
     unlock(&caller);
     if (!sum.entries)
         return error_set(-ENOENT, "no region '%s' has begun since MPI_Init", name);
@@ -314,3 +356,68 @@ int mss_mpi_get_region(const char *name, mss_mpi_region *region)
     sized_fill(region, &figures, sizeof figures);
     return 0;
 }
+
+static void await(struct mpi_awaited awaited)
+{
+    struct caller *self = this_caller();
+
+    if (self->depth == 1 && self->name)
+        mpi_opening_await(self->opening, self->awaited = awaited);
+}
+
+static struct mpi_lease *enter_poll(const char *call, bool was_untimed)
+{
+    struct caller *self = this_caller();
+    struct mpi_poll *poll = NULL;
+
+    if (self->depth++ || self->is_observer || !lock(self))
+        return NULL;
+    if (!rank.has_ended) {
+        open_call(self, call, !was_untimed);
+        struct total *total = self->total;
+        if (!total->poll && (total->poll = malloc(sizeof *poll)))
+            *total->poll = (struct mpi_poll){.call = call, .total = &total->counter};
+        if ((poll = total->poll))
+            mpi_polls_renew(&rank.polls, poll, &rank.regions, self->start_ns);
+    }
+    unlock(self);
+    return poll ? &poll->lease : NULL;
+}
+
+static void find_nothing(void)
+{
+    struct caller *self = this_caller();
+
+    self->found_nothing |= self->depth == 1;
+}
+
+static void sample_poll(struct mpi_lease *lease, int64_t ns)
+{
+    if (!lock(&caller))
+        return;
+    mpi_poll_sample((struct mpi_poll *)lease, ns);
+    unlock(&caller);
+}
+
+static void add_cost(int64_t ns)
+{
+    if (!lock(&caller))
+        return;
+    shared_counter_add(&rank.cost, 0, ns, 0);
+    unlock(&caller);
+}
+
+static void set_finalizing(bool is_finalizing)
+{
+    static struct mpi_openings openings;
+    static struct mpi_opening *opening;
+
+    if (!lock(&caller))
+        return;
+    mpi_opening_return(&openings, opening);
+    opening = is_finalizing ? mpi_opening_take(&openings, "MPI_Finalize", clock_now_ns()) : NULL;
+    unlock(&caller);
+}
+
+const struct mpi_hooks mss_private_mpi_hooks_1 = {await,       enter_poll, find_nothing,
+                                                  sample_poll, add_cost,   set_finalizing};

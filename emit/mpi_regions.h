@@ -45,15 +45,25 @@ static inline int64_t mpi_regions_time_in_mpi(const struct mpi_regions *regions,
     return regions->mpi_ns + (regions->threads_in_mpi ? now_ns - regions->entered_ns : 0);
 }
 
-static inline void mpi_regions_enter(struct mpi_regions *regions, int64_t now_ns)
+/* For calls that are over. */
+static inline void mpi_regions_add(struct mpi_regions *regions, int64_t calls, int64_t ns)
+{
+    regions->calls += calls;
+    regions->mpi_ns += ns;
+    for (struct mpi_region *region = regions->open; region; region = region->next_open)
+        shared_counter_add(&region->in_mpi, calls, ns, 0);
+}
+
+/* `calls` is 1, or 0 if this one is counted elsewhere. */
+static inline void mpi_regions_enter(struct mpi_regions *regions, int64_t calls, int64_t now_ns)
 {
     bool is_first = regions->threads_in_mpi++ == 0;
 
-    regions->calls++;
+    regions->calls += calls;
     if (is_first)
         regions->entered_ns = now_ns;
     for (struct mpi_region *region = regions->open; region; region = region->next_open) {
-        shared_counter_add(&region->in_mpi, 1, 0, 0);
+        shared_counter_add(&region->in_mpi, calls, 0, 0);
         if (is_first)
             shared_counter_start(&region->in_mpi, now_ns);
     }

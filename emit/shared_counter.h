@@ -54,3 +54,25 @@ static inline void shared_counter_stop(struct shared_counter *counter, int64_t n
     for (unsigned i = 0; i < counter->row_count; i++)
         table_raise(&counter->rows[i]->ns, now_ns + TABLE_RUNNING);
 }
+
+/* These three are for a row that holds a state rather than a total. */
+static inline void shared_counter_set(struct shared_counter *counter, int64_t count, int64_t bytes)
+{
+    for (unsigned i = 0; i < counter->row_count; i++) {
+        atomic_store_explicit(&counter->rows[i]->count, count, memory_order_release);
+        atomic_store_explicit(&counter->rows[i]->bytes, bytes, memory_order_release);
+    }
+}
+
+/* Its time runs from 0. */
+static inline void shared_counter_restart(struct shared_counter *counter, int64_t now_ns)
+{
+    for (unsigned i = 0; i < counter->row_count; i++)
+        atomic_store_explicit(&counter->rows[i]->ns, -now_ns - TABLE_RUNNING, memory_order_release);
+}
+
+static inline void shared_counter_clear_time(struct shared_counter *counter)
+{
+    for (unsigned i = 0; i < counter->row_count; i++)
+        atomic_store_explicit(&counter->rows[i]->ns, 0, memory_order_release);
+}

@@ -2,6 +2,8 @@
  *
  *     CALL(name, before, after, parameters...)  a call of MPI 3.1
  *     CALL4(name, before, after, parameters...) one that came with MPI 4.0
+ *     POLL(name, before, after, count, requests, statuses, is_empty, ...)
+ *                                               one of 3.1 that may go untimed; see wrappers.c
  *     COUNTED(name, before, after, ...)         one of 3.1 that has a twin for large counts, NAME_c
  *     COUNTED4(name, before, after, ...)        one of 4.0 that has
  *
@@ -27,35 +29,42 @@
 #define OUT_BYTES bytes_of(out_count, out_type)
 #define IN_BYTES bytes_of(in_count, in_type)
 #define KEEP_STATUS status = keep_status(call, status)
+#define TO peers_of(call, comm, MPI_PROC_NULL, 0, dest, tag)
+#define FROM peers_of(call, comm, source, source_tag, MPI_PROC_NULL, 0)
+#define FROM_AND_TO peers_of(call, comm, source, source_tag, dest, tag)
+#define FROM_ANY ((struct mpi_awaited){.source = AWAITS_MANY, .tag = AWAITS_MANY})
 
 /* ---- Point to point ---- */
 
 #define SENDS(blocking, immediate) \
-    COUNTED(blocking, , note_send(call, comm, dest, OUT_BYTES), OUT, DEST, COMM) \
-    COUNTED(immediate, , note_send(call, comm, dest, OUT_BYTES); follow(call, *request), OUT, DEST, COMM, REQUEST) \
-    COUNTED(blocking##_init, , plan_send(call, comm, dest, OUT_BYTES, *request), OUT, DEST, COMM, REQUEST)
+    COUNTED(blocking, hooks.await(TO), note_send(call, comm, dest, OUT_BYTES), OUT, DEST, COMM) \
+    COUNTED(immediate, , int64_t bytes = OUT_BYTES; note_send(call, comm, dest, bytes); follow_message(call, *request, bytes, TO), OUT, DEST, COMM, REQUEST) \
+    COUNTED(blocking##_init, , plan_send(call, comm, dest, tag, OUT_BYTES, *request), OUT, DEST, COMM, REQUEST)
 
 SENDS(Send, Isend)
 SENDS(Bsend, Ibsend)
 SENDS(Rsend, Irsend)
 SENDS(Ssend, Issend)
-COUNTED(Recv, KEEP_STATUS, note_comm(call, comm); note_received(NULL, status), IN, SOURCE, COMM, STATUS)
-COUNTED(Irecv, , note_comm(call, comm); follow_receive(call, *request, false), IN, SOURCE, COMM, REQUEST)
-COUNTED(Recv_init, , note_comm(call, comm); follow_receive(call, *request, true), IN, SOURCE, COMM, REQUEST)
+COUNTED(Recv, KEEP_STATUS; hooks.await(FROM), note_comm(call, comm); note_received(NULL, status), IN, SOURCE, COMM, STATUS)
+COUNTED(Irecv, , note_comm(call, comm); follow_receive(call, *request, IN_BYTES, FROM, false), IN, SOURCE, COMM, REQUEST)
+COUNTED(Recv_init, , note_comm(call, comm); follow_receive(call, *request, IN_BYTES, FROM, true), IN, SOURCE, COMM, REQUEST)
 COUNTED(Mrecv, KEEP_STATUS, note_received(NULL, status), IN, (MPI_Message *, message), STATUS)
-COUNTED(Imrecv, , follow_receive(call, *request, false), IN, (MPI_Message *, message), REQUEST)
-COUNTED(Sendrecv, KEEP_STATUS, note_send(call, comm, dest, OUT_BYTES); note_received(NULL, status), OUT, DEST, IN, SOURCE, COMM, STATUS)
-COUNTED(Sendrecv_replace, KEEP_STATUS, note_send(call, comm, dest, IN_BYTES); note_received(NULL, status), IN, DEST, SOURCE, COMM, STATUS)
+COUNTED(Imrecv, , follow_receive(call, *request, IN_BYTES, FROM_ANY, false), IN, (MPI_Message *, message), REQUEST)
+COUNTED(Sendrecv, KEEP_STATUS; hooks.await(FROM_AND_TO), note_send(call, comm, dest, OUT_BYTES); note_received(NULL, status), OUT, DEST, IN, SOURCE, COMM, STATUS)
+COUNTED(Sendrecv_replace, KEEP_STATUS; hooks.await(FROM_AND_TO), note_send(call, comm, dest, IN_BYTES); note_received(NULL, status), IN, DEST, SOURCE, COMM, STATUS)
 /* Not every MPI sets the status of these two, so only what they send is counted. */
-COUNTED4(Isendrecv, , note_send(call, comm, dest, OUT_BYTES); follow(call, *request), OUT, DEST, IN, SOURCE, COMM, REQUEST)
-COUNTED4(Isendrecv_replace, , note_send(call, comm, dest, IN_BYTES); follow(call, *request), IN, DEST, SOURCE, COMM, REQUEST)
+COUNTED4(Isendrecv, , note_send(call, comm, dest, OUT_BYTES); follow_message(call, *request, ANY_BYTES, FROM_AND_TO), OUT, DEST, IN, SOURCE, COMM, REQUEST)
+COUNTED4(Isendrecv_replace, , note_send(call, comm, dest, IN_BYTES); follow_message(call, *request, IN_BYTES, FROM_AND_TO), IN, DEST, SOURCE, COMM, REQUEST)
 
 /* ---- Probes ---- */
 
-CALL(Probe, , note_comm(call, comm), SOURCE, COMM, STATUS)
-CALL(Iprobe, , note_comm(call, comm), SOURCE, COMM, FLAG, STATUS)
-CALL(Mprobe, , note_comm(call, comm), SOURCE, COMM, (MPI_Message *, message), STATUS)
-CALL(Improbe, , note_comm(call, comm), SOURCE, COMM, FLAG, (MPI_Message *, message), STATUS)
+#define FOUND call->timing.has_found = *flag
+#define LOOK(name, before, after, ...) POLL(name, before, after; FOUND, 0, no_requests, no_statuses, !*flag, __VA_ARGS__)
+
+CALL(Probe, hooks.await(FROM), note_comm(call, comm), SOURCE, COMM, STATUS)
+LOOK(Iprobe, hooks.await(FROM), note_comm(call, comm), SOURCE, COMM, FLAG, STATUS)
+CALL(Mprobe, hooks.await(FROM), note_comm(call, comm), SOURCE, COMM, (MPI_Message *, message), STATUS)
+LOOK(Improbe, hooks.await(FROM), note_comm(call, comm), SOURCE, COMM, FLAG, (MPI_Message *, message), STATUS)
 
 /* ---- Starts, waits and tests ---- */
 
@@ -69,14 +78,14 @@ CALL(Improbe, , note_comm(call, comm), SOURCE, COMM, FLAG, (MPI_Message *, messa
 CALL(Start, , note_starts(call, 1, request), REQUEST)
 CALL(Startall, , note_starts(call, count, requests), REQUESTS)
 CALL(Wait, WATCH_ONE, note_done(call, 1, NULL, status), REQUEST, STATUS)
-CALL(Test, WATCH_ONE, note_done(call, *flag ? 1 : 0, NULL, status), REQUEST, FLAG, STATUS)
+POLL(Test, WATCH_ONE, note_done(call, *flag ? 1 : 0, NULL, status), 1, request, status, !*flag || kept[0] == host.no_request, REQUEST, FLAG, STATUS)
 CALL(Waitall, WATCH_ALL, note_done(call, count, NULL, statuses), REQUESTS, STATUSES)
-CALL(Testall, WATCH_ALL, note_done(call, *flag ? count : 0, NULL, statuses), REQUESTS, FLAG, STATUSES)
+POLL(Testall, WATCH_ALL, note_done(call, *flag ? count : 0, NULL, statuses), count, requests, statuses, !*flag, REQUESTS, FLAG, STATUSES)
 CALL(Waitany, WATCH_ANY, note_done(call, 1, index, status), REQUESTS, (int *, index), STATUS)
-CALL(Testany, WATCH_ANY, note_done(call, *flag ? 1 : 0, index, status), REQUESTS, (int *, index), FLAG, STATUS)
+POLL(Testany, WATCH_ANY, note_done(call, *flag ? 1 : 0, index, status), count, requests, status, !*flag || *index == MPI_UNDEFINED, REQUESTS, (int *, index), FLAG, STATUS)
 CALL(Waitsome, WATCH_ALL, note_done(call, *done_count, indices, statuses), REQUESTS, SOME)
-CALL(Testsome, WATCH_ALL, note_done(call, *done_count, indices, statuses), REQUESTS, SOME)
-CALL(Request_get_status, , , (MPI_Request, request), FLAG, STATUS)
+POLL(Testsome, WATCH_ALL, note_done(call, *done_count, indices, statuses), count, requests, statuses, *done_count <= 0, REQUESTS, SOME)
+LOOK(Request_get_status, await_request(request), , (MPI_Request, request), FLAG, STATUS)
 CALL(Request_free, forget_request(request), , REQUEST)
 CALL(Cancel, , , REQUEST)
 CALL4(Pready, , , (int, partition), (MPI_Request, request))
@@ -86,7 +95,7 @@ CALL4(Parrived, , , (MPI_Request, request), (int, partition), FLAG)
 
 #define COLLECTIVE_AS(ROW, ROW4, blocking, immediate, bytes, ...) \
     ROW(blocking, , note_collective(call, comm); note_share(bytes), __VA_ARGS__) \
-    ROW(immediate, , note_collective(call, comm); note_share(bytes); follow(call, *request), __VA_ARGS__, REQUEST) \
+    ROW(immediate, , note_collective(call, comm); int64_t share = bytes; note_share(share); follow(call, *request, share == NO_BYTES ? 0 : ANY_BYTES), __VA_ARGS__, REQUEST) \
     ROW4(blocking##_init, , note_collective(call, comm); plan_share(call, bytes, *request), __VA_ARGS__, INFO, REQUEST)
 #define COLLECTIVE(...) COLLECTIVE_AS(COUNTED, COUNTED4, __VA_ARGS__)
 #define OUT_V (const void *, out), (const COUNT *, out_counts), (const DISPLACEMENT *, out_at), (MPI_Datatype, out_type)
@@ -137,8 +146,8 @@ COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, SUM(out_counts, NEIGHBOURS, 
 
 CALL(Comm_dup, , COPIED, COMM, NEW_COMM)
 CALL(Comm_dup_with_info, , COPIED, COMM, INFO, NEW_COMM)
-CALL(Comm_idup, , COPIED; follow(call, *request), COMM, NEW_COMM, REQUEST)
-CALL4(Comm_idup_with_info, , COPIED; follow(call, *request), COMM, INFO, NEW_COMM, REQUEST)
+CALL(Comm_idup, , COPIED; follow(call, *request, ANY_BYTES), COMM, NEW_COMM, REQUEST)
+CALL4(Comm_idup_with_info, , COPIED; follow(call, *request, ANY_BYTES), COMM, INFO, NEW_COMM, REQUEST)
 CALL(Comm_create, , DERIVED, COMM, (MPI_Group, group), NEW_COMM)
 CALL(Comm_split, , DERIVED, COMM, (int, colour), (int, key), NEW_COMM)
 CALL(Comm_split_type, , DERIVED, COMM, (int, kind), (int, key), INFO, NEW_COMM)
@@ -172,7 +181,7 @@ CALL(Comm_disconnect, RELEASE(GROUP_OF_COMM, comm), , (MPI_Comm *, comm))
 #define UPDATED(given, got) if (!is_no_op(op)) PUT(given); GOT(got)
 #define ACCESS(plain, requested, after, ...) \
     COUNTED(plain, , after, __VA_ARGS__) \
-    COUNTED(requested, , after; follow(call, *request), __VA_ARGS__, REQUEST)
+    COUNTED(requested, , after; follow(call, *request, ANY_BYTES), __VA_ARGS__, REQUEST)
 #define SYNC(name, ...) CALL(name, , note_window(call, win), __VA_ARGS__)
 
 COUNTED(Win_create, , NEW_WIN, (void *, base), (MPI_Aint, size), (DISPLACEMENT, unit), INFO, COMM, (MPI_Win *, made))
@@ -208,7 +217,7 @@ SYNC(Win_sync, WIN)
 #define ALONE note_file(call, file)
 #define TOGETHER note_file(call, file); count_collective(call)
 #define FILE_NOW(name, who, ...) COUNTED(File_##name, KEEP_STATUS, who; note_received(NULL, status), FILE_, __VA_ARGS__, STATUS)
-#define FILE_LATER(name, who, bytes, ...) COUNTED(File_##name, , who; note_bytes(bytes); follow(call, *request), FILE_, __VA_ARGS__, REQUEST)
+#define FILE_LATER(name, who, bytes, ...) COUNTED(File_##name, , who; note_bytes(bytes); follow(call, *request, ANY_BYTES), FILE_, __VA_ARGS__, REQUEST)
 #define FILE_SPLIT(name, BUFFER, bytes, ...) \
     COUNTED(File_##name##_begin, , TOGETHER; note_bytes(bytes), FILE_, __VA_ARGS__) \
     CALL(File_##name##_end, , TOGETHER, FILE_, (BUFFER, buffer), STATUS)

@@ -202,10 +202,15 @@ struct group *group_find(enum group_kind kind, uint64_t key)
     return group;
 }
 
+struct group *group_find_comm(MPI_Comm comm)
+{
+    return comm == host.world ? world : group_find(GROUP_OF_COMM, KEY_OF(comm));
+}
+
 struct group *group_of_comm(MPI_Comm comm)
 {
     static pthread_mutex_t adopting = PTHREAD_MUTEX_INITIALIZER;
-    struct group *group = comm == host.world ? world : group_find(GROUP_OF_COMM, KEY_OF(comm));
+    struct group *group = group_find_comm(comm);
 
     if (group)
         return group;

@@ -26,6 +26,8 @@ struct group {
 bool groups_open(void);
 /* These return NULL if memory ran out, or if it was made where we could not see. */
 struct group *group_of_comm(MPI_Comm comm);
+/* Asks MPI nothing, so it is safe before MPI has checked the handle. */
+struct group *group_find_comm(MPI_Comm comm);
 struct group *group_find(enum group_kind kind, uint64_t key);
 
 /* `sequence` is that of the parent's collective that made it. */

@@ -40,6 +40,7 @@ const char *host_load(void *handle, const char *version)
     host.no_comm = MPI_COMM_NULL;
     host.byte = MPI_BYTE;
     host.no_op = MPI_NO_OP;
+    host.no_request = MPI_REQUEST_NULL;
     snprintf(host.version, sizeof host.version, "%s", version);
     return lacking;
 }

@@ -25,6 +25,7 @@ extern struct host {
     MPI_Comm world, no_comm;
     MPI_Datatype byte;
     MPI_Op no_op;
+    MPI_Request no_request;
     char version[128];
     _Atomic bool is_measured; /* between MPI_Init and MPI_Finalize, if a sampler listens */
     bool has_threads;         /* MPI_THREAD_MULTIPLE */

@@ -4,8 +4,10 @@
 #include <mssample.h>
 
 #include "groups.h"
+#include "timing.h"
 
 #define NO_BYTES INT64_C(-1)
+#define ANY_BYTES INT64_MAX
 
 enum { NO_SEQUENCE = -1, FEW_REQUESTS = 8 };
 
@@ -13,12 +15,13 @@ enum { NO_SEQUENCE = -1, FEW_REQUESTS = 8 };
 struct watched {
     uint64_t key, serial; /* the serial is 0 if it is not followed */
     const char *receiver; /* the call that its bytes belong to, if it is a receive */
-    bool is_persistent;
+    bool is_active;
 };
 
 /* One call in progress. Only what comes before the room at its end is set at first. */
 struct call {
     const char *name;
+    struct timing timing;
     struct group *group;
     struct group *released; /* to be freed with the call */
     const char *group_name;
@@ -26,6 +29,7 @@ struct call {
     struct watched *watched;
     int watched_count;
     void *allocated;
+    struct stamps stamps;
     struct group_name name_room;
     struct watched watched_room[FEW_REQUESTS];
     MPI_Status status_room[FEW_REQUESTS];
@@ -40,6 +44,9 @@ void note_file(struct call *call, MPI_File file);
 void count_collective(struct call *call);
 void note_collective(struct call *call, MPI_Comm comm);
 
+/* Whom a call of `comm` is about. MPI_PROC_NULL is nobody. */
+struct mpi_awaited peers_of(struct call *call, MPI_Comm comm, int source, int source_tag, int dest,
+                            int tag);
 void note_send(struct call *call, MPI_Comm comm, int dest, int64_t bytes);
 void note_access(struct call *call, MPI_Win win, int kind, int target, int64_t bytes);
 void note_share(int64_t bytes);
@@ -84,6 +91,12 @@ static inline bool is_in_place(const void *buffer)
     return buffer == MPI_IN_PLACE; /* NOLINT(performance-no-int-to-ptr): MPI's own constant */
 }
 
+static inline bool are_ignored(const MPI_Status *statuses)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr,misc-redundant-expression): MPI's own constants */
+    return statuses == MPI_STATUS_IGNORE || statuses == MPI_STATUSES_IGNORE;
+}
+
 static inline bool is_no_op(MPI_Op op)
 {
     return op == host.no_op;
@@ -91,12 +104,16 @@ static inline bool is_no_op(MPI_Op op)
 
 /* ---- requests.c ---- */
 
-/* So that the wait for it is in the same group. */
-void follow(struct call *call, MPI_Request request);
+/* So that the wait for it is in the same group. `bytes` is the most that it moves, or ANY_BYTES. */
+void follow(struct call *call, MPI_Request request, int64_t bytes);
+void follow_message(struct call *call, MPI_Request request, int64_t bytes,
+                    struct mpi_awaited peers);
 /* Its bytes are counted when it completes. */
-void follow_receive(struct call *call, MPI_Request request, bool is_persistent);
+void follow_receive(struct call *call, MPI_Request request, int64_t room, struct mpi_awaited peers,
+                    bool is_persistent);
 /* These two are persistent, so their bytes are counted at each start. */
-void plan_send(struct call *call, MPI_Comm comm, int dest, int64_t bytes, MPI_Request request);
+void plan_send(struct call *call, MPI_Comm comm, int dest, int tag, int64_t bytes,
+               MPI_Request request);
 void plan_share(struct call *call, int64_t bytes, MPI_Request request);
 void note_starts(struct call *call, int count, const MPI_Request *requests);
 void forget_request(const MPI_Request *request);
@@ -105,5 +122,6 @@ void forget_request(const MPI_Request *request);
  * none. */
 MPI_Status *watch(struct call *call, int count, const MPI_Request *requests, MPI_Status *statuses,
                   int status_count);
+void await_request(MPI_Request handle);
 /* The first `count` requests have completed, or those at `indices` if that is given. */
 void note_done(struct call *call, int count, const int *indices, const MPI_Status *statuses);

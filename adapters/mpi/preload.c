@@ -18,6 +18,8 @@ _Static_assert(sizeof(intptr_t) == 8, "an MPI_Offset must fit in a word");
 #define CALL4(...)
 #define COUNTED4(...)
 #define COUNTED CALL
+#define POLL(name, before, after, count, requests, statuses, is_empty, ...) \
+    CALL(name, , , __VA_ARGS__)
 #define STARTS                                                                       \
     CALL(Init, , , (int *, argc), (char ***, argv))                                  \
     CALL(Init_thread, , , (int *, argc), (char ***, argv), (int, ask), (int *, got)) \

@@ -4,69 +4,109 @@
 
 #include "notes.h"
 
-struct request {
-    struct entry entry;
-    struct watched state;
-    const char *maker;
+/* A poll that moves more may take long, so none goes untimed while such a request is active. */
+enum { SMALL_BYTES_MAX = 64 << 10 };
+
+struct plan {
+    const char *receiver;
+    bool is_persistent, is_large;
+    struct mpi_awaited awaited;
     int kind, peer; /* these three are what each start moves */
     int64_t bytes;
+};
+
+struct request {
+    struct entry entry;
+    uint64_t serial;
+    bool is_active;
+    const char *maker;
+    struct plan plan;
     struct group_name group;
 };
+
+/* For a request that is no message, or that we did not see made. */
+static const struct mpi_awaited unknown_peers = {.tag = AWAITS_MANY};
 
 static struct handles requests_by_handle;
 static struct entry *spares;
 static uint64_t serials;
 
+static void set_active(struct request *request, bool is_active)
+{
+    if (request->plan.is_large)
+        timing_hold(is_active - request->is_active);
+    request->is_active = is_active;
+}
+
 static void recycle(struct request *request)
 {
     if (request) {
+        set_active(request, false);
         request->entry.next = spares;
         spares = &request->entry;
     }
 }
 
-static void keep(const struct call *call, MPI_Request handle, struct watched state, int kind,
-                 int peer, int64_t bytes)
+static inline void keep(const struct call *call, MPI_Request handle, struct plan plan)
 {
     host_lock();
     struct request *request = spares ? (struct request *)spares : malloc(sizeof *request);
     spares = spares ? spares->next : NULL;
     if (request) {
-        request->state = state;
-        request->state.key = KEY_OF(handle);
-        request->state.serial = ++serials;
+        request->serial = ++serials;
+        request->is_active = false;
         request->maker = call->name;
-        request->kind = kind;
-        request->peer = peer;
-        request->bytes = bytes;
+        request->plan = plan;
         request->group = call->group ? call->group->name : (struct group_name){""};
+        set_active(request, !plan.is_persistent);
         recycle(handles_put(&requests_by_handle, KEY_OF(handle), &request->entry));
     }
     host_unlock();
 }
 
-void follow(struct call *call, MPI_Request request)
+void follow_message(struct call *call, MPI_Request request, int64_t bytes, struct mpi_awaited peers)
 {
-    keep(call, request, (struct watched){0}, MSS_MPI_OTHER, -1, NO_BYTES);
+    keep(call, request, (struct plan){.is_large = bytes > SMALL_BYTES_MAX, .awaited = peers});
 }
 
-void follow_receive(struct call *call, MPI_Request request, bool is_persistent)
+void follow(struct call *call, MPI_Request request, int64_t bytes)
 {
-    keep(call, request, (struct watched){.receiver = call->name, .is_persistent = is_persistent},
-         MSS_MPI_OTHER, -1, NO_BYTES);
+    follow_message(call, request, bytes, unknown_peers);
 }
 
-void plan_send(struct call *call, MPI_Comm comm, int dest, int64_t bytes, MPI_Request request)
+void follow_receive(struct call *call, MPI_Request request, int64_t room, struct mpi_awaited peers,
+                    bool is_persistent)
+{
+    keep(call, request,
+         (struct plan){.receiver = call->name,
+                       .is_persistent = is_persistent,
+                       .is_large = room > SMALL_BYTES_MAX,
+                       .awaited = peers,
+                       .bytes = NO_BYTES});
+}
+
+void plan_send(struct call *call, MPI_Comm comm, int dest, int tag, int64_t bytes,
+               MPI_Request request)
 {
     note_comm(call, comm);
-    keep(call, request, (struct watched){.is_persistent = true}, MSS_MPI_SENT,
-         call->group ? group_world_rank(call->group, dest) : -1,
-         dest == MPI_PROC_NULL ? NO_BYTES : bytes);
+    keep(call, request,
+         (struct plan){.is_persistent = true,
+                       .is_large = bytes > SMALL_BYTES_MAX,
+                       .awaited = peers_of(call, comm, MPI_PROC_NULL, 0, dest, tag),
+                       .kind = MSS_MPI_SENT,
+                       .peer = call->group ? group_world_rank(call->group, dest) : -1,
+                       .bytes = dest == MPI_PROC_NULL ? NO_BYTES : bytes});
 }
 
 void plan_share(struct call *call, int64_t bytes, MPI_Request request)
 {
-    keep(call, request, (struct watched){.is_persistent = true}, MSS_MPI_COLLECTIVE, -1, bytes);
+    keep(call, request,
+         (struct plan){.is_persistent = true,
+                       .is_large = bytes != NO_BYTES,
+                       .awaited = unknown_peers,
+                       .kind = MSS_MPI_COLLECTIVE,
+                       .peer = -1,
+                       .bytes = bytes});
 }
 
 /* A call on several requests is in the group of the first. */
@@ -82,11 +122,13 @@ void note_starts(struct call *call, int count, const MPI_Request *requests)
 {
     host_lock();
     for (int i = 0; i < count; i++) {
-        const struct request *request = handles_get(&requests_by_handle, KEY_OF(requests[i]));
-        if (!request || !request->state.is_persistent)
+        struct request *request = handles_get(&requests_by_handle, KEY_OF(requests[i]));
+        if (!request || !request->plan.is_persistent)
             continue;
+        set_active(request, true);
         join_group_of(call, request);
-        mss_mpi_add_bytes(request->maker, request->kind, request->peer, request->bytes);
+        mss_mpi_add_bytes(request->maker, request->plan.kind, request->plan.peer,
+                          request->plan.bytes);
     }
     host_unlock();
 }
@@ -98,16 +140,47 @@ void forget_request(const MPI_Request *request)
     host_unlock();
 }
 
-static bool are_ignored(const MPI_Status *statuses)
+/* The peers of the requests that a call has not seen complete. */
+struct pending {
+    struct mpi_awaited peers;
+    bool has_unknown;
+};
+
+static void add_pending(struct pending *pending, const struct request *request, MPI_Request handle)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr,misc-redundant-expression): MPI's own constants */
-    return statuses == MPI_STATUS_IGNORE || statuses == MPI_STATUSES_IGNORE;
+    if (request ? !request->is_active : handle == host.no_request)
+        return;
+    struct mpi_awaited peers = request ? request->plan.awaited : unknown_peers;
+
+    pending->has_unknown |= !peers.source && !peers.dest && peers.tag;
+    pending->peers = mpi_awaited_join(pending->peers, peers);
+}
+
+/* Beside a request with unknown peers, no rank is the one that is waited for. */
+static void await_pending(struct pending pending)
+{
+    if (pending.has_unknown) {
+        pending.peers.source = pending.peers.source ? AWAITS_MANY : AWAITS_NONE;
+        pending.peers.dest = pending.peers.dest ? AWAITS_MANY : AWAITS_NONE;
+    }
+    hooks.await(pending.peers);
+}
+
+void await_request(MPI_Request handle)
+{
+    struct pending pending = {0};
+
+    host_lock();
+    add_pending(&pending, handles_get(&requests_by_handle, KEY_OF(handle)), handle);
+    host_unlock();
+    await_pending(pending);
 }
 
 MPI_Status *watch(struct call *call, int count, const MPI_Request *requests, MPI_Status *statuses,
                   int status_count)
 {
     MPI_Status *own_statuses = call->status_room;
+    struct pending pending = {0};
     bool has_receive = false;
 
     if (count <= 0 || !requests)
@@ -124,24 +197,31 @@ MPI_Status *watch(struct call *call, int count, const MPI_Request *requests, MPI
     host_lock();
     for (int i = 0; i < count; i++) {
         const struct request *request = handles_get(&requests_by_handle, KEY_OF(requests[i]));
-        call->watched[i] = request ? request->state : (struct watched){0};
+        call->watched[i] = request ? (struct watched){request->entry.key, request->serial,
+                                                      request->plan.receiver, request->is_active}
+                                   : (struct watched){.is_active = requests[i] != host.no_request};
+        add_pending(&pending, request, requests[i]);
         has_receive |= call->watched[i].receiver != NULL;
         if (request)
             join_group_of(call, request);
     }
     host_unlock();
+    await_pending(pending);
     if (!has_receive || !are_ignored(statuses))
         return statuses;
     return memset(own_statuses, 0, (size_t)status_count * sizeof(MPI_Status));
 }
 
 /* By now, another thread may have been given the same handle. */
-static void forget_completed(const struct watched *watched)
+static void complete(const struct watched *watched)
 {
     host_lock();
-    const struct request *request = handles_get(&requests_by_handle, watched->key);
-    if (request && request->state.serial == watched->serial)
-        recycle(handles_take(&requests_by_handle, watched->key));
+    struct request *request = handles_get(&requests_by_handle, watched->key);
+    if (request && request->serial == watched->serial) {
+        set_active(request, false);
+        if (!request->plan.is_persistent)
+            recycle(handles_take(&requests_by_handle, watched->key));
+    }
     host_unlock();
 }
 
@@ -150,14 +230,16 @@ void note_done(struct call *call, int count, const int *indices, const MPI_Statu
     for (int i = 0; i < count; i++) {
         int at = indices ? indices[i] : i;
         int was_cancelled = 0;
-        if (at < 0 || at >= call->watched_count || !call->watched[at].serial)
+        if (at < 0 || at >= call->watched_count)
             continue;
         const struct watched *watched = &call->watched[at];
+        call->timing.has_found |= watched->is_active;
+        if (!watched->serial)
+            continue;
         if (watched->receiver)
             host.Test_cancelled(&statuses[i], &was_cancelled);
         if (watched->receiver && !was_cancelled)
             note_received(watched->receiver, &statuses[i]);
-        if (!watched->is_persistent)
-            forget_completed(watched);
+        complete(watched);
     }
 }

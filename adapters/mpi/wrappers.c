@@ -6,54 +6,109 @@
 #include "notes.h"
 #include "parameters.h"
 
-static inline void begin(struct call *call, const char *name)
+enum { UNTIMED_REQUESTS_MAX = 64 };
+
+static inline void begin(struct call *call, const char *name, struct poll *poll, bool was_untimed)
 {
-    memset(call, 0, offsetof(struct call, name_room));
+    memset(call, 0, offsetof(struct call, stamps));
     call->name = name;
     call->sequence = NO_SEQUENCE;
-    mss_mpi_enter(name);
+    timing_begin(&call->timing, &call->stamps, name, poll, was_untimed);
 }
 
 static inline void end(struct call *call)
 {
-    mss_mpi_leave(call->group_name, call->sequence);
+    timing_end(&call->timing, call->group_name, call->sequence);
     if (call->released)
         group_free(call->released);
     if (call->allocated)
         free(call->allocated);
 }
 
-/* A twin is counted under the plain name. */
+/* A twin is counted under the plain name. The calls of 4.0 are wrapped whatever mpi.h says: Open
+ * MPI 5 has them under version 3.1, and has the library version of 4, which lacks them. */
 #define CALL(name, ...) ROW(name, name, false, __VA_ARGS__)
-#define COUNTED(name, ...) CALL(name, __VA_ARGS__) TWIN(name, __VA_ARGS__)
-#if MPI_VERSION >= 4
 #define CALL4(name, ...) ROW(name, name, true, __VA_ARGS__)
+#define COUNTED(name, ...) CALL(name, __VA_ARGS__) TWIN(name, __VA_ARGS__)
+#define COUNTED4(name, ...) CALL4(name, __VA_ARGS__) TWIN(name, __VA_ARGS__)
+#if MPI_VERSION >= 4
 #define TWIN(name, ...) LARGE_ROW(name##_c, name, true, __VA_ARGS__)
 #else
-#define CALL4(...)
 #define TWIN(...)
 #endif
-#define COUNTED4(name, ...) CALL4(name, __VA_ARGS__) TWIN(name, __VA_ARGS__)
 
-/* The first declaration makes the compiler hold each row against mpi.h. The cleanup also runs if
- * an error handler throws. */
+/* Declaring the call makes the compiler hold its row against mpi.h, where that has it. */
 #define AS_PARAMETER(type, name) type name
-#define WRAPPER(symbol, name, is_new, before, after, ...)           \
-    static __typeof__(PMPI_##symbol) wrap_##symbol, *real_##symbol; \
-    static int wrap_##symbol(EACH(AS_PARAMETER, __VA_ARGS__))       \
-    {                                                               \
-        if (!host.is_measured)                                      \
-            return real_##symbol(EACH(AS_ARGUMENT, __VA_ARGS__));   \
-        struct call this_call __attribute__((cleanup(end)));        \
-        struct call *call = &this_call;                             \
-        begin(call, name_of_##name);                                \
-        before;                                                     \
-        int result = real_##symbol(EACH(AS_ARGUMENT, __VA_ARGS__)); \
-        if (result == MPI_SUCCESS) {                                \
-            after;                                                  \
-        }                                                           \
-        return result;                                              \
+#define AS_SPARE_PARAMETER(type, name) type name __attribute__((unused))
+#define DECLARE(symbol, ...)                            \
+    int PMPI_##symbol(EACH(AS_PARAMETER, __VA_ARGS__)); \
+    static __typeof__(PMPI_##symbol) *real_##symbol;
+
+/* The cleanup also runs if an error handler throws. */
+#define MEASURE(name, poll, was_untimed, before, run, after) \
+    struct call this_call __attribute__((cleanup(end)));     \
+    struct call *call = &this_call;                          \
+    begin(call, name_of_##name, poll, was_untimed);          \
+    before;                                                  \
+    timing_stamp(&call->timing, BEFORE_MPI);                 \
+    int result = run;                                        \
+    timing_stamp(&call->timing, AFTER_MPI);                  \
+    if (result == MPI_SUCCESS) {                             \
+        after;                                               \
+    }                                                        \
+    return result;
+
+#define TIMED(function, symbol, name, poll, before, after, ...)                                  \
+    __attribute__((noinline)) static int function(EACH(AS_PARAMETER, __VA_ARGS__))               \
+    {                                                                                            \
+        if (!host.is_measured)                                                                   \
+            return real_##symbol(EACH(AS_ARGUMENT, __VA_ARGS__));                                \
+        MEASURE(name, poll, false, before, real_##symbol(EACH(AS_ARGUMENT, __VA_ARGS__)), after) \
     }
+
+#define WRAPPER(symbol, name, is_new, before, after, ...) \
+    DECLARE(symbol, __VA_ARGS__)                          \
+    TIMED(wrap_##symbol, symbol, name, NULL, before, after, __VA_ARGS__)
+
+/* An untimed poll only keeps its handles, which MPI may clear, and makes sure of statuses. Unless
+ * it is empty, it is then noted as a timed one would have been. */
+#define POLL(name, before, after, count, requests, statuses, is_empty, ...)                        \
+    static const char name_of_##name[] = "MPI_" #name;                                             \
+    static struct poll poll_##name = {&no_lease};                                                  \
+    DECLARE(name, __VA_ARGS__)                                                                     \
+    TIMED(timed_##name, name, name, &poll_##name, before, after, __VA_ARGS__)                      \
+    __attribute__((noinline)) static int late_##name(EACH(AS_SPARE_PARAMETER, __VA_ARGS__),        \
+                                                     int ended)                                    \
+    {                                                                                              \
+        MEASURE(name, &poll_##name, true, before, ended, after)                                    \
+    }                                                                                              \
+    static int wrap_##name(EACH(AS_PARAMETER, __VA_ARGS__))                                        \
+    {                                                                                              \
+        MPI_Request kept[UNTIMED_REQUESTS_MAX], *no_requests __attribute__((unused)) = kept;       \
+        MPI_Status room[UNTIMED_REQUESTS_MAX], *no_statuses __attribute__((unused)) = NULL;        \
+        int result;                                                                                \
+        if ((unsigned)(count) > UNTIMED_REQUESTS_MAX || !(requests) || !timing_skip(&poll_##name)) \
+            return timed_##name(EACH(AS_ARGUMENT, __VA_ARGS__));                                   \
+        keep_handles(kept, requests, count);                                                       \
+        (statuses) = are_ignored(statuses) ? room : (statuses);                                    \
+        {                                                                                          \
+            char untimed __attribute__((cleanup(timing_end_skip), unused));                        \
+            result = real_##name(EACH(AS_ARGUMENT, __VA_ARGS__));                                  \
+        }                                                                                          \
+        if (__builtin_expect(result == MPI_SUCCESS && (is_empty), 1))                              \
+            return result;                                                                         \
+        (requests) = kept;                                                                         \
+        return late_##name(EACH(AS_ARGUMENT, __VA_ARGS__), result);                                \
+    }
+
+/* For the usual single handle, a call of memcpy would cost as much as all the rest. */
+static inline void keep_handles(MPI_Request *kept, const MPI_Request *requests, int count)
+{
+    if (count == 1)
+        kept[0] = requests[0];
+    else
+        memcpy(kept, requests, (size_t)count * sizeof(MPI_Request));
+}
 
 #define ROW(symbol, name, ...)                         \
     static const char name_of_##name[] = "MPI_" #name; \
@@ -64,9 +119,11 @@ static inline void end(struct call *call)
 #include "calls.h"
 #undef ROW
 #undef LARGE_ROW
+#undef POLL
 #undef COUNT
 #undef DISPLACEMENT
 
+#define POLL(name, ...) CALL(name, )
 #define ROW(...)
 #define LARGE_ROW WRAPPER
 #define COUNT MPI_Count
@@ -108,6 +165,39 @@ static any_function find_new_wrapper(const char *name)
     return found && found->is_new && (name[0] == 'P' || !found->is_taken) ? found->wrapper : NULL;
 }
 
+static int complete_nothing(MPI_Request *request, int *flag, MPI_Status *status)
+{
+    (void)request;
+    (void)status;
+    *flag = 0;
+    return MPI_SUCCESS;
+}
+
+/* What an untimed poll costs is too little to time one by one, so it is tried once, without MPI. */
+static void price_untimed_polls(void)
+{
+    enum { ROUNDS = 5, POLLS = 500 };
+    __typeof__(real_Test) real = real_Test;
+    volatile __typeof__(real_Test) test = wrap_Test; /* or it would be inlined */
+    struct mpi_lease lease = {.limit = (int64_t)ROUNDS * POLLS};
+    MPI_Request request = host.no_request;
+    int64_t least_ns = INT64_MAX;
+    MPI_Status status;
+    int flag;
+
+    real_Test = complete_nothing;
+    poll_Test.lease = &lease;
+    for (int round = 0; round < ROUNDS; round++) {
+        int64_t start_ns = clock_now_ns();
+        for (int i = 0; i < POLLS; i++)
+            test(&request, &flag, &status);
+        least_ns = min64(least_ns, clock_now_ns() - start_ns);
+    }
+    poll_Test.lease = &no_lease;
+    real_Test = real;
+    timing_set_untimed_cost((double)least_ns / POLLS);
+}
+
 static int start_measuring(int result)
 {
     int rank, size, level;
@@ -120,6 +210,8 @@ static int start_measuring(int result)
     host.has_threads = level == MPI_THREAD_MULTIPLE;
     redirect_imports(find_new_wrapper);
     host.is_measured = groups_open() && mss_mpi_init(host.version, rank, size) == 0;
+    if (host.is_measured && timing_open())
+        price_untimed_polls();
     return result;
 }
 
@@ -136,8 +228,12 @@ static int wrap_Init_thread(int *argc, char ***argv, int required, int *provided
 static int wrap_Finalize(void)
 {
     host.is_measured = false;
+    timing_hold(1);
     mss_mpi_finalize();
-    return host.Finalize();
+    hooks.set_finalizing(true);
+    int result = host.Finalize();
+    hooks.set_finalizing(false);
+    return result;
 }
 
 const char *mssample_mpi_attach(void *handle, const char *version)
@@ -149,6 +245,7 @@ const char *mssample_mpi_attach(void *handle, const char *version)
         at->is_found = real != NULL;
         at->is_taken = first && first != dlsym(handle, at->symbol + 1);
     }
+    timing_find_hooks();
     return host_load(handle, version);
 }
 

@@ -1,7 +1,7 @@
 /* The summary's MPI calls. */
 #include "export/summary/sections.h"
 
-enum { NS_DECIMALS = 9, CALL_ROWS = 4 };
+enum { NS_DECIMALS = 9, CALL_ROWS = 4, COST_SHOWN_PERCENT = 1 };
 
 void summary_mpi_json(const struct summary *summary, struct encoder *json)
 {
@@ -15,6 +15,8 @@ void summary_mpi_json(const struct summary *summary, struct encoder *json)
     encode_number(json, "ranks", totals->ranks, 0);
     encode_number(json, "useful_s", totals->elapsed_ns - totals->mpi_ns, NS_DECIMALS);
     encode_number(json, "mpi_s", totals->mpi_ns, NS_DECIMALS);
+    encode_number(json, "sampled_s", totals->sampled_ns, NS_DECIMALS);
+    encode_number(json, "adapter_s", totals->cost_ns, NS_DECIMALS);
     encode_begin(json, "calls", false, 0);
     for (size_t i = 0; i < totals->call_count; i++) {
         const struct mpi_call_total *call = &totals->calls[i];
@@ -23,6 +25,7 @@ void summary_mpi_json(const struct summary *summary, struct encoder *json)
         encode_number(json, "count", call->count, 0);
         encode_number(json, "wall_s", call->ns, NS_DECIMALS);
         encode_number(json, "bytes", call->bytes, 0);
+        encode_number(json, "untimed", call->untimed, 0);
         json->as->end(json, true);
     }
     json->as->end(json, false);
@@ -40,12 +43,26 @@ static void add_calls(const struct mpi_totals *totals, struct buffer *out)
         const struct mpi_call_total *call = &totals->calls[i];
         table_add(&table, "%s", call->name);
         table_add(&table, "%s", text_fixed(call->count, 0).text);
-        table_add(&table, "%s", text_decimal((double)call->ns / NS_PER_S, 2).text);
+        table_add(&table, "%s%s", call->untimed ? "~" : "",
+                  text_decimal((double)call->ns / NS_PER_S, 2).text);
         table_add(&table, "%s", call->bytes ? text_bytes(call->bytes).text : "-");
     }
     table_finish(&table, out);
     if (totals->call_count > CALL_ROWS)
         buffer_printf(out, "(%zu more)\n", totals->call_count - CALL_ROWS);
+}
+
+static void add_cost(const struct mpi_totals *totals, struct buffer *out)
+{
+    double percent = 100 * (double)totals->cost_ns / (double)max64(1, totals->elapsed_ns);
+
+    if (totals->untimed)
+        buffer_printf(out, "~ is an estimate: %s polls came too fast to time each one.\n",
+                      text_fixed(totals->untimed, 0).text);
+    if (percent >= COST_SHOWN_PERCENT)
+        buffer_printf(out, "Measuring the calls took about %s%% of the time (%s s).\n",
+                      text_decimal(percent, 0).text,
+                      text_decimal((double)totals->cost_ns / NS_PER_S, 2).text);
 }
 
 void summary_mpi_text(const struct summary *summary, struct buffer *out)
@@ -58,6 +75,7 @@ void summary_mpi_text(const struct summary *summary, struct buffer *out)
     buffer_add_char(out, '\n');
     if (totals->call_count)
         add_calls(totals, out);
+    add_cost(totals, out);
     if (totals->ranks > 1)
         buffer_printf(out, "%s ranks spent", text_fixed(totals->ranks, 0).text);
     else if (rank != UNKNOWN)

@@ -16,7 +16,7 @@ struct followed {
     int fd, pid; /* `fd` is -1 once `table` is a copy on the heap */
     struct counter_table *table;
     uint32_t capacity, known;
-    bool has_ended;
+    int64_t ended_ns;  /* when it was found to have, or 0 */
     uint32_t places[]; /* of the known rows, among the store's counters */
 };
 
@@ -27,6 +27,11 @@ static bool holds_rows(int fd, uint32_t capacity)
 
     return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) &&
            (size_t)file.st_size >= table_bytes(capacity);
+}
+
+static int64_t find_end(int fd)
+{
+    return flock(fd, LOCK_EX | LOCK_NB) == 0 ? clock_now_ns() : 0;
 }
 
 bool tables_adopt(struct tick *tick, int fd)
@@ -49,7 +54,7 @@ bool tables_adopt(struct tick *tick, int fd)
                                   .pid = (int)max64(0, header.pid),
                                   .table = table,
                                   .capacity = header.capacity,
-                                  .has_ended = flock(fd, LOCK_EX | LOCK_NB) == 0};
+                                  .ended_ns = find_end(fd)};
     list_append(&collector_of(tick)->tables, &followed->link);
     tick->files.held++;
     return true;
@@ -84,8 +89,8 @@ void tables_check_ends(struct tick *tick)
     LIST_EACH (struct followed, followed, &collector_of(tick)->tables, link) {
         if (followed->fd < 0)
             continue;
-        followed->has_ended = flock(followed->fd, LOCK_EX | LOCK_NB) == 0;
-        if (followed->has_ended)
+        followed->ended_ns = followed->ended_ns ? followed->ended_ns : find_end(followed->fd);
+        if (followed->ended_ns)
             move_to_heap(tick, followed);
     }
 }
@@ -149,7 +154,7 @@ void tables_append(struct tick *tick)
             continue;
         }
         /* Not the tick's time, which may be before a running row's start. */
-        int64_t now_ns = clock_now_ns();
+        int64_t now_ns = followed->ended_ns ? followed->ended_ns : clock_now_ns();
         int64_t used = min64(followed->table->used, followed->capacity);
 
         while (followed->known < used && learn_row(tick, followed))
@@ -159,7 +164,7 @@ void tables_append(struct tick *tick)
         for (uint32_t i = 0; i < followed->known; i++)
             copy_row(tick, &followed->table->rows[i],
                      &tick->store->counters.items[followed->places[i]], now_ns);
-        if (followed->has_ended)
+        if (followed->ended_ns)
             release(tick, followed);
     }
 }
