@@ -56,3 +56,8 @@ bool builtin_operator_applies(const struct config *config, const struct operator
             return false;
     return config->builtin_operators;
 }
+
+bool builtin_operator_is_loader(const struct operator_rule *rule)
+{
+    return strcmp(rule->name, "loader") == 0;
+}

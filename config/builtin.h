@@ -9,3 +9,4 @@ extern const char builtin_operators_yaml[];
 int builtin_operators_load(struct config *rules);
 /* False if they are off, or `config` has its own operator of that name. */
 bool builtin_operator_applies(const struct config *config, const struct operator_rule *rule);
+bool builtin_operator_is_loader(const struct operator_rule *rule);

@@ -2,11 +2,26 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/error.h"
 #include "config/path_pattern.h"
 #include "config/words.h"
+
+int64_t path_template_own_task(void)
+{
+    static const char *const names[] = {"SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "PBS_ARRAYID",
+                                        "SGE_TASK_ID"};
+    int64_t task;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value && span_to_int(span_from(value), &task) && task >= 0)
+            return task;
+    }
+    return UNKNOWN;
+}
 
 static void add_host(struct buffer *out, const char *host)
 {
@@ -33,7 +48,7 @@ static void add_any_time(struct buffer *out)
 
 static int refuse_brace(const char *path, const char *brace)
 {
-    static const char *const placeholders[] = {"{host}", "{pid}", "{rank}", "{time}"};
+    static const char *const placeholders[] = {"{host}", "{pid}", "{rank}", "{task}", "{time}"};
     const char *end = strchr(brace, '}');
     char word[128];
 
@@ -63,6 +78,8 @@ static int expand(const char *path, const struct path_values *values, bool is_pa
             buffer_printf(out, "%" PRId64, values->pid);
         } else if (span_skip_prefix(&rest, "{rank}")) {
             buffer_printf(out, "%" PRId64, max64(values->rank, 0));
+        } else if (span_skip_prefix(&rest, "{task}")) {
+            buffer_printf(out, "%" PRId64, max64(values->task, 0));
         } else if (span_skip_prefix(&rest, "{time}")) {
             add_time(out, values->unix_ns);
         } else if (first == '{' || first == '}') {

@@ -1,4 +1,4 @@
-/* {host}, {pid}, {rank} and {time} in the paths of output files. */
+/* {host}, {pid}, {rank}, {task} and {time} in the paths of output files. */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,7 +8,11 @@ struct path_values {
     int64_t pid;     /* the target's; mssample's own if it launches the command or has no target */
     int64_t rank;    /* UNKNOWN expands to 0 */
     int64_t unix_ns; /* expands to UTC, as 20260131T235959Z */
+    int64_t task;    /* UNKNOWN expands to 0 */
 };
+
+/* This process's index in its scheduler's job array, or UNKNOWN. */
+int64_t path_template_own_task(void);
 
 /* -EINVAL for an empty path or an unknown placeholder. "{{" and "}}" stand for one brace. */
 int path_template_check(const char *path);

@@ -107,41 +107,70 @@ int outputs_replace_dumps(struct outputs *outputs, const struct config *config)
     return 0;
 }
 
-/* A rank that refused to start would leave the others waiting for it. */
+bool outputs_run_has_peers(const struct run *run)
+{
+    /* PALS gives no size. A stray RANK has none either, but it has no job. */
+    return run->rank != UNKNOWN &&
+           (run->world_size == UNKNOWN ? run->job != UNKNOWN : run->world_size > 1);
+}
+
+/* A rank that refused to start would leave the others waiting for it, and an array's task would
+ * lose its turn in the queue. */
 static int open_recording(struct outputs *outputs, const char *path, const struct config *config)
 {
     const struct run *run = &outputs->rings->store.run;
+    int64_t task = outputs->placeholders.task;
+    bool adds_task = task != UNKNOWN && !strstr(config->output, "{task}");
+    bool adds_rank = outputs_run_has_peers(run) && !(adds_task && strstr(config->output, "{rank}"));
     int status = output_open_recording(&outputs->recording, outputs->rings, path, config);
 
-    if (status != -EBUSY || run->rank < 0 || run->world_size <= 1)
+    if (status != -EBUSY || !(adds_task || adds_rank))
         return status;
     const char *extension = files_extension(path);
     const char *ending = *extension ? extension - 1 : path + strlen(path);
     struct buffer own = {0};
 
-    buffer_printf(&own, "%.*s.rank%d%s", (int)(ending - path), path, (int)run->rank, ending);
+    buffer_add(&own, path, (size_t)(ending - path));
+    if (adds_task)
+        buffer_printf(&own, ".task%lld", (long long)task);
+    if (adds_rank)
+        buffer_printf(&own, ".rank%d", (int)run->rank);
+    buffer_add_text(&own, ending);
     status = own.failed ? error_no_memory()
                         : output_open_recording(&outputs->recording, outputs->rings,
                                                 buffer_text(&own), config);
     if (!status)
-        rings_warn(outputs->rings,
-                   "another mssample is writing %s, so this rank writes %s; {rank} in the path "
-                   "keeps ranks apart",
-                   path, buffer_text(&own));
+        rings_warn(outputs->rings, "another mssample is writing %s, so this %s writes %s; %s", path,
+                   adds_rank ? "rank" : "task", buffer_text(&own),
+                   !adds_task  ? "{rank} in the path keeps ranks apart"
+                   : adds_rank ? "{task} and {rank} in the path keep an array's ranks apart"
+                               : "{task} in the path keeps an array's tasks apart");
     buffer_free(&own);
     return status;
 }
 
-/* One rank speaks for all. A path that holds its number may have been made for it by a script. */
+/* A path that holds the number may have been made for it by a script. */
+static bool tells_apart(const char *path, const char *placeholder, int64_t number)
+{
+    return strstr(path, placeholder) || strstr(path, "{pid}") ||
+           strstr(path, text_fixed(number, 0).text);
+}
+
+/* One rank speaks for all. Each task of an array has a log of its own. */
 static void warn_of_shared_summary(struct outputs *outputs, const char *path)
 {
     const struct run *run = &outputs->rings->store.run;
+    int64_t task = outputs->placeholders.task;
 
-    if (run->rank == 1 && run->world_size > 1 && !strchr(path, '1') && !strstr(path, "{rank}") &&
-        !strstr(path, "{pid}"))
+    if (run->rank == 1 && outputs_run_has_peers(run) && !tells_apart(path, "{rank}", 1))
         rings_warn(outputs->rings,
                    "ranks that share %s replace each other's summary; {rank} in the path keeps "
                    "them all",
+                   path);
+    if (task != UNKNOWN && run->rank <= 0 && !tells_apart(path, "{task}", task))
+        rings_warn(outputs->rings,
+                   "an array's tasks that share %s replace each other's summary; {task} in the "
+                   "path keeps them all",
                    path);
 }
 
@@ -154,8 +183,8 @@ int outputs_open(struct outputs *outputs, const struct config *config)
     outputs->patience_ns = PATIENCE_NS;
     outputs->keep_runs = config->keep_runs;
     outputs->event_limit = store_event_limit(&outputs->rings->store);
-    outputs->placeholders =
-        (struct path_values){run->host, run->pid, run->rank, clock_read_ns(CLOCK_REALTIME)};
+    outputs->placeholders = (struct path_values){
+        run->host, run->pid, run->rank, clock_read_ns(CLOCK_REALTIME), path_template_own_task()};
     int status = outputs_replace_dumps(outputs, config);
     if (!status && config->summary &&
         !(status = path_template_expand(config->summary, &outputs->placeholders, &summary)))

@@ -17,6 +17,9 @@ struct outputs {
     struct list dumps;
 };
 
+/* Whether it is one of several ranks, each of which may have a sampler. */
+bool outputs_run_has_peers(const struct run *run);
+
 /* The rings' run must be described. Call outputs_close even if this fails. */
 int outputs_open(struct outputs *outputs, const struct config *config);
 /* Keeps the dumps that `config` still has. If it fails, nothing has changed. */

@@ -21,6 +21,7 @@ struct operators {
 struct process_member {
     bool is_task, needs_rules, needs_operator, needs_owner;
     bool awaits_reader; /* the rules were tried without a file that would have blocked */
+    bool is_rank;       /* so it is no loader, however much it looks like one */
     int pin;
     struct op *op, *owner;
     size_t threads_in_op; /* those that are members through the process */

@@ -9,6 +9,7 @@
 #include "config/builtin.h"
 #include "config/match.h"
 #include "sampler/operators/internal.h"
+#include "sampler/ranks/ranks.h"
 #include "sampler/reader/reader.h"
 
 static bool read_text(struct tick *tick, struct process *process, const char *name,
@@ -70,9 +71,8 @@ static struct span read_env(struct tick *tick, struct process *process)
     return buffer_span(env);
 }
 
-/* The file's name, without its folder. Empty if it can't be read. */
-static void read_program(const struct tick *tick, const struct process *process,
-                         char out[NAME_MAX + 1])
+void operators_read_program(const struct tick *tick, const struct process *process,
+                            char out[NAME_MAX + 1])
 {
     char link[32], path[PATH_MAX];
 
@@ -166,7 +166,7 @@ static bool try_interpreter(struct tick *tick, struct process *process, struct i
     if (!match->interpreter.count)
         return true;
     if (!inquiry->has_program)
-        read_program(tick, process, inquiry->program);
+        operators_read_program(tick, process, inquiry->program);
     inquiry->has_program = true;
     inquiry->facts.interpreter = inquiry->program;
     return match_interpreter(match, &inquiry->facts) && is_named_after_script(tick, process);
@@ -239,8 +239,10 @@ static void find_candidates(struct tick *tick, struct process *process)
     for (size_t i = 0; i < config->operator_count && !is_taken; i++)
         is_taken = try_rule(tick, process, &inquiry, &config->operators[i]);
     for (size_t i = 0; i < builtin->operator_count && !is_taken; i++)
-        is_taken = builtin_operator_applies(config, &builtin->operators[i]) &&
-                   try_rule(tick, process, &inquiry, &builtin->operators[i]);
+        is_taken =
+            builtin_operator_applies(config, &builtin->operators[i]) &&
+            !(part_of(process)->is_rank && builtin_operator_is_loader(&builtin->operators[i])) &&
+            try_rule(tick, process, &inquiry, &builtin->operators[i]);
 }
 
 void rules_on_process(struct tick *tick, struct process *process, const struct news *news)
@@ -267,6 +269,12 @@ void rules_read(struct tick *tick)
         if (part_of(process)->awaits_reader && !reader_avoids(tick, process->pid)) {
             part_of(process)->awaits_reader = false;
             part_of(process)->needs_rules = process->state == PROCESS_LIVING;
+            process_mark_changed(process);
+        }
+        if (part_of(process)->is_rank != ranks_is_member(process) &&
+            process->state == PROCESS_LIVING) {
+            part_of(process)->is_rank = ranks_is_member(process);
+            part_of(process)->needs_rules = true;
             process_mark_changed(process);
         }
         if (!process->has_changed || !part_of(process)->needs_rules)

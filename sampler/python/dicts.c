@@ -15,6 +15,7 @@ struct entries {
 struct wanted {
     const char *name; /* or NULL for */
     uint64_t number;
+    bool is_bytes; /* the name, and not a str */
 };
 
 static bool read_keys(struct python *python, uint64_t keys, uint64_t values, struct entries *out)
@@ -43,16 +44,21 @@ static bool read_dict(struct python *python, uint64_t dict, struct entries *out)
                      word_at(head, python->at.dict_values), out);
 }
 
-static bool is_named(struct python *python, const char *str, const char *name)
+static size_t text_offset(const struct python *python, struct wanted wanted)
 {
-    return word_at(str, OBJECT_LENGTH) == strlen(name) &&
-           memcmp(str + python->at.str_ascii, name, strlen(name)) == 0 &&
-           object_is(python, str, TYPE_STR);
+    return wanted.is_bytes ? python->at.bytes_data : python->at.str_ascii;
+}
+
+static bool is_named(struct python *python, const char *key, struct wanted wanted)
+{
+    return word_at(key, OBJECT_LENGTH) == strlen(wanted.name) &&
+           memcmp(key + text_offset(python, wanted), wanted.name, strlen(wanted.name)) == 0 &&
+           object_is(python, key, wanted.is_bytes ? TYPE_BYTES : TYPE_STR);
 }
 
 /* Among `count` entries that we have read. Returns its index, `count` if it's not there, or -1. */
 static int find_name(struct python *python, const char *keys, size_t size, int count,
-                     const char *name)
+                     struct wanted wanted)
 {
     struct batch *batch = &python->shared->scratch->batch;
     struct ticket tickets[ENTRIES_AT_ONCE] = {0};
@@ -60,11 +66,12 @@ static int find_name(struct python *python, const char *keys, size_t size, int c
     batch->count = 0;
     for (int i = 0; i < count; i++, keys += size)
         if (word_at(keys, 0))
-            tickets[i] = batch_add(batch, word_at(keys, 0), python->at.str_ascii + strlen(name));
+            tickets[i] = batch_add(batch, word_at(keys, 0),
+                                   text_offset(python, wanted) + strlen(wanted.name));
     if (!batch_read(python, batch))
         return -1;
     for (int i = 0; i < count; i++)
-        if (tickets[i].address && is_named(python, batch_bytes(batch, tickets[i]), name))
+        if (tickets[i].address && is_named(python, batch_bytes(batch, tickets[i]), wanted))
             return i;
     return count;
 }
@@ -92,9 +99,8 @@ static bool search(struct python *python, const struct entries *entries, struct 
         int count = (int)min64((int64_t)(entries->count - first), ENTRIES_AT_ONCE);
         if (!memory_read(python, entries->address + first * size, bytes, (size_t)count * size))
             return false;
-        int found = wanted.name
-                        ? find_name(python, bytes + size - 2 * WORD, size, count, wanted.name)
-                        : find_number(python, bytes, size, count, wanted.number);
+        int found = wanted.name ? find_name(python, bytes + size - 2 * WORD, size, count, wanted)
+                                : find_number(python, bytes, size, count, wanted.number);
         if (found < 0)
             return false;
         if (found < count) {
@@ -107,7 +113,9 @@ static bool search(struct python *python, const struct entries *entries, struct 
     return true;
 }
 
-uint64_t dict_find_name(struct python *python, uint64_t dict, const char *name, size_t *searched)
+/* `searched` is as for dict_find_module, or NULL. */
+static uint64_t dict_find_name(struct python *python, uint64_t dict, const char *name,
+                               size_t *searched)
 {
     struct entries entries;
     uint64_t value;
@@ -120,14 +128,44 @@ uint64_t dict_find_name(struct python *python, uint64_t dict, const char *name, 
     return value;
 }
 
-uint64_t dict_find_int(struct python *python, uint64_t dict, uint64_t key)
+uint64_t dict_find_module(struct python *python, const char *name, size_t *searched)
+{
+    if (!python->interpreter_count && !(threads_refresh(python) && python->interpreter_count))
+        return 0;
+    uint64_t interpreter = python->interpreters[python->interpreter_count - 1].address;
+    return dict_find_name(python, memory_word(python, interpreter + python->at.interpreter_modules),
+                          name, searched);
+}
+
+static uint64_t find(struct python *python, uint64_t dict, struct wanted wanted)
 {
     struct entries entries;
     uint64_t value = 0;
 
     if (read_dict(python, dict, &entries))
-        search(python, &entries, (struct wanted){.number = key}, &value);
+        search(python, &entries, wanted, &value);
     return value;
+}
+
+uint64_t dict_find_bytes(struct python *python, uint64_t dict, const char *name)
+{
+    return find(python, dict, (struct wanted){name, .is_bytes = true});
+}
+
+uint64_t dict_find_int(struct python *python, uint64_t dict, uint64_t key)
+{
+    return find(python, dict, (struct wanted){.number = key});
+}
+
+bool dict_first_entry(struct python *python, uint64_t dict, uint64_t *key, uint64_t *value)
+{
+    struct entries entries;
+
+    if (!read_dict(python, dict, &entries) || !entries.count || entries.values)
+        return false;
+    *key = memory_word(python, entries.address + entries.size - 2 * WORD);
+    *value = memory_word(python, entries.address + entries.size - WORD);
+    return *key && *value;
 }
 
 /* From 3.11, an instance has only an array of values until something asks for its dict. */

@@ -269,6 +269,8 @@ static int judge(const struct chain *chain, struct walk *out)
                                 .first_line = (int)code->head.first_line};
         if (!out->count)
             scratch->innermost = link->address;
+        if (scratch->is_sought && scratch->is_sought(&kept[count - 1]))
+            scratch->sought = link->address;
     }
     if (!count)
         return chain->has_moved || (!caller && !is_shim(&python->at, &chain->links[0].frame))
@@ -365,6 +367,7 @@ int python_walk(struct python *python, int tid, struct walk *out, bool *is_colle
     for (int try = !threads_are_recent(python); try <= TRIES; try++) {
         out->count = 0;
         out->is_cut = *is_collecting = false;
+        python->shared->scratch->sought = 0;
         status = try == 0 || threads_refresh(python) ? walk_thread(python, tid, out, is_collecting)
                                                      : -EAGAIN;
         if (status && python->refusal)
@@ -376,4 +379,15 @@ int python_walk(struct python *python, int tid, struct walk *out, bool *is_colle
     if (status)
         out->count = 0;
     return status;
+}
+
+uint64_t frames_find(struct python *python, int tid, bool (*is_sought)(const struct walk_frame *))
+{
+    struct python_scratch *scratch = python->shared->scratch;
+    bool is_collecting;
+
+    scratch->is_sought = is_sought;
+    int status = python_walk(python, tid, &scratch->walk, &is_collecting);
+    scratch->is_sought = NULL;
+    return status ? 0 : scratch->sought;
 }

@@ -62,6 +62,12 @@ struct python {
     struct intmap names;     /* by tid */
     uint64_t active_threads; /* threading._active */
     size_t modules_searched;
+
+    struct rank_places {
+        uint64_t variables;    /* os.environ._data */
+        uint64_t c10d, groups; /* PyTorch's module, and its _pg_group_ranks */
+        size_t searched_for_os, searched_for_c10d;
+    } rank_places;
 };
 
 static inline uint64_t word_at(const void *bytes, size_t offset)
@@ -172,15 +178,22 @@ bool object_read_head(struct python *python, uint64_t address, enum type type,
 /* As valid UTF-8. A longer one is cut. */
 bool object_read_str(struct python *python, uint64_t address, char out[STR_TEXT_MAX],
                      struct witness *witness);
-/* Of an int that is not negative, or 0. */
+/* As a string. False if it doesn't fit. */
+bool object_read_bytes(struct python *python, uint64_t address, char *out, size_t size);
+/* UNKNOWN for anything but an int that is not negative. */
+int64_t object_read_natural(struct python *python, uint64_t address);
+/* The same, but 0 for anything else. */
 uint64_t object_read_int(struct python *python, uint64_t address);
 
 /* dicts.c. Each gives the address of a value, or 0. Names are ASCII, and short. */
 
-/* *searched is how many entries the last search went through in vain, if it isn't NULL. */
-uint64_t dict_find_name(struct python *python, uint64_t dict, const char *name, size_t *searched);
+/* Of the main interpreter. *searched is how many entries the last search went through in vain. */
+uint64_t dict_find_module(struct python *python, const char *name, size_t *searched);
+uint64_t dict_find_bytes(struct python *python, uint64_t dict, const char *name);
 uint64_t dict_find_int(struct python *python, uint64_t dict, uint64_t key);
 uint64_t dict_find_attribute(struct python *python, uint64_t object, const char *name);
+/* The first that a dict was given. False if it has none, or has lost that one. */
+bool dict_first_entry(struct python *python, uint64_t dict, uint64_t *key, uint64_t *value);
 
 /* code.c */
 
@@ -245,5 +258,10 @@ struct python_scratch {
     struct link links[LINKS_MAX];
     char snapshots[2][SNAPSHOT_BYTES], page[PAGE_BYTES + FRAME_BYTES];
     uint64_t innermost; /* the first frame of the last walk */
+    bool (*is_sought)(const struct walk_frame *);
+    uint64_t sought; /* a frame of the last walk for which that held */
     struct walk walk;
 };
+
+/* The address of such a frame in the thread's stack, or 0. */
+uint64_t frames_find(struct python *python, int tid, bool (*is_sought)(const struct walk_frame *));

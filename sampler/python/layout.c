@@ -53,6 +53,7 @@ int layout_load(struct python *python, bool *is_free_threaded)
     fits &= max64(max64(at->frame_previous, at->frame_code), at->frame_instruction) + 8 <=
                 at->frame_locals &&
             at->frame_status < at->frame_locals && at->str_ascii >= OBJECT_LENGTH + 8 &&
-            at->str_ascii <= OBJECT_BYTES;
+            at->str_ascii <= OBJECT_BYTES && at->bytes_data >= OBJECT_LENGTH + 8 &&
+            at->bytes_data <= OBJECT_BYTES;
     return fits ? 0 : -ENOTSUP;
 }

@@ -17,9 +17,7 @@ static uint64_t find_thread(struct python *python, uint64_t pthread)
     if (!pthread)
         return 0;
     if (!python->active_threads) {
-        uint64_t interpreter = python->interpreters[python->interpreter_count - 1].address;
-        uint64_t modules = memory_word(python, interpreter + python->at.interpreter_modules);
-        uint64_t module = dict_find_name(python, modules, "threading", &python->modules_searched);
+        uint64_t module = dict_find_module(python, "threading", &python->modules_searched);
         python->active_threads = dict_find_attribute(python, module, "_active");
     }
     return dict_find_int(python, python->active_threads, pthread);

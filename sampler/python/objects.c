@@ -80,17 +80,36 @@ bool object_read_str(struct python *python, uint64_t address, char out[STR_TEXT_
     return true;
 }
 
-uint64_t object_read_int(struct python *python, uint64_t address)
+bool object_read_bytes(struct python *python, uint64_t address, char *out, size_t size)
 {
-    enum { DIGIT_BITS = 30, TAG_BITS = 3 };
+    char head[OBJECT_BYTES];
+
+    if (!object_read_head(python, address, TYPE_BYTES, head) ||
+        word_at(head, OBJECT_LENGTH) >= size)
+        return false;
+    size_t length = word_at(head, OBJECT_LENGTH);
+    out[length] = '\0';
+    return memory_read(python, address + python->at.bytes_data, out, length);
+}
+
+int64_t object_read_natural(struct python *python, uint64_t address)
+{
+    enum { DIGIT_BITS = 30, TAG_BITS = 3, TAG_IS_NEGATIVE = 2 };
     char head[OBJECT_BYTES];
     uint32_t digits[3] = {0};
 
     if (!object_read_head(python, address, TYPE_INT, head))
-        return 0;
-    uint64_t count = word_at(head, OBJECT_LENGTH) >> (python->minor >= 12 ? TAG_BITS : 0);
-    if (count > COUNT_OF(digits) ||
-        !memory_read(python, address + python->at.int_digits, digits, count * sizeof *digits))
-        return 0;
-    return digits[0] | (uint64_t)digits[1] << DIGIT_BITS | (uint64_t)digits[2] << 2 * DIGIT_BITS;
+        return UNKNOWN;
+    uint64_t tag = word_at(head, OBJECT_LENGTH),
+             count = python->minor >= 12 ? tag >> TAG_BITS : tag;
+    if (count > COUNT_OF(digits) || (python->minor >= 12 && tag & TAG_IS_NEGATIVE) ||
+        !memory_read(python, address + python->at.int_digits, digits, count * sizeof *digits) ||
+        digits[2] >> (63 - 2 * DIGIT_BITS))
+        return UNKNOWN;
+    return digits[0] | (int64_t)digits[1] << DIGIT_BITS | (int64_t)digits[2] << 2 * DIGIT_BITS;
+}
+
+uint64_t object_read_int(struct python *python, uint64_t address)
+{
+    return (uint64_t)max64(0, object_read_natural(python, address));
 }

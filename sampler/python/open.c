@@ -38,6 +38,22 @@ struct python *python_new(struct pythons *pythons, struct proc_files *files, int
     return python;
 }
 
+int python_open_fork(const struct python *parent, int pid, struct python **out)
+{
+    struct python *python = *out = python_new(parent->shared, parent->files, pid);
+
+    if (!python)
+        return -ENOMEM;
+    python->minor = parent->minor;
+    python->is_nested = parent->is_nested;
+    python->runtime = parent->runtime;
+    python->at = parent->at;
+    /* What its parent has imported since the fork is not in it. */
+    python->rank_places.searched_for_c10d =
+        parent->rank_places.groups ? 0 : parent->rank_places.searched_for_c10d;
+    return 0;
+}
+
 void python_close(struct python *python)
 {
     if (!python)

@@ -30,6 +30,8 @@ void pythons_free(struct pythons *pythons);
  *   -ESRCH, -ENOMEM or -EMFILE */
 int python_open(struct pythons *pythons, struct proc_files *files, int pid, struct python **out,
                 char version[PYTHON_VERSION_MAX]);
+/* The same for a fork of `parent`, with no search. Returns 0 or -ENOMEM. */
+int python_open_fork(const struct python *parent, int pid, struct python **out);
 /* Takes NULL. */
 void python_close(struct python *python);
 
@@ -48,3 +50,12 @@ void python_thread_name(struct python *python, int tid, char out[PYTHON_NAME_MAX
 
 /* The thread for which `tid` waits in Thread.join(), or 0. */
 int python_joined_tid(struct python *python, int tid);
+
+struct python_rank {
+    int rank, world_size;
+    bool is_in_group; /* it has joined PyTorch's default group, or waits to; else from os.environ */
+    char meeting[PYTHON_NAME_MAX]; /* the port or file where its ranks meet, or "" */
+};
+
+/* Returns 0, -ENOENT if it has none so far, -ESRCH or -EPERM. */
+int python_find_rank(struct python *python, struct python_rank *out);

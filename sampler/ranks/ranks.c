@@ -1,91 +1,114 @@
-#include "sampler/ranks/ranks.h"
-
+/* Chooses each process's rank, from what it was started with, what it says and its parent's. */
 #include <errno.h>
-#include <limits.h>
 
-#include "config/match.h"
+#include "sampler/ranks/internal.h"
 #include "sampler/reader/reader.h"
 
-struct process_rank {
-    int rank;                 /* or -1 */
-    bool has_rank, is_placed; /* the second: since its last exec */
-    bool names_own_rank;      /* in its environment */
-    uint8_t empty_environs;
-};
-
-DEFINE_STATE(largest_world_size, int64_t, SOURCE_RANKS)
-DEFINE_PART(rank_of, struct process_rank, process, OF_PROCESS, SOURCE_RANKS)
-
-/* Slurm is last, since the workers of a nested launcher all inherit the same SLURM_PROCID. */
-static const struct launcher {
-    const char *rank, *sizes[2], *job[2];
-} launchers[] = {
-    {"RANK", {"WORLD_SIZE"}, {"TORCHELASTIC_RUN_ID"}},
-    {"OMPI_COMM_WORLD_RANK", {"OMPI_COMM_WORLD_SIZE"}, {"PMIX_NAMESPACE"}},
-    {"PMI_RANK", {"PMI_SIZE"}, {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
-    {"PMIX_RANK", {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}, {"PMIX_NAMESPACE"}},
-    {"SLURM_PROCID", {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}, {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
-};
-
-static int64_t find_number(struct span env, const char *name)
+bool ranks_is_member(const struct process *process)
 {
-    struct span value;
-    int64_t number;
-
-    return name && env_find(env, span_from(name), &value) && span_to_int(value, &number) &&
-                   number <= INT_MAX
-               ? number
-               : UNKNOWN;
+    return rank_of(process)->is_member;
 }
 
-static int64_t find_job(struct span env, const struct launcher *launcher)
+bool ranks_is_fork_of_member(const struct process *process)
 {
-    int64_t job = UNKNOWN;
-    struct span value;
-    char text[256];
-
-    for (size_t i = 0; i < COUNT_OF(launcher->job) && launcher->job[i]; i++) {
-        if (!env_find(env, span_from(launcher->job[i]), &value))
-            continue;
-        span_copy(value, text, sizeof text);
-        job = (uint32_t)((uint64_t)job * 31 + (uint64_t)intmap_text_key(text));
-    }
-    return job;
+    return process->is_forked && rank_of(process)->inherited.basis >= BASIS_CHILDREN;
 }
 
-/* sbatch gives its script a SLURM_PROCID of 0, though only the tasks of a step are ranks. */
-static bool is_batch_script(struct span env, const struct launcher *launcher, int64_t rank)
+static bool is_same_rank(struct claim a, struct claim b)
 {
-    struct span ignored;
-
-    return rank == 0 && strcmp(launcher->rank, "SLURM_PROCID") == 0 &&
-           env_find(env, span_from("SLURM_JOB_ID"), &ignored) &&
-           !env_find(env, span_from("SLURM_STEP_ID"), &ignored);
+    return a.basis && b.basis && a.rank == b.rank && a.size == b.size;
 }
 
-struct placement ranks_find(struct span env)
+static const struct claim *best_claim(const struct process *process)
 {
-    for (const struct launcher *at = launchers; at < launchers + COUNT_OF(launchers); at++) {
-        int64_t rank = find_number(env, at->rank);
-        if (rank == UNKNOWN || is_batch_script(env, at, rank))
-            continue;
-        int64_t size = find_number(env, at->sizes[0]);
-        size = size == UNKNOWN ? find_number(env, at->sizes[1]) : size;
-        return (struct placement){rank, size > rank ? size : UNKNOWN, find_job(env, at)};
-    }
-    return (struct placement){UNKNOWN, UNKNOWN, UNKNOWN};
+    const struct process_rank *own = rank_of(process);
+    /* Its parent may have turned out to be another rank than their variables say. */
+    bool is_outdated = own->repeats_parent && own->inherited.basis > BASIS_START;
+    const struct claim *given =
+        own->names_own_rank && !is_outdated ? &own->started : &own->inherited;
+
+    /* A smaller world is a part of the job, whose ranks would clash with the whole's. */
+    return own->found.basis && own->found.size >= given->size && !ranks_is_fork_of_member(process)
+               ? &own->found
+               : given;
 }
 
-/* A child may have been found before its parent's exec was, and have inherited the old rank. */
-static void set_rank(struct process *process, int rank)
+/* A child may have been found before its parent's rank was, and have inherited the old one. */
+/* NOLINTNEXTLINE(misc-no-recursion): once for each generation */
+static void choose(struct process *process)
 {
-    if (rank == rank_of(process)->rank)
-        return;
-    rank_of(process)->rank = rank;
+    struct process_rank *own = rank_of(process);
+    const struct claim *best = best_claim(process);
+
+    own->is_member = best == &own->found && best->basis >= BASIS_CHILDREN;
     process_mark_changed(process);
-    LIST_EACH (struct process, child, &process->children, sibling_link)
-        if (rank_of(child)->has_rank && !rank_of(child)->names_own_rank)
-            set_rank(child, rank);
+    if (memcmp(best, &own->chosen, sizeof *best) == 0)
+        return;
+    own->chosen = *best;
+    LIST_EACH (struct process, child, &process->children, sibling_link) {
+        if (rank_of(child)->is_known) {
+            rank_of(child)->inherited = own->chosen;
+            choose(child);
+        }
+    }
+}
+
+static void note_world(struct tick *tick, int64_t size, int64_t job)
+{
+    struct ranks *ranks = ranks_of(tick);
+
+    if (size > ranks->world_size || (size == ranks->world_size && ranks->job == UNKNOWN)) {
+        ranks->world_size = size;
+        ranks->job = job;
+    }
+}
+
+static void take_claim(struct process *process, struct claim claim)
+{
+    if (claim.basis >= rank_of(process)->found.basis) {
+        rank_of(process)->found = claim;
+        choose(process);
+    }
+}
+
+void ranks_take_answer(struct tick *tick, struct process *process, const struct python_rank *answer)
+{
+    struct claim claim = {answer->is_in_group ? BASIS_GROUP : BASIS_ENVIRON, answer->rank,
+                          answer->world_size};
+
+    note_world(tick, answer->world_size, launcher_job_named(answer->meeting));
+    if (answer->is_in_group || !is_same_rank(claim, rank_of(process)->started))
+        take_claim(process, claim);
+}
+
+/* Lightning's first process stays as rank 0, and starts the others from 1 up. A mere launcher
+ * would have started a rank 0 first. */
+static void note_lightning_child(struct tick *tick, struct process *parent, struct claim child)
+{
+    struct process_rank *own = rank_of(parent);
+
+    if (!own->has_lightning_child && child.rank == 1 && !is_same_rank(child, own->started) &&
+        asker_runs_python(tick, parent))
+        take_claim(parent, (struct claim){BASIS_CHILDREN, 0, child.size});
+    own->has_lightning_child = true;
+}
+
+static void take_environment(struct tick *tick, struct process *process, struct span env)
+{
+    struct process_rank *own = rank_of(process);
+    struct placement placement = ranks_find(env);
+
+    if (placement.rank == UNKNOWN)
+        return;
+    own->started =
+        (struct claim){BASIS_START, (int)placement.rank, (int)max64(0, placement.world_size)};
+    own->names_own_rank = true;
+    own->repeats_parent =
+        process->parent && is_same_rank(own->started, rank_of(process->parent)->started);
+    note_world(tick, placement.world_size, placement.job);
+    if (process->parent && launcher_is_lightning(env))
+        note_lightning_child(tick, process->parent, own->started);
+    choose(process);
 }
 
 static void place(struct tick *tick, struct process *process)
@@ -93,11 +116,11 @@ static void place(struct tick *tick, struct process *process)
     struct process_rank *own = rank_of(process);
     struct span env;
 
-    if (!own->has_rank)
-        own->rank = process->parent && rank_of(process->parent)->has_rank
-                        ? rank_of(process->parent)->rank
-                        : -1;
-    own->has_rank = true;
+    if (!own->is_known && process->parent) {
+        own->chosen = own->inherited = rank_of(process->parent)->chosen;
+        own->started = rank_of(process->parent)->started;
+    }
+    own->is_known = true;
     /* A fork's environment, as /proc shows it, is its parent's. */
     int status = process->state != PROCESS_LIVING || (process->is_forked && process->parent)
                      ? -ESRCH
@@ -107,12 +130,7 @@ static void place(struct tick *tick, struct process *process)
     if (status == 0) {
         if (env.len == 0 && own->empty_environs++ < 2)
             return; /* it may be in the middle of its exec */
-        struct placement placement = ranks_find(env);
-        if (placement.rank != UNKNOWN) {
-            own->names_own_rank = true;
-            set_rank(process, (int)placement.rank);
-        }
-        *largest_world_size(tick) = max64(*largest_world_size(tick), placement.world_size);
+        take_environment(tick, process, env);
     }
     own->is_placed = true;
 }
@@ -122,28 +140,52 @@ static void ranks_read(struct tick *tick)
     LIST_EACH (struct process, process, &tick->tree->processes, link)
         if (process->has_changed && !rank_of(process)->is_placed)
             place(tick, process);
+    if (tick->store->run.is_inspected)
+        asker_read(tick);
 }
 
 static void ranks_on_process(struct tick *tick, struct process *process, const struct news *news)
 {
-    (void)tick;
-    if (news->kind == TASK_EXECED) {
-        rank_of(process)->is_placed = false;
-        rank_of(process)->empty_environs = 0;
+    struct process_rank *own = process ? rank_of(process) : NULL;
+
+    if (news->kind == TASK_EXECED || news->kind == TASK_ENDED || news->kind == TASK_FREED)
+        asker_forget(tick, process);
+    if (own && news->kind == TASK_EXECED) {
+        own->is_placed = own->has_lightning_child = false;
+        own->empty_environs = 0;
+        own->found = (struct claim){0};
     }
+}
+
+static void append_rank(struct store *store, const struct process *process)
+{
+    const struct process_rank *own = rank_of(process);
+
+    store_set_number(store, process->entity, A_RANK, own->chosen.rank);
+    if (own->is_member != (facts_text(process->entity->facts, A_RANK) != NULL))
+        store_set_fact(store, process->entity, A_RANK, own->chosen.rank,
+                       own->is_member ? span_from("member") : (struct span){0});
 }
 
 static void ranks_append(struct tick *tick)
 {
+    const struct ranks *ranks = ranks_of(tick);
+    struct run *run = &tick->store->run;
+
     LIST_EACH (struct process, process, &tick->tree->changed, changed_link)
-        if (rank_of(process)->has_rank && rank_of(process)->rank >= 0)
-            store_set_number(tick->store, process->entity, A_RANK, rank_of(process)->rank);
-    if (*largest_world_size(tick))
-        tick->store->run.world_size = max64(tick->store->run.world_size, *largest_world_size(tick));
+        if (process->entity && rank_of(process)->chosen.basis)
+            append_rank(tick->store, process);
+    if (!ranks->world_size)
+        return;
+    run->world_size = max64(run->world_size, ranks->world_size);
+    /* A run that is a rank keeps its launcher's job, which its peers have from their start. */
+    if (run->rank == UNKNOWN)
+        run->job = ranks->job;
 }
 
-const struct source ranks_source = {.state_bytes = sizeof(int64_t),
+const struct source ranks_source = {.state_bytes = sizeof(struct ranks),
                                     .part_bytes = {sizeof(struct process_rank)},
+                                    .close = asker_close,
                                     .on_process = ranks_on_process,
                                     .read = ranks_read,
                                     .append = ranks_append};

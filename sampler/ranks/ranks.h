@@ -1,7 +1,9 @@
-/* A process's rank, as its launcher puts it in the environment. */
+/* A process's rank: from its launcher's variables, or from the process itself. */
 #pragma once
 
 #include "base/span.h"
+
+struct process;
 
 /* Each is UNKNOWN where the launcher doesn't say. */
 struct placement {
@@ -11,3 +13,7 @@ struct placement {
 
 /* `env` is NUL-parted, as /proc has it. */
 struct placement ranks_find(struct span env);
+
+/* Whether it is known to be a rank itself, as opposed to a rank's helper or launcher. Its A_RANK
+ * then has the text "member". */
+bool ranks_is_member(const struct process *process);
