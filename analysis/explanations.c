@@ -68,8 +68,9 @@ static void gather(struct gathering *gathering, int64_t until_ns)
             (((uint64_t)spot[SPOT_KIND] << 16 ^ spot[SPOT_OPERATOR]) << 16 ^ spot[SPOT_STATE])
                 << 16 ^
             spot[SPOT_ON];
-        struct buffer *owner =
-            stack.weight ? intmap_get(&gathering->owners, (int64_t)key) : &gathering->nobody;
+        struct buffer *owner = stack.weight && spot[SPOT_KIND] < SPOT_OF_RANK
+                                   ? intmap_get(&gathering->owners, (int64_t)key)
+                                   : &gathering->nobody;
         if (!owner)
             intmap_put(&gathering->owners, (int64_t)key, owner = find_owner(gathering, spot));
         if (owner != &gathering->nobody)

@@ -52,20 +52,27 @@ static void free_thread(struct stacks_thread *thread)
     free(thread->name);
 }
 
-/* Runs number their stacks as they please, and the same stack in two must be one. */
+/* Runs number their frames and stacks as they please, and the same one in two must be one. */
+static uint32_t copy_frame(struct call_tree *to, const struct call_tree *from, uint32_t frame)
+{
+    uint32_t fields[CALL_TREE_FIELDS_MAX];
+
+    if (!frame)
+        return 0;
+    memcpy(fields, call_tree_item(from, CALL_TREE_FRAMES, frame), sizeof fields);
+    for (int field = FRAME_NAME; field <= FRAME_LIBRARY; field++)
+        fields[field] = call_tree_intern_text(to, 0, call_tree_text(from, fields[field]));
+    return call_tree_intern(to, 0, CALL_TREE_FRAMES, fields);
+}
+
 static uint32_t copy_stack(struct call_tree *to, const struct call_tree *from, int64_t stack)
 {
-    uint32_t frames[STACK_DEPTH_MAX], fields[CALL_TREE_FIELDS_MAX], copy = 0;
+    uint32_t frames[STACK_DEPTH_MAX], copy = 0;
 
     for (size_t i = call_tree_unwind(from, (uint32_t)clamp64(stack, 0, UINT32_MAX), frames);
-         i-- > 0;) {
-        memcpy(fields, call_tree_item(from, CALL_TREE_FRAMES, frames[i]), sizeof fields);
-        for (int field = FRAME_NAME; field <= FRAME_LIBRARY; field++)
-            fields[field] = call_tree_intern_text(to, 0, call_tree_text(from, fields[field]));
-        copy =
-            call_tree_intern(to, 0, CALL_TREE_STACKS,
-                             (uint32_t[]){copy, call_tree_intern(to, 0, CALL_TREE_FRAMES, fields)});
-    }
+         i-- > 0;)
+        copy = call_tree_intern(to, 0, CALL_TREE_STACKS,
+                                (uint32_t[]){copy, copy_frame(to, from, frames[i])});
     return copy;
 }
 
@@ -125,6 +132,29 @@ int stacks_add(struct stacks *stacks, const struct store *store, int64_t sample)
     return is_whole ? 0 : error_no_memory();
 }
 
+static bool copy_ranks(struct stacks *stacks, const struct whereabouts_list *ranks,
+                       const struct call_tree *calls)
+{
+    bool is_whole = true;
+
+    for (size_t i = 0; i < ranks->count && is_whole; i++) {
+        struct whereabouts rank = ranks->items[i];
+        rank.site.frame = copy_frame(&stacks->calls, calls, rank.site.frame);
+        is_whole = whereabouts_add(&stacks->ranks, &rank);
+    }
+    return is_whole;
+}
+
+int stacks_add_ranks(struct stacks *stacks, const struct store *store, const struct run *run)
+{
+    struct whereabouts_list ranks = {0};
+    bool is_whole =
+        whereabouts_gather(&ranks, store, run) && copy_ranks(stacks, &ranks, &store->calls);
+
+    whereabouts_free(&ranks);
+    return is_whole ? 0 : error_no_memory();
+}
+
 int stacks_merge(struct stacks *stacks, struct stacks *from)
 {
     bool fits = array_reserve(&stacks->threads, &stacks->capacity, stacks->count + from->count,
@@ -135,7 +165,9 @@ int stacks_merge(struct stacks *stacks, struct stacks *from)
         *thread = from->threads[--from->count];
         thread->stack = copy_stack(&stacks->calls, &from->calls, thread->stack);
     }
-    take_run(stacks, from->at_us, from->stalled_us);
+    fits = fits && copy_ranks(stacks, &from->ranks, &from->calls);
+    if (from->runs)
+        take_run(stacks, from->at_us, from->stalled_us);
     stacks_free(from);
     return fits ? 0 : error_no_memory();
 }
@@ -185,6 +217,7 @@ int stacks_group(struct stacks *stacks)
 {
     struct stacks_group *group = NULL;
 
+    whereabouts_sort(&stacks->ranks);
     if (stacks->count == 0)
         return 0;
     qsort(stacks->threads, stacks->count, sizeof *stacks->threads, compare_threads);
@@ -212,6 +245,7 @@ void stacks_free(struct stacks *stacks)
         free_thread(&stacks->threads[i]);
     free(stacks->threads);
     free(stacks->groups);
+    whereabouts_free(&stacks->ranks);
     call_tree_free(&stacks->calls);
     *stacks = (struct stacks){0};
 }

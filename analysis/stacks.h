@@ -1,8 +1,7 @@
 /* What every thread waited for at one moment, with alike threads in groups. */
 #pragma once
 
-#include "analysis/functions.h"
-#include "store/wait.h"
+#include "analysis/ranks/whereabouts.h"
 
 struct stacks_thread {
     int pid, tid;
@@ -27,7 +26,8 @@ struct stacks {
     int64_t at_us;      /* from the start of the last run that was added */
     int64_t stalled_us; /* for how long all its runs had been stalled, or UNKNOWN */
     size_t runs;
-    struct stacks_group *groups; /* after stacks_group; what most needs a look comes first */
+    struct whereabouts_list ranks; /* empty unless they were added */
+    struct stacks_group *groups;   /* after stacks_group; what most needs a look comes first */
     size_t group_count, group_capacity;
 };
 
@@ -36,6 +36,8 @@ struct stacks {
 int64_t stacks_choose_sample(const struct store *store, struct range range);
 /* These return 0 or -ENOMEM. */
 int stacks_add(struct stacks *stacks, const struct store *store, int64_t sample);
+/* Where its ranks were at the store's newest sample. `run` is as it ended. */
+int stacks_add_ranks(struct stacks *stacks, const struct store *store, const struct run *run);
 /* Takes the threads of `from`, and frees it. */
 int stacks_merge(struct stacks *stacks, struct stacks *from);
 int stacks_group(struct stacks *stacks);

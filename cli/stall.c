@@ -34,6 +34,7 @@ void stall_watch(struct stall *stall, struct live *live)
     bool is_due = since_us != UNKNOWN && since_us != stall->told_since_us &&
                   live->sampled_ns - since_us * NS_PER_US >= stall->after_ns;
     int status = is_due ? stacks_add(&stacks, store, store_newest(store)) : 0;
+    status = status || !is_due ? status : stacks_add_ranks(&stacks, store, &store->run);
     rings_unlock(live->rings);
     if (!is_due)
         return;

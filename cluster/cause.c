@@ -159,24 +159,6 @@ static void explain(struct database *database, sqlite3_stmt *row, struct buffer 
                  VALUES({suspect.rank}, {UNKNOWN, cause}, {.text = buffer_text(text)}));
 }
 
-static void give_verdict(struct database *database, struct buffer *out)
-{
-    sqlite3_stmt *row = database_query(
-        database,
-        "SELECT coalesce((SELECT text FROM slowest ORDER BY place), CASE"
-        " WHEN elapsed_ns IS NULL THEN 'No communication was recorded, so the ranks can''t be"
-        " compared. Record with --mpi, or mark it with mss_comm_begin or mssample.comm.'"
-        " WHEN ranks = 1 THEN 'There is only one rank, and none to compare it with.'"
-        " WHEN NOT EXISTS (SELECT 1 FROM rounds) THEN 'No two ranks share a group and a step, so"
-        " they can''t be compared.'"
-        " WHEN ranks < world_size THEN 'No rank is slow, of those that have a recording.'"
-        " ELSE 'No rank is slow.' END) FROM job",
-        NULL);
-
-    while (database_next(database, row))
-        buffer_add_text(out, cell_text(row, 0));
-}
-
 void causes_explain(struct cluster *cluster)
 {
     struct database *database = &cluster->database;
@@ -193,8 +175,7 @@ void causes_explain(struct cluster *cluster)
                     "DELETE FROM causes WHERE cause = 'held_up' AND rank IN ("
                     " SELECT rank FROM slow_ranks WHERE group_name IN (SELECT group_name"
                     " FROM slow_groups JOIN causes USING (rank) WHERE cause IS NOT 'held_up'))");
-    give_verdict(database, &cluster->verdict);
-    if (text.failed || cluster->verdict.failed)
+    if (text.failed)
         database_fail(database, error_no_memory());
     buffer_free(&text);
 }

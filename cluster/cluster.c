@@ -31,10 +31,11 @@ static int analyse(struct cluster *cluster)
         return error_set(-ENODATA, "%s holds no recording", database->name);
     database_script(database, sql_job);
     database_script(database, sql_slow);
+    database_script(database, sql_links);
     cluster->world_size =
         min64(RANKS_MAX, database_run(database, "SELECT world_size FROM job", NULL));
     problems_list(cluster);
-    causes_explain(cluster);
+    cluster_judge(cluster);
     return database->status;
 }
 
@@ -62,39 +63,55 @@ void cluster_close(struct cluster *cluster)
     for (size_t i = 0; i < cluster->rank_count; i++)
         free(cluster->ranks[i].path);
     free(cluster->ranks);
-    buffer_free(&cluster->verdict);
+    findings_free(&cluster->findings);
+    call_tree_free(&cluster->calls);
     free(cluster);
+}
+
+/* A job with no counts of its own is compared by its looks. */
+static void add_dimension(struct database *database, const struct dimension *dimension,
+                          int64_t stride)
+{
+    const struct value *values = VALUES({.text = dimension->name}, {dimension->size}, {stride});
+
+    database_run(database,
+                 "INSERT INTO positions SELECT ?1, rank / ?3 % ?2, count(*),"
+                 " avg(iif(job.elapsed_ns IS NULL, wall_ns - collective_ns, useful_ns)),"
+                 " avg(iif(job.elapsed_ns IS NULL, collective_ns, communication_ns))"
+                 " FROM job, members LEFT JOIN looked USING (rank) GROUP BY 2",
+                 values);
+    database_run(database,
+                 "INSERT INTO dimensions SELECT ?1, ?2, ?3, (SELECT position FROM positions"
+                 " WHERE dimension = ?1 AND useful_ns > 0 ORDER BY useful_ns DESC, position),"
+                 " 1 - min(useful_ns) / max(useful_ns) FROM positions WHERE dimension = ?1",
+                 values);
 }
 
 int cluster_set_layout(struct cluster *cluster, const struct parallel_layout *layout)
 {
     struct database *database = &cluster->database;
-    int64_t stride = 1;
-
-    database_script(database, "DELETE FROM positions; DELETE FROM dimensions");
-    for (const struct dimension *at = layout->dimensions; at < layout->dimensions + DIMENSIONS;
-         at++) {
-        database_run(database,
-                     "INSERT INTO positions SELECT ?1, rank / ?2 % ?3, count(*), avg(useful_ns),"
-                     " avg(communication_ns) FROM members GROUP BY 2",
-                     VALUES({.text = at->name}, {stride}, {at->size}));
-        database_run(database,
-                     "INSERT INTO dimensions SELECT ?1, ?2, ?3, (SELECT position FROM positions"
-                     " WHERE dimension = ?1 AND useful_ns > 0 ORDER BY useful_ns DESC, position),"
-                     " 1 - min(useful_ns) / max(useful_ns) FROM positions WHERE dimension = ?1",
-                     VALUES({.text = at->name}, {at->size}, {stride}));
-        stride *= at->size;
-    }
+    bool nests = layout_nests_experts(*layout, cluster->world_size);
+    int64_t ranks = nests ? cluster->world_size : layout_ranks(layout), stride = 1;
     /* Where no launcher told the world's size, the last ranks may be missing. */
     bool is_open_ended =
         database_run(database, "SELECT max(world_size) FROM recordings", NULL) == UNKNOWN;
+
     if (database->status)
         return database->status;
-    if (is_open_ended ? stride < cluster->world_size : stride != cluster->world_size)
+    if (ranks > RANKS_MAX ||
+        (is_open_ended ? ranks < cluster->world_size : ranks != cluster->world_size))
         return error_set(-EINVAL, "--layout makes %lld ranks, and the job has %lld",
-                         (long long)stride, (long long)cluster->world_size);
+                         (long long)ranks, (long long)cluster->world_size);
+    database_script(database, "DELETE FROM positions; DELETE FROM dimensions");
+    for (const struct dimension *at = layout->dimensions; at < layout->dimensions + DIMENSIONS;
+         at++) {
+        if (at->size)
+            add_dimension(database, at, stride);
+        if (at->size && !(nests && strcmp(at->name, "ep") == 0))
+            stride *= at->size;
+    }
     cluster->has_layout = true;
-    return 0;
+    return database->status;
 }
 
 const struct cluster_rank *cluster_ranks(const struct cluster *cluster, size_t *count)

@@ -4,18 +4,23 @@
 #include "base/base.h"
 #include "base/files.h"
 
-enum { DIMENSIONS = 3, RANKS_MAX = 1 << 20 };
+enum { DIMENSIONS = 5, RANKS_MAX = 1 << 20 };
 
 struct parallel_layout {
     /* The first changes from one rank to the next, and the last most slowly. */
     struct dimension {
         const char *name;
-        int64_t size;
+        int64_t size; /* 0 for a cp or an ep that was not given */
     } dimensions[DIMENSIONS];
 };
 
-/* "dp=2,tp=4,pp=1", and perhaps ",order=tp-pp-dp". */
+/* "dp=2,tp=4,pp=1", perhaps with cp and ep, and perhaps ",order=tp-pp-dp". */
 int layout_parse(struct parallel_layout *layout, const char *text);
+/* The product of its sizes. */
+int64_t layout_ranks(const struct parallel_layout *layout);
+/* Whether it makes that many ranks only if ep divides dp, as Megatron has it, and doesn't multiply.
+ */
+bool layout_nests_experts(struct parallel_layout layout, int64_t ranks);
 
 struct cluster;
 

@@ -114,6 +114,25 @@ static void check_schema(struct database *database, bool writes)
     }
 }
 
+/* A reader changes nothing, so it makes do with empty temporary ones. */
+static void add_newer_tables(struct database *database, bool writes)
+{
+    static const char create[] = "CREATE TABLE";
+    struct buffer script = {0};
+    const char *rest = sql_additions;
+
+    if (database_run(database, "SELECT 1 FROM sqlite_schema WHERE name = 'rank_whereabouts'",
+                     NULL) > 0)
+        return;
+    for (const char *at; !writes && (at = strstr(rest, create)); rest = at + strlen(create))
+        buffer_printf(&script, "%.*sCREATE TEMP TABLE", (int)(at - rest), rest);
+    buffer_add_text(&script, rest);
+    if (script.failed)
+        database_fail(database, error_no_memory());
+    database_script(database, buffer_text(&script));
+    buffer_free(&script);
+}
+
 /* SQLite would make it readable by all, and says little of why it can't open one. */
 static int reach_file(const char *path, bool writes)
 {
@@ -147,6 +166,7 @@ int database_open(struct database *database, const char *path, bool writes)
                               "PRAGMA temp_store = FILE");
     database_script(database, writes ? "BEGIN IMMEDIATE" : "BEGIN");
     check_schema(database, writes);
+    add_newer_tables(database, writes);
     return database->status;
 }
 

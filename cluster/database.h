@@ -44,9 +44,22 @@ void database_fail(struct database *database, int status);
 
 /* UNKNOWN for NULL. */
 int64_t cell_number(sqlite3_stmt *row, int column);
+/* UNKNOWN stays so. */
+static inline int64_t us_to_ns(int64_t us)
+{
+    return us < 0 ? UNKNOWN : min64(us, INT64_MAX / NS_PER_US) * NS_PER_US;
+}
+
+/* Of a column in nanoseconds. */
+static inline int64_t cell_us(sqlite3_stmt *row, int column)
+{
+    return cell_number(row, column) < 0 ? UNKNOWN : cell_number(row, column) / NS_PER_US;
+}
+
 /* "" for NULL. It lasts until the next row. */
 const char *cell_text(sqlite3_stmt *row, int column);
 
 /* The scripts in cluster/sql, which the build turns into strings. */
-extern const char sql_schema[], sql_staging[], sql_job[], sql_slow[], sql_problems[];
+extern const char sql_schema[], sql_additions[], sql_staging[], sql_job[], sql_slow[], sql_links[],
+    sql_problems[];
 extern const char sql_align_begin[], sql_align_next[], sql_align_end[];

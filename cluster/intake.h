@@ -65,5 +65,11 @@ void totals_add_size(struct database *database, int64_t rank, int64_t up_to_byte
 /* rank_times.c: from the rank's staged events to its steps, spans and regions. */
 void time_rank(struct database *database, const struct intake *intake);
 
+/* looks.c: each rank's own wall time, and where it was at the end. */
+void looks_store(struct database *database, const struct candidate *candidate,
+                 const struct store *store, const struct ledger *ledger, const struct run *run);
+/* links.c: what the recording's connections showed of the wire. */
+void links_store(struct database *database, int64_t recording, const struct ledger *ledger);
+
 /* load.c: returns its id. One that proves unreadable is left out, and the database is as it was. */
 int64_t load_recording(struct database *database, struct candidate *candidate);

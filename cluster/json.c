@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cluster/report.h"
-#include "export/encoder.h"
+#include "export/finding.h"
 
 enum { SHARE_DECIMALS = 4, SECONDS_DECIMALS = 9, INNER_MAX = 3 };
 
@@ -18,15 +18,31 @@ static const struct listing problems = {"problems", "SELECT kind, path, text FRO
 
 static const struct listing devices = {
     "devices", "SELECT uuid, gpu, device FROM devices WHERE rank = ?1 ORDER BY gpu, device"};
+static const struct listing wall_time = {
+    "wall_time",
+    "SELECT state, sum(wall_ns) AS wall_s FROM rank_wall_time WHERE rank = ?1 GROUP BY state"
+    " ORDER BY 2 DESC, state"};
 static const struct listing ranks = {
     "ranks",
     "SELECT rank, members.host, ranks.cpu_ns AS cpu_s, useful_ns AS useful_s,"
     " communication_ns AS mpi_s, elapsed_ns AS elapsed_s, wait_ns AS wait_s, peak_bytes,"
     " kernel_ns AS kernel_s, gpu_percent, gpu_peak_bytes, mpi,"
+    " (SELECT collective_ns FROM looked WHERE looked.rank = ranks.rank) AS collective_s,"
     " loss IS NULL AND has_ended AS is_complete, path, ranks.pid, wall_ns AS wall_s,"
     " offset_ns AS offset_s, clock_correction_ns AS clock_correction_s"
     " FROM ranks JOIN members USING (rank) JOIN recordings ON id = recording ORDER BY rank",
-    {&devices}};
+    {&devices, &wall_time}};
+
+static const struct listing whereabouts = {
+    "last_seen",
+    "SELECT rank, state, call, object AS \"on\", function, path, line, source AS from_rank,"
+    " dest AS to_rank, stayed_ns AS since_s, polling AS is_polling, ended AS is_ended"
+    " FROM rank_whereabouts LEFT JOIN code_places ON id = place ORDER BY rank"};
+static const struct listing links = {
+    "links",
+    "SELECT from_host, to_host, own_address AS from_address, peer_address AS to_address, bytes,"
+    " retransmitted_bytes, round_trip_ns AS round_trip_s, wire_ns AS full_s,"
+    " rate AS link_bytes_per_second FROM job_links ORDER BY own_address, peer_address"};
 
 static const struct listing region_nodes = {
     "nodes", "SELECT host, ranks, parallel_efficiency, communication_efficiency, load_balance"
@@ -185,6 +201,17 @@ static void write_missing(struct encoder *encoder, const struct cluster *cluster
     json_encoding.end(encoder, false);
 }
 
+static void write_findings(struct encoder *encoder, const struct cluster *cluster)
+{
+    encode_begin(encoder, "findings", false, 0);
+    for (size_t i = 0; i < cluster->findings.count; i++) {
+        encode_begin(encoder, NULL, true, 0);
+        finding_encode(&cluster->findings.items[i], cluster->length_us, &cluster->calls, encoder);
+        json_encoding.end(encoder, true);
+    }
+    json_encoding.end(encoder, false);
+}
+
 static void write_optional(struct writer *writer, const struct listing *listing, bool is_wanted)
 {
     if (is_wanted)
@@ -195,8 +222,8 @@ static void write_optional(struct writer *writer, const struct listing *listing,
 
 int cluster_write_json(struct cluster *cluster, bool lists_steps, struct stream *stream)
 {
-    static const struct listing *const lists[] = {&problems, &ranks,      &regions, &slow_ranks,
-                                                  &matrix,   &operations, &sizes,   &groups};
+    static const struct listing *const lists[] = {
+        &problems, &ranks, &regions, &slow_ranks, &matrix, &links, &operations, &sizes, &groups};
     struct writer writer = {&cluster->database, {&json_encoding, stream, .line_depth = 2}};
     struct encoder *encoder = &writer.encoder;
 
@@ -204,11 +231,13 @@ int cluster_write_json(struct cluster *cluster, bool lists_steps, struct stream 
     encode_text(encoder, "format", "mssample.cluster");
     encode_number(encoder, "version", 1, 0);
     json_encoding.key(encoder, "verdict");
-    write_text(&writer, buffer_text(&cluster->verdict));
+    write_text(&writer, cluster->findings.verdict);
+    write_findings(encoder, cluster);
     encode_number(encoder, "world_size", cluster->world_size, 0);
     write_missing(encoder, cluster);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         write_list(&writer, lists[i], NULL);
+    write_optional(&writer, &whereabouts, cluster->is_hung);
     write_optional(&writer, &layout, cluster->has_layout);
     write_optional(&writer, &steps, lists_steps);
     json_encoding.end(encoder, true);

@@ -1,4 +1,4 @@
-/* How ranks are spread over data, tensor and pipeline parallelism. */
+/* How ranks are spread over tensor, context, expert, data and pipeline parallelism. */
 #include "base/error.h"
 #include "cluster/cluster.h"
 #include "config/words.h"
@@ -11,23 +11,27 @@ static struct dimension *find(struct parallel_layout *layout, size_t from, struc
     return NULL;
 }
 
+/* Those that are not in use may be left out, and go last. */
 static int reorder(struct parallel_layout *layout, struct span order)
 {
     struct span rest = order, name;
     size_t placed = 0;
+    bool is_whole = true;
 
-    while (placed < DIMENSIONS && span_next_field(&rest, '-', &name)) {
+    while (is_whole && span_next_field(&rest, '-', &name)) {
         struct dimension *found = find(layout, placed, name);
-        if (!found)
-            break;
-        struct dimension displaced = layout->dimensions[placed];
-        layout->dimensions[placed++] = *found;
-        *found = displaced;
+        if ((is_whole = found)) {
+            struct dimension displaced = layout->dimensions[placed];
+            layout->dimensions[placed++] = *found;
+            *found = displaced;
+        }
     }
-    if (placed == DIMENSIONS && rest.len == 0)
-        return 0;
-    return error_set(-EINVAL, "--layout: the order is %s; it names each once, as in tp-dp-pp",
-                     word_quote(order).text);
+    for (; placed < DIMENSIONS; placed++)
+        is_whole &= layout->dimensions[placed].size == 0;
+    return is_whole
+               ? 0
+               : error_set(-EINVAL, "--layout: the order is %s; it names each once, as in tp-dp-pp",
+                           word_quote(order).text);
 }
 
 static int set_size(struct parallel_layout *layout, struct span item)
@@ -37,7 +41,8 @@ static int set_size(struct parallel_layout *layout, struct span item)
     span_next_field(&size, '=', &name);
     struct dimension *dimension = find(layout, 0, name);
     if (!dimension)
-        return error_set(-EINVAL, "--layout: %s is none of dp=N, tp=N, pp=N and order=tp-dp-pp",
+        return error_set(-EINVAL,
+                         "--layout: %s is none of dp=N, tp=N, pp=N, cp=N, ep=N and order=tp-dp-pp",
                          word_quote(item).text);
     if (dimension->size)
         return error_set(-EINVAL, "--layout gives %s twice", dimension->name);
@@ -49,16 +54,42 @@ static int set_size(struct parallel_layout *layout, struct span item)
 
 int layout_parse(struct parallel_layout *layout, const char *text)
 {
-    struct span rest = span_from(text), item;
+    static const char *const always[] = {"tp", "dp", "pp"};
+    struct span rest = span_from(text), item, order = {0};
     int status = *text ? 0 : error_set(-EINVAL, "--layout is empty; give it as dp=2,tp=4,pp=1");
 
-    *layout = (struct parallel_layout){{{"tp"}, {"dp"}, {"pp"}}};
+    *layout = (struct parallel_layout){{{"tp"}, {"cp"}, {"ep"}, {"dp"}, {"pp"}}};
     while (!status && span_next_field(&rest, ',', &item)) {
         while (span_skip_prefix(&item, " "))
             continue;
-        status = span_skip_prefix(&item, "order=") ? reorder(layout, item) : set_size(layout, item);
+        if (span_skip_prefix(&item, "order="))
+            order = item;
+        else
+            status = set_size(layout, item);
     }
+    for (size_t i = 0; i < COUNT_OF(always); i++) {
+        struct dimension *dimension = find(layout, 0, span_from(always[i]));
+        dimension->size = max64(1, dimension->size);
+    }
+    return status || !order.at ? status : reorder(layout, order);
+}
+
+int64_t layout_ranks(const struct parallel_layout *layout)
+{
+    int64_t product = 1;
+
     for (size_t i = 0; i < DIMENSIONS; i++)
-        layout->dimensions[i].size = max64(1, layout->dimensions[i].size);
-    return status;
+        if (__builtin_mul_overflow(product, max64(1, layout->dimensions[i].size), &product))
+            return INT64_MAX;
+    return product;
+}
+
+bool layout_nests_experts(struct parallel_layout layout, int64_t ranks)
+{
+    struct dimension *experts = find(&layout, 0, span_from("ep"));
+    int64_t size = experts->size;
+
+    experts->size = 0;
+    return size > 1 && find(&layout, 0, span_from("dp"))->size % size == 0 &&
+           layout_ranks(&layout) == ranks;
 }

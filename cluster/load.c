@@ -128,6 +128,7 @@ static int64_t store_ranks(struct load *load, const struct pass *pass)
     struct database *database = load->database;
     struct intake *end = load->intakes + candidate->member_count;
     int64_t id = store_recording(database, candidate, pass);
+    struct ledger ledger = {0};
 
     for (const struct intake *intake = load->intakes; intake < end; intake++)
         database_run(
@@ -140,6 +141,11 @@ static int64_t store_ranks(struct load *load, const struct pass *pass)
         time_rank(database, intake);
         gpus_store(database, intake->member->rank, &intake->gpu, &pass->view.store);
     }
+    if (!store_make_ledger(&pass->view.store, &ledger))
+        database_fail(database, error_no_memory());
+    looks_store(database, candidate, &pass->view.store, &ledger, &pass->recording.run);
+    links_store(database, id, &ledger);
+    ledger_free(&ledger);
     return id;
 }
 

@@ -10,14 +10,15 @@ struct pass {
     struct view view; /* afterwards, its store has the run's totals and counters */
 };
 
-/* Call pass_close even if it fails. */
-static inline int pass_run(struct pass *pass, const struct candidate *candidate, bool wants_events,
+/* `wants_all` adds its events and stacks. Call pass_close even if it fails. */
+static inline int pass_run(struct pass *pass, const struct candidate *candidate, bool wants_all,
                            view_consumer *consume, void *context)
 {
     const struct query query = {.start_ns = INT64_MIN,
                                 .end_ns = INT64_MAX,
-                                .scopes = ON_TREE | ON_PROCESS | ON_GPU | ON_SAMPLER,
-                                .wants_events = wants_events,
+                                .scopes = ON_TREE | ON_PROCESS | ON_GPU | ON_SAMPLER | ON_PEER,
+                                .wants_events = wants_all,
+                                .wants_stacks = wants_all,
                                 .wants_counters = true};
 
     pass->reading = (struct reading){.recording = &pass->recording};

@@ -1,14 +1,13 @@
 #include "cluster/report.h"
 
-enum { RUNS_LISTED = 12 };
+static const char missing_sql[] =
+    "SELECT * FROM (SELECT lag(rank, 1, -1) OVER (ORDER BY rank) + 1 AS first, rank - 1 AS last"
+    " FROM (SELECT rank FROM ranks UNION SELECT world_size FROM job)) WHERE first <= last";
 
-/* Each query gives runs of ranks, as first and last, in order. */
 static const struct {
     const char *kind, *before, *after, *sql;
 } rules[] = {
-    {"missing", "no recording of ", "; the figures are of the others",
-     "SELECT * FROM (SELECT lag(rank, 1, -1) OVER (ORDER BY rank) + 1 AS first, rank - 1 AS last"
-     " FROM (SELECT rank FROM ranks UNION SELECT world_size FROM job)) WHERE first <= last"},
+    {"missing", "no recording of ", "; the figures are of the others", missing_sql},
     {"unfinished", "", " did not reach MPI_Finalize; the figures run to the last sample",
      "SELECT rank, rank FROM ranks WHERE NOT finalized ORDER BY rank"},
     {"several_programs", "",
@@ -23,43 +22,20 @@ static const struct {
      " ORDER BY rank"},
 };
 
-struct ranks_text {
-    struct buffer text;
-    int64_t runs, ranks, unlisted;
-};
-
-static void add_run(struct ranks_text *list, int64_t first, int64_t last)
+struct rank_list problems_name_ranks(struct database *database, const char *sql,
+                                     const struct value *values)
 {
-    list->ranks += last - first + 1;
-    if (list->runs++ >= RUNS_LISTED) {
-        list->unlisted += last - first + 1;
-        return;
-    }
-    buffer_printf(&list->text, "%s%d", list->runs > 1 ? ", " : "", (int)first);
-    if (last > first)
-        buffer_printf(&list->text, "-%d", (int)last);
+    sqlite3_stmt *row = database_query(database, sql, values);
+    struct rank_list list = {0};
+
+    while (database_next(database, row))
+        rank_list_add(&list, cell_number(row, 0), cell_number(row, 1));
+    return list;
 }
 
-/* "0-3, 7" */
-static struct ranks_text name_ranks(struct database *database, const char *sql)
+struct rank_list problems_name_missing(struct database *database)
 {
-    sqlite3_stmt *row = database_query(database, sql, NULL);
-    struct ranks_text list = {0};
-    int64_t first = UNKNOWN, last = UNKNOWN;
-
-    while (database_next(database, row)) {
-        if (first >= 0 && cell_number(row, 0) > last + 1) {
-            add_run(&list, first, last);
-            first = UNKNOWN;
-        }
-        first = first < 0 ? cell_number(row, 0) : first;
-        last = cell_number(row, 1);
-    }
-    if (first >= 0)
-        add_run(&list, first, last);
-    if (list.unlisted)
-        buffer_printf(&list.text, " and %d more", (int)list.unlisted);
-    return list;
+    return problems_name_ranks(database, missing_sql, NULL);
 }
 
 void problems_list(struct cluster *cluster)
@@ -67,15 +43,11 @@ void problems_list(struct cluster *cluster)
     struct database *database = &cluster->database;
 
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        struct ranks_text list = name_ranks(database, rules[i].sql);
+        struct rank_list list = problems_name_ranks(database, rules[i].sql, NULL);
         if (list.ranks)
-            database_run(database, "INSERT INTO problems VALUES (?, NULL, ? || ? || ? || ?)",
+            database_run(database, "INSERT INTO problems VALUES (?, NULL, ? || ? || ?)",
                          VALUES({.text = rules[i].kind}, {.text = rules[i].before},
-                                {.text = list.ranks > 1 ? "ranks " : "rank "},
-                                {.text = buffer_text(&list.text)}, {.text = rules[i].after}));
-        if (list.text.failed)
-            database_fail(database, error_no_memory());
-        buffer_free(&list.text);
+                                {.text = rank_list_phrase(&list).text}, {.text = rules[i].after}));
     }
     database_script(database, sql_problems);
 }

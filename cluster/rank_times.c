@@ -1,6 +1,6 @@
 /* Goes through one rank's events in order of time, and totals its steps, regions and messages. */
 #include "cluster/intake.h"
-#include "cluster/occupancy.h"
+#include "cluster/transfers.h"
 
 enum { REGIONS_MAX = 1000, SEQUENCES_MAX = 1 << 16, SIZE_CLASSES = 64 };
 
@@ -33,6 +33,7 @@ struct timing {
     struct open_step step;   /* its number is UNKNOWN before the first */
     struct intmap regions;   /* by name */
     struct intmap sequences; /* how many of each group and name the step has had */
+    struct transfers transfers;
     int64_t omitted_regions;
     struct {
         int64_t count, bytes;
@@ -161,6 +162,8 @@ static void take_communication(struct timing *timing, const struct staged *event
     occupancy->communication_until_ns = max64(occupancy->communication_until_ns, event->end_ns);
     if (event->device < 0)
         occupy(timing, event, true);
+    transfers_add(&timing->transfers, occupancy, event->name, event->group, event->bytes,
+                  event->end_ns);
     if (!is_mpi && event->bytes >= 0) {
         int class = size_class(event->bytes);
         timing->sizes[class].count++;
@@ -249,7 +252,8 @@ void time_rank(struct database *database, const struct intake *intake)
                             .intake = intake,
                             .rank = intake->member->rank,
                             .whole = working_time(intake),
-                            .step.number = UNKNOWN};
+                            .step.number = UNKNOWN,
+                            .transfers = {database, intake->member->rank}};
     sqlite3_stmt *row = database_query(
         database,
         "SELECT start_ns, end_ns, kind, name, group_name, id, bytes, pid, tid, device, exact_ns,"
@@ -264,6 +268,7 @@ void time_rank(struct database *database, const struct intake *intake)
                               cell_number(row, 9), cell_number(row, 10), cell_number(row, 11)});
     occupancy_advance(&timing.occupancy, INT64_MAX);
     finish_step(&timing);
+    transfers_finish(&timing.transfers);
     store_totals(&timing);
     occupancy_free(&timing.occupancy);
     intmap_free_all(&timing.regions);

@@ -1,15 +1,32 @@
 /* The text report: the answer, what is missing from it, and then a table for each question. */
 #include "base/table.h"
 #include "cluster/report.h"
+#include "export/finding.h"
 
-enum { SLOW_LISTED = 5, PROBLEMS_LISTED = 20 };
+enum { PROBLEMS_LISTED = 20 };
 
 /* The columns' names are the headings, and one that is all NULL is left out. `formats` has a letter
  * for each: text, number, duration, bytes, rate or share. */
 static const struct section {
     const char *title, *formats, *sql;
     int rows_max;
+    enum { ALWAYS, IF_HUNG, UNLESS_HUNG } shown;
 } sections[] = {
+    {"Where each rank was last seen:", "nttttnnd",
+     "SELECT rank, iif(ended_well, 'ended', state) AS state, call, object AS \"on\","
+     " function || coalesce(' (' || substr(path, length(rtrim(path, replace(path, '/', ''))) + 1)"
+     " || ':' || line || ')', '') AS \"in\", source AS \"from\", dest AS \"to\", stayed_ns AS "
+     "\"for\""
+     " FROM rank_whereabouts LEFT JOIN code_places ON id = place"
+     " ORDER BY count(*) OVER (PARTITION BY state, call, place), rank",
+     8, IF_HUNG},
+    {"Where each rank's time went, after start-up:", "ndssss",
+     "SELECT rank, wall_ns AS time, 1.0 * running_ns / wall_ns AS running,"
+     " 1.0 * queued_ns / wall_ns AS queued, 1.0 * collective_ns / wall_ns AS \"for other ranks\","
+     " 1 - 1.0 * (running_ns + queued_ns + collective_ns) / wall_ns AS \"other waits\""
+     " FROM looked, job WHERE job.elapsed_ns IS NULL"
+     " ORDER BY iif(job.ranks > 8, collective_ns, 0), rank",
+     8, UNLESS_HUNG},
     {NULL, "tdsssss",
      "SELECT name AS region, elapsed_ns AS elapsed, parallel_efficiency AS efficiency,"
      " communication_efficiency AS communication, load_balance AS \"load balance\","
@@ -17,12 +34,12 @@ static const struct section {
      " iif(hosts > 1, load_balance_out, NULL) AS \"between nodes\""
      " FROM job_efficiency, (SELECT hosts FROM job) ORDER BY name != 'Global', elapsed_ns DESC, "
      "name",
-     12},
+     12, UNLESS_HUNG},
     {NULL, "tnsss",
      "SELECT host AS node, ranks, parallel_efficiency AS efficiency,"
      " communication_efficiency AS communication, load_balance AS \"load balance\" FROM job_nodes"
      " WHERE name = 'Global' AND (SELECT hosts > 1 FROM job) ORDER BY mean_useful_ns DESC, host",
-     8},
+     8, UNLESS_HUNG},
     {NULL, "ntddsddb",
      "SELECT rank, iif(hosts > 1, ranks.host, NULL) AS node, useful_ns AS useful,"
      " communication_ns AS communication, 1.0 * useful_ns / job.elapsed_ns AS efficiency,"
@@ -53,9 +70,15 @@ static const struct section {
      " max_rank_ns AS most, nullif(bytes, 0) AS bytes FROM job_operations"
      " ORDER BY time_ns DESC, name",
      8},
-    {NULL, "nnbnr",
+    {NULL, "nnbnd",
      "SELECT rank AS \"from\", peer AS \"to\", bytes, count AS messages,"
-     " 1e9 * bytes / time_ns AS bandwidth FROM matrix ORDER BY bytes DESC, rank, peer",
+     " time_ns AS \"in the calls\" FROM matrix ORDER BY bytes DESC, rank, peer",
+     8},
+    {"Between hosts, over TCP:", "ttbbdr",
+     "SELECT coalesce(from_host || ' ', '') || own_address AS \"from\","
+     " coalesce(to_host || ' ', '') || peer_address AS \"to\", bytes,"
+     " nullif(retransmitted_bytes, 0) AS \"sent again\", round_trip_ns AS \"round trip\","
+     " rate AS \"rate on the wire\" FROM job_links ORDER BY wire_ns DESC, bytes DESC, 1, 2",
      8},
     {NULL, "bnb",
      "SELECT up_to_bytes AS \"size up to\", sum(count) AS messages, sum(bytes) AS bytes FROM sizes"
@@ -119,12 +142,11 @@ static void write_line(struct buffer *out, const char *before, const char *text)
     buffer_add_char(out, '\n');
 }
 
-static void write_operations(struct database *database, int64_t rank, int64_t fastest,
-                             struct buffer *out)
+static void write_operations(struct database *database, int64_t rank, struct buffer *out)
 {
     sqlite3_stmt *row = database_query(
         database,
-        "SELECT name, own_ns, fastest_ns FROM slow_operations JOIN slow_ranks USING (rank)"
+        "SELECT name, own_ns, fastest_ns, fastest FROM slow_operations JOIN slow_ranks USING (rank)"
         " WHERE rank = ? AND fastest_ns - own_ns > delay_ns / 100 ORDER BY place",
         VALUES({rank}));
 
@@ -132,42 +154,25 @@ static void write_operations(struct database *database, int64_t rank, int64_t fa
         buffer_add_text(out, "  ");
         text_add_printable(out, cell_text(row, 0));
         buffer_printf(out, " took it %s, and rank %d %s.\n",
-                      text_duration(cell_number(row, 1)).text, (int)fastest,
+                      text_duration(cell_number(row, 1)).text, (int)cell_number(row, 3),
                       text_duration(cell_number(row, 2)).text);
     }
 }
 
-static void write_slow_rank(struct database *database, sqlite3_stmt *row, struct buffer *out)
-{
-    enum { RANK, FASTEST, TEXT, GROUP, DELAY, BEHIND, COMPARED, HAS_STEPS };
-
-    write_line(out, "", cell_text(row, TEXT));
-    buffer_printf(out, "  It kept %s", *cell_text(row, GROUP) ? "group " : "the others");
-    text_add_printable(out, cell_text(row, GROUP));
-    buffer_printf(out, " waiting for %s", text_duration(cell_number(row, DELAY)).text);
-    if (cell_number(row, HAS_STEPS))
-        buffer_printf(out, ", in %s of %s steps", text_fixed(cell_number(row, BEHIND), 0).text,
-                      text_fixed(cell_number(row, COMPARED), 0).text);
-    buffer_add_text(out, ".\n");
-    write_operations(database, cell_number(row, RANK), cell_number(row, FASTEST), out);
-}
-
 static void write_answer(struct cluster *cluster, struct buffer *out)
 {
-    struct database *database = &cluster->database;
-    sqlite3_stmt *row = database_query(database,
-                                       "SELECT rank, fastest, text, group_name, delay_ns, behind,"
-                                       " compared, has_steps FROM slowest, job ORDER BY place",
-                                       NULL);
-    int count = 0;
+    const struct findings *findings = &cluster->findings;
+    int64_t slow = database_run(&cluster->database, "SELECT count(*) FROM slowest", NULL);
 
-    while (database_next(database, row))
-        if (count++ < SLOW_LISTED)
-            write_slow_rank(database, row, out);
-    if (count == 0)
-        write_line(out, "", buffer_text(&cluster->verdict));
-    if (count > SLOW_LISTED)
-        buffer_printf(out, "%d more are slow; --json lists them.\n", count - SLOW_LISTED);
+    for (size_t i = 0; i < findings->count; i++) {
+        finding_write_text(&findings->items[i], out);
+        if (findings->items[i].kind == FINDING_SLOW_RANK)
+            write_operations(&cluster->database, findings->items[i].ranks[0], out);
+    }
+    if (findings->count == 0)
+        write_line(out, "", findings->verdict);
+    if (slow > SLOW_RANKS_TOLD)
+        buffer_printf(out, "%d more are slow; --json lists them.\n", (int)slow - SLOW_RANKS_TOLD);
 }
 
 static void write_job(struct database *database, struct buffer *out)
@@ -208,6 +213,7 @@ int cluster_write_text(struct cluster *cluster, struct buffer *out)
     write_job(database, out);
     write_problems(database, out);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
-        write_section(database, &sections[i], out);
+        if (sections[i].shown != (cluster->is_hung ? UNLESS_HUNG : IF_HUNG))
+            write_section(database, &sections[i], out);
     return database->status || !out->failed ? database->status : error_no_memory();
 }

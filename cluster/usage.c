@@ -9,11 +9,6 @@ static int64_t slice_ns(const struct candidate *candidate)
     return candidate->wall_ns / SLICES + 1;
 }
 
-static int64_t to_ns(int64_t us)
-{
-    return us < 0 ? UNKNOWN : min64(us, INT64_MAX / NS_PER_US) * NS_PER_US;
-}
-
 void usage_begin(struct intake *intake)
 {
     for (size_t slice = 0; slice < SLICES; slice++)
@@ -86,13 +81,13 @@ void usage_store(struct database *database, const struct candidate *candidate,
         cpu_us = add_known(cpu_us, used[USED_CPU]);
         wait_us = add_known(wait_us, used[USED_WAIT]);
         database_run(database, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                     VALUES({rank}, {slice * width_ns}, {width_ns}, {to_ns(used[USED_CPU])},
-                            {to_ns(used[USED_WAIT])}, {to_ns(used[USED_THROTTLED])},
+                     VALUES({rank}, {slice * width_ns}, {width_ns}, {us_to_ns(used[USED_CPU])},
+                            {us_to_ns(used[USED_WAIT])}, {us_to_ns(used[USED_THROTTLED])},
                             {used[USED_FAULTS]}, {used[USED_SWAP]}));
     }
     if (!candidate->of_launcher && cpu_us >= 0)
         cpu_us = max64(cpu_us, store_total_of(store, SCOPE_TREE, M_CPU_TOTAL));
     database_run(database,
                  "UPDATE ranks SET cpu_ns = ?, wait_ns = ?, peak_bytes = ? WHERE rank = ?",
-                 VALUES({to_ns(cpu_us)}, {to_ns(wait_us)}, {intake->peak_bytes}, {rank}));
+                 VALUES({us_to_ns(cpu_us)}, {us_to_ns(wait_us)}, {intake->peak_bytes}, {rank}));
 }

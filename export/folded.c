@@ -59,7 +59,7 @@ static bool is_selected(const struct selection *selection, const struct call_tre
     const char *operator_name = call_tree_text(calls, spot[SPOT_OPERATOR]);
     enum wait_state state = wait_state_named(call_tree_text(calls, spot[SPOT_STATE]));
 
-    return spot[SPOT_KIND] != SPOT_OF_WALL && operator_name &&
+    return spot_counts_threads(spot) && operator_name &&
            selection_has_name(selection, operator_name) &&
            (!selection->states || selection->states & 1U << state);
 }

@@ -1,5 +1,6 @@
 #include "export/stacks.h"
 
+#include "analysis/ranks/hang.h"
 #include "analysis/summary.h"
 #include "export/code.h"
 
@@ -102,14 +103,40 @@ static void add_frames(const struct call_tree *calls, uint32_t stack, struct buf
     buffer_free(&text);
 }
 
+/* Its headline is empty unless ranks hang. */
+static struct finding describe_hang(const struct stacks *stacks)
+{
+    struct finding finding = {0};
+
+    if (hang_find(&stacks->ranks))
+        hang_tell(&finding, &stacks->ranks, &stacks->calls, &(struct rank_list){0});
+    return finding;
+}
+
+static void add_unlisted(const struct stacks_group *group, struct buffer *out)
+{
+    struct rank_list ranks = {0};
+
+    for (const struct stacks_thread *each = group->threads + LISTED_THREADS;
+         each < group->threads + group->count; each++)
+        if (each->rank != UNKNOWN && (!ranks.ranks || each->rank != each[-1].rank))
+            rank_list_add(&ranks, each->rank, each->rank);
+    buffer_printf(out, "  and %zu more%s%s\n", group->count - LISTED_THREADS,
+                  ranks.ranks ? ", of " : "", ranks.ranks ? rank_list_phrase(&ranks).text : "");
+}
+
 void stacks_write_text(const struct stacks *stacks, struct buffer *out)
 {
+    struct finding hang = describe_hang(stacks);
+
     buffer_printf(out, "%zu thread%s", stacks->count, stacks->count == 1 ? "" : "s");
     if (stacks->at_us != UNKNOWN && stacks->runs == 1)
         buffer_printf(out, " at %s", duration(stacks->at_us).text);
     if (stacks->stalled_us != UNKNOWN)
         buffer_printf(out, ", with no progress for %s", duration(stacks->stalled_us).text);
     buffer_add_char(out, '\n');
+    text_add_printable(out, hang.headline);
+    buffer_add_text(out, *hang.headline ? "\n" : "");
     for (size_t i = 0; i < stacks->group_count; i++) {
         const struct stacks_group *group = &stacks->groups[i];
         bool lists_all =
@@ -118,7 +145,7 @@ void stacks_write_text(const struct stacks *stacks, struct buffer *out)
         for (size_t at = 0; at < (lists_all ? group->count : LISTED_THREADS); at++)
             add_thread(&group->threads[at], out);
         if (!lists_all)
-            buffer_printf(out, "  and %zu more\n", group->count - LISTED_THREADS);
+            add_unlisted(group, out);
         add_frames(&stacks->calls, group->threads->stack, out);
     }
 }
@@ -167,12 +194,14 @@ static void encode_group(const struct call_tree *calls, const struct stacks_grou
 void stacks_write_json(const struct stacks *stacks, struct stream *stream)
 {
     struct encoder json = {.as = &json_encoding, .stream = stream, .line_depth = 2};
+    struct finding hang = describe_hang(stacks);
 
     encode_begin(&json, NULL, true, 0);
     encode_text(&json, "format", "mssample.stacks");
     encode_number(&json, "version", 1, 0);
     encode_number(&json, "at_s", stacks->runs == 1 ? stacks->at_us : UNKNOWN, 6);
     encode_number(&json, "stalled_s", stacks->stalled_us, 6);
+    encode_text(&json, "verdict", *hang.headline ? hang.headline : NULL);
     encode_begin(&json, "groups", false, 0);
     for (size_t i = 0; i < stacks->group_count; i++)
         encode_group(&stacks->calls, &stacks->groups[i], &json);

@@ -31,6 +31,18 @@ ATTRIBUTE(END, "end", M_NONE)
 ATTRIBUTE(ENDED_AT_KILL, "ended_at_kill", M_NONE)
 ATTRIBUTE(MEMORY_OPERATOR, "memory.operator", M_NONE) /* the one that its memory counts for */
 
+/* Of a rank's first process: the CPUs that it may run on, as in "0-3,8". */
+ATTRIBUTE(RANK_CPUS, "rank.cpus", M_NONE)
+/* Its latest long *stay*: one wait, or unbroken work. The times are from the run's start, and
+ * the second is unknown while it lasts. */
+ATTRIBUTE(STAY_SPOT, "stay.spot", M_NONE)
+ATTRIBUTE(STAY_ON, "stay.on", M_NONE, .is_private = true)
+ATTRIBUTE(STAY_SINCE, "stay.since", M_NONE)
+ATTRIBUTE(STAY_UNTIL, "stay.until", M_NONE)
+
+/* Of a peer: the job's own address on the way to it. */
+ATTRIBUTE(FROM, "from", M_NONE, .is_private = true)
+
 /* Of a wait, a row of wall time or a peer. Together with its name, these say which one it is. */
 ATTRIBUTE(STATE, "state", M_NONE)
 ATTRIBUTE(ON, "on", M_NONE, .is_private = true) /* a file, a peer or an outside process */

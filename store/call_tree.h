@@ -33,9 +33,15 @@ enum { FRAME_NAME, FRAME_FILE, FRAME_LIBRARY, FRAME_LINE, FRAME_FLAGS, FRAME_FIR
 enum { STACK_CALLER, STACK_FRAME };
 /* A spot's first three are texts. Only wall time has a manner. */
 enum { SPOT_OPERATOR, SPOT_STATE, SPOT_ON, SPOT_STACK, SPOT_KIND, SPOT_MANNER };
-/* A thread that stands for a task of its operator is the one kind, and any other the first. */
-enum { SPOT_OF_THREAD, SPOT_OF_WALL, SPOT_OF_TASK };
+/* A thread that stands for a task of its operator is the third kind, and any other the first.
+ * SPOT_OF_RANK + N is the wall time of rank N alone. */
+enum { SPOT_OF_THREAD, SPOT_OF_WALL, SPOT_OF_TASK, SPOT_OF_RANK };
 enum { CALL_TREE_FIELDS_MAX = 6 };
+
+static inline bool spot_counts_threads(const uint32_t *spot)
+{
+    return spot[SPOT_KIND] == SPOT_OF_THREAD || spot[SPOT_KIND] == SPOT_OF_TASK;
+}
 
 extern const struct call_tree_shape {
     const char *name;

@@ -7,6 +7,9 @@
 
 #include "store/attribute.h"
 
+/* How long a rank that is killed in a wait may take to unwind and exit. */
+#define DYING_NS_MAX (5 * NS_PER_S)
+
 enum wait_state {
 #define END(id, ...) WAIT_##id,
 #define LINK END

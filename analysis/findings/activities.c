@@ -29,6 +29,11 @@ static const struct {
     {"_dl_init", "*", ACTIVITY_LOADING},
     {"dl_main", "*", ACTIVITY_LOADING},
 
+    {"*MPI_Init*", "*", ACTIVITY_JOINING},
+    {"init_process_group", "distributed_c10d.py", ACTIVITY_JOINING},
+    {"new_group", "distributed_c10d.py", ACTIVITY_JOINING},
+    {"*__init__", "distributed.py", ACTIVITY_JOINING},
+
     /* A forked worker's stack goes on into the call that started it. */
     {"*_bootstrap", "process.py", ENDS_SEARCH},
     {"*start", "process.py", ACTIVITY_SPAWNING},

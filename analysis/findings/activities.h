@@ -10,6 +10,7 @@ enum activity {
     ACTIVITY_LOCKING = 1 << 3,
     ACTIVITY_ASKING = 1 << 4, /* in a system call that moves no data */
     ACTIVITY_SYNCING = 1 << 5,
+    ACTIVITY_JOINING = 1 << 6, /* the other ranks, as each gets there */
 };
 
 /* Zeroed memory, with `calls` set, is a new one. It looks each frame up once. */

@@ -2,6 +2,7 @@
  * the findings that its run did. */
 #pragma once
 
+#include "analysis/findings/draft.h"
 #include "analysis/summary.h"
 
 #define SATURATED_ASLEEP_MAX 0.15
@@ -66,14 +67,4 @@ bool peer_is_local(const char *on);
 static inline const char *operator_name_of(const struct entity *op)
 {
     return op ? op->is.name : NULL;
-}
-
-static inline double lesser(double a, double b)
-{
-    return a < b ? a : b;
-}
-
-static inline double seconds_of(int64_t us)
-{
-    return us > 0 ? (double)us / US_PER_S : 0;
 }

@@ -3,12 +3,15 @@
 
 #include "analysis/functions.h"
 
-enum { FINDING_FIGURES_MAX = 8, FINDING_TEXT_MAX = 640 };
+enum { FINDING_FIGURES_MAX = 8, FINDING_RANKS_MAX = 16, FINDING_TEXT_MAX = 640 };
 
 enum finding_kind {
     FINDING_RULED_OUT, /* a suspicion that proved false, which is only a note */
 #define FINDING(id, ...) FINDING_##id,
 #include "analysis/findings/finding_table.h"
+#undef FINDING
+#define FINDING(id, name) FINDING_##id,
+#include "analysis/findings/cluster_table.h"
 #undef FINDING
 };
 
@@ -21,7 +24,8 @@ struct finding {
     char headline[FINDING_TEXT_MAX], advice[FINDING_TEXT_MAX];
     int64_t wall_us, gain_us; /* at stake, and the most that a fix could save; or UNKNOWN */
     struct functions functions;
-    size_t figure_count;
+    int64_t ranks[FINDING_RANKS_MAX]; /* the first that are at fault */
+    size_t rank_count, figure_count;
     struct finding_figure {
         const char *name;
         int64_t thousandths; /* or UNKNOWN */
@@ -29,7 +33,7 @@ struct finding {
 };
 
 struct findings {
-    struct finding *items; /* the most wall time first */
+    struct finding *items; /* a hang, and then the most wall time first */
     size_t count, capacity;
     char verdict[FINDING_TEXT_MAX];
 };

@@ -10,6 +10,9 @@ const char *const finding_names[] = {
 #define FINDING(id, name, rule) [FINDING_##id] = (name),
 #include "analysis/findings/finding_table.h"
 #undef FINDING
+#define FINDING(id, name) [FINDING_##id] = (name),
+#include "analysis/findings/cluster_table.h"
+#undef FINDING
 };
 
 const struct finding *findings_find(const struct findings *findings, enum finding_kind kind)
@@ -32,12 +35,19 @@ static bool accounts_for_most(const struct evidence *evidence)
     return known_s > ACCOUNTED_SHARE_MIN * evidence->wall_s;
 }
 
-/* Ties keep the order of the table, with the notes last. */
+static bool is_hang(const struct finding *finding)
+{
+    return finding->kind == FINDING_STALLED || finding->kind == FINDING_DEADLOCK;
+}
+
+/* A hang has no end, so it outweighs the rest. Ties keep the order of the table, with the notes
+ * last. */
 static int compare_findings(const void *a, const void *b)
 {
     const struct finding *first = a, *second = b;
-    int order = compare64(second->wall_us, first->wall_us);
+    int order = compare64(is_hang(second), is_hang(first));
 
+    order = order ? order : compare64(second->wall_us, first->wall_us);
     order = order ? order : compare64(!first->kind, !second->kind);
     order = order ? order : compare64(first->kind, second->kind);
     return order ? order : strcmp(first->operator_name, second->operator_name);

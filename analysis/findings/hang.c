@@ -1,4 +1,6 @@
 /* The job made no progress when it was last seen. */
+#include "analysis/ranks/hang.h"
+
 #include "analysis/findings/rule.h"
 
 #define HANG_S_MIN 2.0
@@ -115,8 +117,36 @@ static const char *stall_advice(enum wait_state state)
     }
 }
 
+/* Ranks hang also while one of them is at work, and then the job as a whole is not stalled. */
+static bool find_hung_ranks(const struct evidence *evidence)
+{
+    const struct store *store = evidence->store;
+    struct whereabouts_list ranks = {0};
+
+    evidence->drafts->lacks_memory |=
+        store->run.world_size != 1 && !whereabouts_gather(&ranks, store, &store->run);
+    bool is_hung = hang_find(&ranks);
+    if (is_hung) {
+        struct stake stalled = stake_gather(evidence, is_in_stall, NULL);
+        struct finding *finding =
+            drafts_add(evidence->drafts, FINDING_STALLED, stalled.operator_name);
+        hang_tell(finding, &ranks, &store->calls, &(struct rank_list){0});
+        if (ranks.count == 1 || (int64_t)ranks.count < store->run.world_size) {
+            *finding->advice = '\0';
+            finding_advise(finding, "The cause may be a rank that is not in this run. `mssample "
+                                    "cluster` on all the recordings names it.");
+        }
+        finding_set_time(evidence, finding, seconds_of(finding->wall_us));
+        stake_claim_part(evidence, &stalled, seconds_of(finding->wall_us));
+    }
+    whereabouts_free(&ranks);
+    return is_hung;
+}
+
 void find_stall(const struct evidence *evidence)
 {
+    if (find_hung_ranks(evidence))
+        return;
     double seconds = final_stall_s(evidence);
     struct stake stake = stake_of_leader(evidence, is_in_stall);
 

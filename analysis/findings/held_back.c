@@ -156,7 +156,10 @@ static void finish_starvation(const struct evidence *evidence, struct finding *f
     double in_parts_s = lost(cpu) * stretch_seconds(evidence, parts);
     double in_all_s = lost(evidence_cpu(evidence, evidence->whole)) * evidence->wall_s;
 
-    take_queued(evidence, finding, in_all_s > in_parts_s ? in_all_s : in_parts_s);
+    /* A job that mostly sleeps loses no more than it queued. */
+    take_queued(evidence, finding,
+                lesser(in_all_s > in_parts_s ? in_all_s : in_parts_s,
+                       seconds_of(entity_total(evidence->tree, M_CPU_WAIT))));
     finding_figure(finding, "queued_percent", 100 * cpu.wait / (cpu.tree + cpu.wait));
     finding_figure(finding, "used_cores", cpu.tree);
     finding_figure(finding, "other_cores", cpu.others);

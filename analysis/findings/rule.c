@@ -1,6 +1,5 @@
 #include "analysis/findings/rule.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "analysis/code_text.h"
@@ -8,47 +7,18 @@
 #define PHASE_SHARE_MAX 0.75 /* of the run */
 #define PHASE_FIT_MIN 0.8    /* of the phase's length and the stake, the less to the greater */
 
-enum { MOST = 5000, OBJECT_BYTES = 80 };
-
-/* After what `out` has. */
-static __attribute__((format(printf, 2, 0))) void
-add_sentence(char out[FINDING_TEXT_MAX], const char *format, va_list arguments)
-{
-    char raw[FINDING_TEXT_MAX + 4]; /* a character that is cut here would not have fitted */
-    int len = snprintf(raw, sizeof raw, "%s%s", out, *out ? " " : "");
-
-    vsnprintf(raw + len, sizeof raw - (size_t)len, format, arguments);
-    text_clean(span_from(raw), out, FINDING_TEXT_MAX);
-}
+enum { MOST = 5000 };
 
 struct finding *finding_add(const struct evidence *evidence, enum finding_kind kind,
                             const char *operator_name, const char *format, ...)
 {
-    struct drafts *drafts = evidence->drafts;
-    struct findings *findings = drafts->findings;
-    struct finding *finding = &drafts->spare;
+    struct finding *finding = drafts_add(evidence->drafts, kind, operator_name);
     va_list arguments;
 
-    if (array_reserve(&findings->items, &findings->capacity, findings->count + 1, sizeof *finding))
-        finding = &findings->items[findings->count++];
-    else
-        drafts->lacks_memory = true;
-    *finding = (struct finding){.kind = kind, .wall_us = UNKNOWN, .gain_us = UNKNOWN};
-    text_clean(span_from(operator_name ? operator_name : ""), finding->operator_name,
-               sizeof finding->operator_name);
     va_start(arguments, format);
-    add_sentence(finding->headline, format, arguments);
+    sentence_add(finding->headline, format, arguments);
     va_end(arguments);
     return finding;
-}
-
-void finding_advise(struct finding *finding, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    add_sentence(finding->advice, format, arguments);
-    va_end(arguments);
 }
 
 void finding_set_time(const struct evidence *evidence, struct finding *finding, double seconds)
@@ -92,26 +62,12 @@ void finding_explain_own(const struct evidence *evidence, struct finding *findin
     explain(evidence, finding, stake, false);
 }
 
-void finding_promise(struct finding *finding, double share)
-{
-    finding->gain_us = round64((double)finding->wall_us * (share < 0 ? 0 : lesser(share, 1)));
-    finding_advise(finding, "At best, that saves %s.",
-                   seconds_text(seconds_of(finding->gain_us)).text);
-}
-
 void finding_promise_spread(const struct evidence *evidence, struct finding *finding)
 {
     double cores = evidence_cpu(evidence, evidence->whole).limit;
 
     finding_promise(finding, cores > 1 ? 1 - 1 / cores : 0);
     finding_figure(finding, "limit_cores", cores);
-}
-
-void finding_figure(struct finding *finding, const char *name, double value)
-{
-    if (finding->figure_count < FINDING_FIGURES_MAX)
-        finding->figures[finding->figure_count++] =
-            (struct finding_figure){name, value >= 0 ? round64(1000 * value) : UNKNOWN};
 }
 
 void finding_add_load(struct finding *finding, const struct load *load)
@@ -125,15 +81,6 @@ void finding_add_load(struct finding *finding, const struct load *load)
 bool is_found(const struct evidence *evidence, enum finding_kind kind)
 {
     return findings_find(evidence->drafts->findings, kind);
-}
-
-struct number_text share_text(double share)
-{
-    struct number_text out;
-
-    snprintf(out.text, sizeof out.text, "%d%%",
-             (int)clamp64(round64(100 * (share > 0 ? share : 0)), 0, 9999));
-    return out;
 }
 
 struct number_text cores_text(double cores)
@@ -150,11 +97,6 @@ struct number_text cores_text(double cores)
 struct number_text limit_text(const struct evidence *evidence)
 {
     return cores_text(evidence_cpu(evidence, evidence->whole).limit);
-}
-
-struct number_text seconds_text(double seconds)
-{
-    return field_text(FIELD_SECONDS, round64(seconds * US_PER_S));
 }
 
 struct phrase time_phrase(const struct evidence *evidence, double seconds, enum metric_id metric)
@@ -178,17 +120,6 @@ struct phrase time_phrase(const struct evidence *evidence, double seconds, enum 
     else
         snprintf(out.text, sizeof out.text, "%s of the time (%s)", share.text,
                  seconds_text(seconds).text);
-    return out;
-}
-
-struct phrase phrase_if(const char *before, const char *text)
-{
-    struct phrase out = {""};
-
-    if (!text || !*text)
-        return out;
-    const char *tail = text_tail(text, OBJECT_BYTES);
-    snprintf(out.text, sizeof out.text, "%s%s%s", before, tail > text ? "…" : "", tail);
     return out;
 }
 

@@ -16,11 +16,6 @@ static bool is_alone(const struct piece *piece)
     return piece->manner == MANNER_ALONE && piece_is_work(piece);
 }
 
-static bool awaits_ranks(const struct piece *piece)
-{
-    return piece->state == WAIT_COLLECTIVE;
-}
-
 /* The process that worked alone the longest, if that is most of `seconds`. Or NULL. */
 static const struct row *find_loner(const struct evidence *evidence, double seconds, int *count)
 {
@@ -102,7 +97,7 @@ static bool had_peers(const struct evidence *evidence, const struct entity *op,
 static double time_of_waiting_ranks(const struct evidence *evidence, const struct entity *op,
                                     double alone_s)
 {
-    return lesser(stake_gather(evidence, awaits_ranks, op->is.name).seconds,
+    return lesser(stake_gather(evidence, piece_awaits_ranks, op->is.name).seconds,
                   alone_s * (double)max64(0, entity_total(op, M_TASKS) - 1));
 }
 
@@ -111,7 +106,8 @@ void find_straggler(const struct evidence *evidence)
     struct stake alone = stake_of_leader(evidence, is_alone);
     int loners;
 
-    if (!alone.operator_name || !stake_matters(evidence, alone.seconds, MATTERS_SHARE))
+    if (!alone.operator_name || !stake_matters(evidence, alone.seconds, MATTERS_SHARE) ||
+        is_found(evidence, FINDING_SLOW_RANK))
         return;
     const struct entity *op = evidence_operator(evidence, alone.operator_name);
     const struct row *loner = find_loner(evidence, alone.seconds, &loners);

@@ -50,6 +50,11 @@ static inline bool piece_is_awake(const struct piece *piece)
     return wait_state_is_awake(piece->state);
 }
 
+static inline bool piece_awaits_ranks(const struct piece *piece)
+{
+    return piece->state == WAIT_COLLECTIVE;
+}
+
 /* Awake, and past start-up. */
 bool piece_is_work(const struct piece *piece);
 /* That, beside other threads at work. */

@@ -8,11 +8,12 @@ from fnmatch import fnmatchcase
 from diagnosis_parts.records import Healthy, Slow
 from harness.settings import BenchError
 
-# A set was written with no look at the rules, and `--only` scores it apart. Its fields are modules
-# in jobs/.
+# `--only` scores a set apart. The first two were written with no look at the rules. Its fields are
+# modules in jobs/.
 SETS = {
     "first": ["ml", "data", "hpc", "builds", "services", "healthy"],
     "fresh": ["fresh"],
+    "ranks": ["ranks"],
 }
 
 

@@ -1,6 +1,7 @@
 """The folder of recordings, with all that is needed to score them again."""
 
 import json
+import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -36,6 +37,8 @@ class Kept:
     def forget(self, job: Job) -> None:
         self.result_file(job).unlink(missing_ok=True)
         for side in (SLOW, FIXED, HEALTHY):
+            if self.recording(job, side).is_dir():
+                shutil.rmtree(self.recording(job, side))
             self.recording(job, side).unlink(missing_ok=True)
             self.summary(job, side).unlink(missing_ok=True)
 

@@ -2,7 +2,8 @@
 
 Commands are split as a shell would, and run in a folder that holds the generated inputs. In
 commands and names, {python} is the interpreter, {programs} is the folder of the jobs' own
-programs, and a set-up may add more, such as {port}.
+programs, and a set-up may add more, such as {port}. A command that starts {mssample} itself, to
+record each rank in {recordings}, is judged by `mssample cluster`.
 """
 
 from collections.abc import Callable, Mapping

@@ -20,7 +20,7 @@ from harness.peers import wait_until
 from harness.settings import BenchError, Settings
 
 CORES = 2
-PATIENCE_S = 5  # before a hung job is ended
+PATIENCE_S = 7  # before a hung job is ended
 TIMEOUT_S = 60
 DISK_FOLDER = "/var/tmp"  # /tmp is often in memory
 
@@ -81,12 +81,14 @@ def run_side(
         for set_up in job.set_up:
             set_up(stage)
         cleanup.enter_context(pinned(cores))
-        command = [word.format_map(stage.values) for word in shlex.split(template)]
+        places = {"mssample": settings.mssample, "recordings": str(recording / "{rank}.mss")}
+        command = [word.format_map(stage.values | places) for word in shlex.split(template)]
         sampler = [*stage.launcher, settings.mssample, "-q", "-o", str(recording)]
         if stage.server_pid:
             seconds = run_load([*sampler, "--pid", str(stage.server_pid)], recording, command)
         else:
-            seconds = (run_hung if hangs else run_to_end)([*sampler, "--", *command])
+            whole = command if settings.mssample in command else [*sampler, "--", *command]
+            seconds = (run_hung if hangs else run_to_end)(whole)
     result.seconds[side] = seconds
     if stage.is_slow:
         result.values = stage.values

@@ -60,7 +60,8 @@ def judge(job: Slow, finding: Finding | None, values: dict[str, str]) -> str:
 
 def first_finding(settings: Settings, job: Job, side: str, kept: Kept) -> Finding | None:
     """Also writes the text summary, so that the kept one is always the one that was scored."""
-    command = [settings.mssample, "report", str(kept.recording(job, side))]
+    recording = kept.recording(job, side)
+    command = [settings.mssample, "cluster" if recording.is_dir() else "report", str(recording)]
     kept.summary(job, side).write_bytes(processes.output_of(command))
     findings = json.loads(processes.output_of([*command, "--json"]))["findings"]
     return Finding(findings[0]["kind"], findings[0]["text"]) if findings else None

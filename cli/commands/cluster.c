@@ -47,8 +47,8 @@ static int run(const struct arguments *arguments)
 const struct command cluster_command = {
     .name = "cluster",
     .usage = "  mssample cluster (DIR | FILE...) [--db FILE] [--json] [--layout dp=2,tp=4,pp=1]\n",
-    .about = "Merges the recordings of a job's ranks, and says which rank is slow and why, how\n"
-             "efficient the job is, and what its ranks sent each other.",
+    .about = "Merges the recordings of a job's ranks, and says why the job is slow or stuck: a\n"
+             "rank, a link or its messages. It also says how efficient the job is.",
     .examples = "  mpiexec -n 4 mssample --mpi -o 'run/{rank}.mss' -- ./solver\n"
                 "  mssample cluster run/\n"
                 "  mssample cluster run/ --db job.db --layout dp=2,tp=2\n"
@@ -58,7 +58,7 @@ const struct command cluster_command = {
             {"db", 0, "FILE", .help = "keep the SQLite database; alone, report on what it holds"},
             {"json", .help = "print JSON instead of text"},
             {"layout", 0, "SIZES",
-             .help = "compare time along data, tensor and pipeline parallelism"},
+             .help = "compare time along each kind of parallelism: dp, tp, pp, cp and ep"},
             {0},
         },
     .run = run,

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "analysis/ranks/hang.h"
 #include "base/clock.h"
 #include "cli/commands/commands.h"
 #include "cli/period.h"
@@ -42,6 +43,7 @@ static int take_newest(struct live *live, struct stacks *stacks)
                  : sample == NO_SAMPLE    ? error_set(-ESRCH, "the job has ended")
                                           : stacks_add(stacks, store, sample);
 
+    status = status ? status : stacks_add_ranks(stacks, store, &store->run);
     for (size_t i = 0; i < store->run.note_count; i++)
         console_warn(store->run.notes[i].text);
     rings_unlock(live->rings);
@@ -115,6 +117,42 @@ static int take_slab(void *context, const struct store *store, struct range rang
     return status;
 }
 
+struct ending {
+    struct stacks stacks;
+    const struct run *run;
+};
+
+static int take_ranks(void *context, const struct store *store, struct range range)
+{
+    struct ending *ending = context;
+
+    (void)range;
+    whereabouts_free(&ending->stacks.ranks);
+    return stacks_add_ranks(&ending->stacks, store, ending->run);
+}
+
+/* A launcher outlives its ranks, so where they hung, *at_ns becomes the last moment of that. */
+static int take_ending(struct recording *recording, struct stacks *stacks, int64_t *at_ns)
+{
+    int64_t end_ns = add_saturating(recording->run.start_ns, recording->last_ns);
+    struct ending ending = {.run = &recording->run};
+    struct reading reading = {.recording = recording};
+    struct view view;
+
+    view_init(&view, &(struct query){end_ns - 1, end_ns, .scopes = ON_TREE, .wants_counters = true},
+              NULL, NULL);
+    view.peek = take_ranks;
+    view.peek_context = &ending;
+    int status = view_fill(&view, reading_source(&reading));
+    view_free(&view);
+    const struct whereabouts *longest = hang_find(&ending.stacks.ranks);
+    if (longest && longest->has_ended)
+        *at_ns = clamp64(longest->until_us * NS_PER_US - END_OF_RUN_NS / 2, recording->first_ns,
+                         recording->last_ns);
+    int merged = stacks_merge(stacks, &ending.stacks);
+    return status ? status : merged;
+}
+
 static int take_moment(struct recording *recording, const char *path, int64_t at_ns,
                        struct stacks *stacks)
 {
@@ -170,8 +208,11 @@ static int take_recordings(const struct arguments *arguments, int64_t at_ns, str
         bool is_new = status == 0 && is_new_run(&seen, &recording.run);
         if (is_new && arguments_get(arguments, "redact"))
             status = recording_redact(&recording);
+        int64_t moment_ns = at_ns;
+        if (is_new && status == 0 && at_ns == UNKNOWN)
+            status = take_ending(&recording, stacks, &moment_ns);
         if (is_new && status == 0)
-            status = take_moment(&recording, arguments->operands[i], at_ns, stacks);
+            status = take_moment(&recording, arguments->operands[i], moment_ns, stacks);
         recording_close(&recording);
     }
     buffer_free(&seen);

@@ -17,6 +17,25 @@ SELECT max(max(rank) + 1, (SELECT coalesce(max(world_size), 0) FROM recordings))
        (SELECT count(DISTINCT rank) > 1 FROM steps WHERE closed) AS has_steps
 FROM members;
 
+-- Each rank's wall time after start-up, as its looks divide it.
+CREATE TEMP TABLE looked (rank INTEGER PRIMARY KEY, wall_ns, running_ns, queued_ns, collective_ns);
+INSERT INTO looked
+SELECT rank, sum(wall_ns), sum(iif(state = 'running', wall_ns, 0)),
+       sum(iif(state = 'queued', wall_ns, 0)), sum(iif(state = 'collective', wall_ns, 0))
+FROM rank_wall_time GROUP BY rank;
+
+-- How much the ranks communicate: by their own count, or else by looks. The share may be unknown.
+CREATE TEMP TABLE communication AS
+WITH times AS (
+    SELECT elapsed_ns AS wall_ns, communication_ns AS ns FROM members WHERE elapsed_ns > 0
+    UNION ALL
+    SELECT wall_ns, collective_ns FROM looked, job WHERE job.elapsed_ns IS NULL
+), longest AS (SELECT max(wall_ns) AS wall_ns FROM recordings)
+SELECT coalesce(max(wall_ns), (SELECT wall_ns FROM longest)) AS length_ns,
+       iif(max(ns) > 0 AND count(*) > 1, min(1.0 * ns / wall_ns), NULL) AS least_share,
+       coalesce(nullif(max(ns), 0), (SELECT wall_ns FROM longest)) AS most_ns
+FROM times;
+
 -- What each rank used while it worked, without its start-up and exit. An MPI rank with few spans
 -- also works before the first of them, and after the last.
 CREATE TEMP TABLE usage (rank INTEGER PRIMARY KEY, cpu_ns, wait_ns, throttled_ns, faults, swap_bytes);

@@ -22,6 +22,13 @@ enum socket_kind {
     SOCKET_KINDS
 };
 
+/* What readings show of the wire. */
+struct wire {
+    int64_t busy_us; /* less the time in which the other end was full */
+    int64_t seen_busy, seen_full;
+    int64_t shortest_trip_us; /* or 0 */
+};
+
 /* One for each inode, however many descriptors and processes hold it. */
 struct job_socket {
     struct link link; /* in the list of its kind */
@@ -30,8 +37,9 @@ struct job_socket {
     struct inet_id id;
     int64_t seen_ns; /* by a scan, a listing or a reading, as suits its kind; or when it closed */
     int64_t counted[FLOW_COUNT];
-    bool predates_run; /* and has not been read yet, so its bytes so far don't count */
-    bool is_shared;    /* a process outside the job may accept its clients */
+    int64_t busy_us, refused_us; /* as last read */
+    bool predates_run;           /* and has not been read yet, so its bytes so far don't count */
+    bool is_shared;              /* a process outside the job may accept its clients */
     bool is_accepted;
     bool is_missing; /* it has left the kernel's table, and its last bytes are still to come */
 };
@@ -132,8 +140,8 @@ void closings_take(struct tick *tick);
 /* For the last sample: waits a moment for those of the job's that are on their way. */
 void closings_await(struct tick *tick);
 
-void peers_book(struct tick *tick, const struct job_socket *socket,
-                const int64_t bytes[FLOW_COUNT]);
+void peers_book(struct tick *tick, const struct job_socket *socket, const int64_t bytes[FLOW_COUNT],
+                struct wire wire);
 void peers_append(struct tick *tick);
 
 extern const enum metric_id flow_metrics[FLOW_COUNT];

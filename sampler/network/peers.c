@@ -10,7 +10,8 @@ enum { LIGHT_PEERS_MAX = 64, PEERS_MAX = 128, HEAVY_BYTES = 1 << 20 };
 
 struct peer {
     struct link link;
-    struct address_text name;
+    struct address_text name, from;
+    struct wire wire;
     struct entity *entity;
     int64_t moved[FLOW_COUNT], moved_ns;
 };
@@ -36,7 +37,8 @@ static struct peer *peer_named(struct network *network, struct address_text name
     return peer;
 }
 
-void peers_book(struct tick *tick, const struct job_socket *socket, const int64_t bytes[FLOW_COUNT])
+void peers_book(struct tick *tick, const struct job_socket *socket, const int64_t bytes[FLOW_COUNT],
+                struct wire wire)
 {
     struct network *network = network_of(tick);
     bool is_heavy = socket->counted[FLOW_SENT] + socket->counted[FLOW_RECEIVED] >= HEAVY_BYTES;
@@ -54,6 +56,13 @@ void peers_book(struct tick *tick, const struct job_socket *socket, const int64_
     for (enum flow flow = 0; flow < FLOW_COUNT; flow++)
         peer->moved[flow] += bytes[flow];
     peer->moved_ns = tick->now_ns;
+    if (!peer->entity)
+        peer->from = inet_own_host(&socket->id);
+    peer->wire.busy_us = max64(peer->wire.busy_us, wire.busy_us);
+    peer->wire.seen_busy += wire.seen_busy;
+    peer->wire.seen_full += wire.seen_full;
+    if (wire.shortest_trip_us > 0)
+        peer->wire.shortest_trip_us = wire.shortest_trip_us;
 }
 
 static void append_peer(struct tick *tick, struct peer *peer)
@@ -64,13 +73,21 @@ static void append_peer(struct tick *tick, struct peer *peer)
         struct identity is = {
             .scope = SCOPE_PEER, .id = network_of(tick)->peers_made++, .name = "peer"};
         peer->entity = store_add_entity(store, &is, store_newest(store));
-        if (*peer->name.text)
+        if (*peer->name.text) {
             store_set_fact(store, peer->entity, A_ON, UNKNOWN, span_from(peer->name.text));
+            store_set_fact(store, peer->entity, A_FROM, UNKNOWN, span_from(peer->from.text));
+        }
     }
     for (enum flow flow = 0; flow < FLOW_COUNT; flow++) {
         store_add(store, peer->entity, flow_metrics[flow], peer->moved[flow]);
         peer->moved[flow] = 0;
     }
+    store_add(store, peer->entity, M_NETWORK_BUSY, peer->wire.busy_us);
+    store_add(store, peer->entity, M_NETWORK_SEEN_BUSY, peer->wire.seen_busy);
+    store_add(store, peer->entity, M_NETWORK_SEEN_FULL, peer->wire.seen_full);
+    if (peer->wire.shortest_trip_us)
+        store_set(store, peer->entity, M_NETWORK_ROUND_TRIP, peer->wire.shortest_trip_us);
+    peer->wire = (struct wire){0};
 }
 
 /* In a crowd an idle one gives up its place. If it comes back, the ledger joins its rows. */

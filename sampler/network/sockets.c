@@ -66,11 +66,32 @@ static void forget(struct network *network, struct job_socket *socket)
     free(socket);
 }
 
+/* TCP is also busy while the receiver puts off its acknowledgement, often by 40 ms. It does so for
+ * a last segment or two, or for more once it has stopped reading, and then nothing is heard. */
+static struct wire read_wire(struct job_socket *socket, const struct inet_socket *now)
+{
+    enum { DELAYED_SEGMENTS_MAX = 2, SILENCE_MS_MIN = 8 /* two of the kernel's ticks */ };
+    int64_t refused_us = max64(0, now->refused_us - socket->refused_us);
+    struct wire wire = {max64(0, now->busy_us - socket->busy_us - refused_us)};
+
+    socket->busy_us = max64(socket->busy_us, now->busy_us);
+    socket->refused_us += refused_us;
+    wire.seen_busy = now->unacknowledged_bytes > 0 && refused_us <= wire.busy_us;
+    wire.seen_full = wire.seen_busy &&
+                     now->unacknowledged_bytes > DELAYED_SEGMENTS_MAX * now->segment_bytes &&
+                     now->since_acknowledged_ms <= SILENCE_MS_MIN + now->shortest_trip_us / 1000;
+    wire.shortest_trip_us =
+        now->sent_bytes > 0 && now->shortest_trip_us < INT32_MAX ? now->shortest_trip_us : 0;
+    return wire;
+}
+
 bool job_socket_count(struct tick *tick, struct job_socket *socket, const struct inet_socket *now)
 {
     const int64_t totals[FLOW_COUNT] = {now->sent_bytes, now->received_bytes,
                                         now->retransmitted_bytes};
     int64_t grown[FLOW_COUNT];
+    struct wire wire = read_wire(socket, now);
+    bool is_busy = wire.busy_us > 0 && !socket->predates_run;
     bool has_grown = false;
 
     for (enum flow flow = 0; flow < FLOW_COUNT; flow++) {
@@ -79,8 +100,8 @@ bool job_socket_count(struct tick *tick, struct job_socket *socket, const struct
         has_grown |= grown[flow] > 0 && !socket->predates_run;
     }
     socket->predates_run = false;
-    if (has_grown)
-        peers_book(tick, socket, grown);
+    if (has_grown || is_busy)
+        peers_book(tick, socket, grown, wire);
     return has_grown;
 }
 

@@ -129,6 +129,12 @@ static bool take_inet(void *context, const char *payload, size_t len)
             .received_bytes = INFO_OR_UNKNOWN(
                 tcpi_data_segs_in, info.tcpi_data_segs_in ? info.tcpi_bytes_received : 0),
             .retransmitted_bytes = INFO_OR_UNKNOWN(tcpi_bytes_retrans, info.tcpi_bytes_retrans),
+            .busy_us = INFO_OR_UNKNOWN(tcpi_busy_time, info.tcpi_busy_time),
+            .refused_us = INFO_OR_UNKNOWN(tcpi_rwnd_limited, info.tcpi_rwnd_limited),
+            .unacknowledged_bytes = message.idiag_wqueue,
+            .segment_bytes = INFO_OR_UNKNOWN(tcpi_snd_mss, info.tcpi_snd_mss),
+            .shortest_trip_us = INFO_OR_UNKNOWN(tcpi_min_rtt, info.tcpi_min_rtt),
+            .since_acknowledged_ms = INFO_OR_UNKNOWN(tcpi_last_ack_recv, info.tcpi_last_ack_recv),
             .round_trip_us = INFO_OR_UNKNOWN(tcpi_rtt, info.tcpi_rtt),
             .since_sent_ms = INFO_OR_UNKNOWN(tcpi_last_data_sent, info.tcpi_last_data_sent),
             .since_received_ms = INFO_OR_UNKNOWN(tcpi_last_data_recv, info.tcpi_last_data_recv)});
@@ -372,6 +378,11 @@ struct address_text inet_own_address(const struct inet_id *id)
 struct address_text inet_peer_address(const struct inet_id *id)
 {
     return spell(id->family, id->ends.idiag_dst, id->ends.idiag_dport);
+}
+
+struct address_text inet_own_host(const struct inet_id *id)
+{
+    return spell_host(id->family, id->ends.idiag_src);
 }
 
 struct address_text inet_peer_host(const struct inet_id *id)

@@ -31,6 +31,10 @@ struct inet_socket {
     /* Of TCP's payload; UNKNOWN where the kernel is too old. What is sent again counts once. The
      * other end's FIN counts as a byte received, if any data was. */
     int64_t sent_bytes, received_bytes, retransmitted_bytes;
+    /* How long it has had data under way, in all, and the part in which the other end was full. */
+    int64_t busy_us, refused_us;
+    int64_t unacknowledged_bytes, segment_bytes; /* the first with what waits to be sent */
+    int64_t shortest_trip_us, since_acknowledged_ms;
     int64_t round_trip_us, since_sent_ms, since_received_ms;
 };
 
@@ -83,4 +87,5 @@ struct address_text {
 struct address_text inet_own_address(const struct inet_id *id);
 struct address_text inet_peer_address(const struct inet_id *id);
 /* With no port. */
+struct address_text inet_own_host(const struct inet_id *id);
 struct address_text inet_peer_host(const struct inet_id *id);

@@ -135,6 +135,24 @@ static void take_hop(struct tick *tick, const struct report *report)
         fact_add_item(through, name);
 }
 
+static uint32_t stack_of_end(const struct tick *tick, const struct report *report)
+{
+    const struct thread *thread = intmap_get(&tick->tree->threads, report->tid);
+    uint32_t stack = spots_find_stack(tick, report->stack);
+
+    /* It may have slept since before we forgot. */
+    return !stack && report->stack && thread ? thread_waits_of(thread)->stack : stack;
+}
+
+static void take_rank_end(struct tick *tick, const struct report *report)
+{
+    struct name name;
+    struct description is = {SCOPE_WALL, operator_of(tick, report, &name),
+                             text_at(waits_of(tick), report->on), .state = report->state};
+
+    rank_times_take_end(tick, report, &is, stack_of_end(tick, report));
+}
+
 static void take_end(struct tick *tick, const struct report *report)
 {
     struct waits *waits = waits_of(tick);
@@ -147,12 +165,8 @@ static void take_end(struct tick *tick, const struct report *report)
                              .is_inferred = report->is_inferred};
     struct held_end end = {entry_take(tick, &waits->entries, is), report->pid, report->share,
                            report->manner};
-    const struct thread *thread = intmap_get(&tick->tree->threads, report->tid);
-    uint32_t stack = spots_find_stack(tick, report->stack);
 
-    if (!stack && report->stack && thread) /* it has slept since before we forgot */
-        stack = thread_waits_of(thread)->stack;
-    end.spot = spots_find_wall(tick, &is, stack, end.manner);
+    end.spot = spots_find_wall(tick, &is, stack_of_end(tick, report), end.manner);
     if (end.entry && buffer_reserve(&waits->ends, sizeof end))
         buffer_add(&waits->ends, &end, sizeof end);
     else
@@ -203,6 +217,7 @@ static void add_to_ends(struct tick *tick, int64_t us)
     size_t count = waits->ends.len / sizeof *ends;
     int64_t shares = 0;
 
+    rank_times_add(tick, us);
     for (size_t i = 0; i < count; i++)
         shares += ends[i].share;
     for (size_t i = 0; i < count; shares -= ends[i++].share) {
@@ -280,12 +295,15 @@ static void take_looks(struct tick *tick, const struct report *report, const str
             waits->is_stalled = report->is_stalled;
             waits->progress_ns = max64(waits->progress_ns, report->since_ns);
             tick->counts[M_LOOKS]++;
+            rank_times_count_look(tick, report->weight_ns);
         } else if (report->kind == REPORT_WAIT) {
             take_wait(tick, report, left_us);
         } else if (report->kind == REPORT_HOP) {
             take_hop(tick, report);
         } else if (report->kind == REPORT_END) {
             take_end(tick, report);
+        } else if (report->kind == REPORT_RANK_END) {
+            take_rank_end(tick, report);
         } else if (report->kind == REPORT_DEADLOCK) {
             report = warn_of_deadlock(tick, report, end);
         } else if (report->kind == REPORT_STACK) {

@@ -14,6 +14,7 @@ enum care {
 
 struct search {
     struct picture *picture;
+    struct seen_process *rank; /* its first process, if the search keeps to one */
     enum care care;
     int from;
     int warm_reads;
@@ -29,13 +30,21 @@ static int visit_count(const struct picture *picture)
     return (int)(picture->visits.len / sizeof(struct visit));
 }
 
+/* One rank may be the parent of the others. */
+static bool is_of_rank(const struct search *search, const struct seen_process *process)
+{
+    while (process && process->leads_rank_look != search->picture->look)
+        process = process->parent;
+    return process == search->rank;
+}
+
 static void add_visit(void *context, struct seen_thread *next, enum link_kind kind)
 {
     struct search *search = context;
     struct picture *picture = search->picture;
     struct visit visit = {.thread = next, .from = search->from, .kind = kind};
 
-    if (next->visited_pass == picture->pass)
+    if (next->visited_pass == picture->pass || (search->rank && !is_of_rank(search, next->process)))
         return;
     next->visited_pass = picture->pass;
     if (search->from >= 0) {
@@ -134,33 +143,36 @@ static enum rank find_best(struct picture *picture)
     return best;
 }
 
-static void add_roots(struct search *search)
+static void add_root(struct search *search, struct seen_process *root)
 {
-    struct picture *picture = search->picture;
-
-    /* Once the targets have ended, what they left behind stands for them. */
-    for (int takes_any = 0; takes_any < 2 && !visit_count(picture); takes_any++) {
-        LIST_EACH (struct seen_process, root, &picture->roots, root_link) {
-            bool has_main = root->main && !root->main->is_gone;
-            if (!root->is_target && !takes_any)
-                continue;
-            if (has_main)
-                add_visit(search, root->main, LINK_READ);
-            else
-                LIST_EACH (struct seen_thread, thread, &root->active, link)
-                    if (!thread->is_gone && !thread->is_ours)
-                        add_visit(search, thread, LINK_READ);
-        }
+    if (root->main && !root->main->is_gone) {
+        add_visit(search, root->main, LINK_READ);
+        return;
     }
+    LIST_EACH (struct seen_thread, thread, &root->active, link)
+        if (!thread->is_gone && !thread->is_ours)
+            add_visit(search, thread, LINK_READ);
 }
 
-static enum rank search_ends(struct picture *picture, enum care care)
+static void add_targets(struct search *search)
 {
-    struct search search = {picture, care, .from = -1};
+    /* Once the targets have ended, what they left behind stands for them. */
+    for (int takes_any = 0; takes_any < 2 && !visit_count(search->picture); takes_any++)
+        LIST_EACH (struct seen_process, root, &search->picture->roots, root_link)
+            if (root->is_target || takes_any)
+                add_root(search, root);
+}
+
+static enum rank search_ends(struct picture *picture, struct seen_process *rank, enum care care)
+{
+    struct search search = {picture, rank, care, .from = -1};
 
     picture->pass++;
     buffer_reset(&picture->visits);
-    add_roots(&search);
+    if (rank)
+        add_root(&search, rank);
+    else
+        add_targets(&search);
     for (search.from = 0; search.from < visit_count(picture); search.from++) {
         struct seen_thread *thread = visit_at(picture, search.from)->thread;
         refresh(&search, visit_at(picture, search.from));
@@ -212,11 +224,12 @@ static void report_end(struct picture *picture, const struct company *company,
                   lead_on(picture, &visit->end));
 }
 
-/* Waits for other ranks or a device share the look with whatever those are waiting for. */
+/* Waits for other ranks or a device share the look with whatever those are waiting for. A launcher
+ * or a watchdog that only polls is not that. */
 static bool is_chosen(const struct visit *visit, enum rank best, bool has_peers)
 {
     return visit->end.rank == RANK_PEERS ||
-           (visit->end.rank == best && (!has_peers || best >= RANK_POLLING));
+           (visit->end.rank == best && (!has_peers || best > RANK_POLLING));
 }
 
 static bool finds_peers(const struct picture *picture)
@@ -285,13 +298,64 @@ static bool is_stall(const struct picture *picture, enum rank best)
 bool chain_follow(struct picture *picture)
 {
     picture->is_on_chain = true;
-    enum rank best = search_ends(picture, CARE_FOR_HOT);
+    enum rank best = search_ends(picture, NULL, CARE_FOR_HOT);
 
     if (best < RANK_RUNNING && (picture->now_ns < picture->warm_until_ns || picture->hot.count))
-        best = search_ends(picture, CARE_FOR_WARM);
+        best = search_ends(picture, NULL, CARE_FOR_WARM);
     if (best <= RANK_IDLE && picture->hot.count)
-        best = search_ends(picture, CARE_AGAIN);
+        best = search_ends(picture, NULL, CARE_AGAIN);
     picture->is_on_chain = false;
     report_ends(picture, best);
     return is_stall(picture, best);
+}
+
+static const struct visit *choose_rank_end(struct picture *picture, enum rank best)
+{
+    enum rank wanted = best <= RANK_POLLING && finds_peers(picture) ? RANK_PEERS : best;
+    const struct visit *chosen = NULL;
+    int seen = 0;
+
+    for (int i = 0; i < visit_count(picture); i++) {
+        const struct visit *visit = visit_at(picture, i);
+        if (visit->end.rank == wanted && !visit->thread->is_gone &&
+            (!chosen || wanted == RANK_RUNNING) && picture_random(picture, ++seen) == 0)
+            chosen = visit;
+    }
+    return chosen;
+}
+
+static void follow_rank(struct picture *picture, struct seen_process *first)
+{
+    enum rank best = search_ends(picture, first, CARE_FOR_HOT);
+
+    if (best <= RANK_POLLING && !finds_peers(picture))
+        best = search_ends(picture, first, CARE_FOR_WARM);
+    const struct visit *visit = choose_rank_end(picture, best);
+    if (!visit)
+        return;
+    struct seen_thread *thread = visit->thread;
+    enum wait_state state = visit->end.rank ? visit->end.state : WAIT_UNKNOWN;
+    if (state == WAIT_COLLECTIVE && !picture->ranks_met_ns)
+        picture->ranks_met_ns = picture->now_ns;
+    report_thread(
+        picture, thread,
+        (struct report){REPORT_RANK_END, .state = state, .for_tid = first->pid,
+                        .blocked_in = thread_is_running(thread) ? WAIT_RUNNING : WAIT_UNKNOWN,
+                        .share = state == WAIT_RUNNING ? thread_queued_share(picture, thread) : 0,
+                        .since_ns = thread->since_ns},
+        lead_on(picture, &visit->end));
+}
+
+void chain_follow_ranks(struct picture *picture, const int *pids, size_t count)
+{
+    struct seen_process *first;
+
+    for (size_t i = 0; i < count; i++)
+        if ((first = intmap_get(&picture->processes, pids[i])))
+            first->leads_rank_look = picture->look;
+    picture->is_on_chain = true;
+    for (size_t i = 0; i < count && !picture->errand->is_cancelled; i++)
+        if ((first = intmap_get(&picture->processes, pids[i])))
+            follow_rank(picture, first);
+    picture->is_on_chain = false;
 }

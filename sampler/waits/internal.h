@@ -68,6 +68,7 @@ struct process_waits {
 
 struct spots {
     struct intmap stacks_by_hash, objects;
+    int64_t of_ranks;
     struct buffer counts, changed;
 };
 
@@ -79,7 +80,8 @@ struct waits {
     struct entries entries;
     struct buffer ends; /* of struct held_end */
     struct buffer through;
-    int64_t looked_ns; /* how far the looks so far reach */
+    struct intmap ranks; /* for ranks.c, by rank */
+    int64_t looked_ns;   /* how far the looks so far reach */
     bool is_stalled;
     int64_t progress_ns, activity;
     struct spots spots;
@@ -102,11 +104,24 @@ void spots_define_stack(struct tick *tick, int64_t hash, struct span frames);
 uint32_t spots_find_stack(const struct tick *tick, int64_t hash);
 uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint32_t stack,
                          enum manner manner);
+uint32_t spots_find_rank(struct tick *tick, const struct description *end, uint32_t stack,
+                         int64_t rank);
 void spots_add_wall(struct tick *tick, uint32_t spot, int64_t us);
 /* Moves a thread to where its part now says, `before_end_us` before this sample's end. */
 void spots_place_thread(struct tick *tick, struct thread_waits *part, int64_t before_end_us);
 void spots_append(struct tick *tick);
 void spots_free(struct spots *spots);
+
+/* ---- ranks.c: each rank's own wall time ---- */
+
+/* Lists the ranks' first processes in the letter. */
+void rank_times_tell(struct tick *tick);
+void rank_times_take_end(struct tick *tick, const struct report *report,
+                         const struct description *end, uint32_t stack);
+/* Gives the time to the latest end of each. */
+void rank_times_add(struct tick *tick, int64_t us);
+/* The time that one look stands for. */
+void rank_times_count_look(struct tick *tick, int64_t weight_ns);
 
 /* Once memory has appended. (growth.c) */
 void growth_finish(struct tick *tick);

@@ -186,7 +186,8 @@ static void offer_own_end(struct following *following)
     const struct wait *wait = &thread->wait;
     bool is_retrying = thread_is_retrying(thread);
 
-    if (wait->rank == RANK_TIMER && is_retrying) {
+    /* What a rank does between its sleeps is in other threads and ranks, and can't be seen here. */
+    if (wait->rank == RANK_TIMER && is_retrying && !thread->process->meets_ranks) {
         following->reach |= REACH_SIBLINGS | REACH_CHILDREN;
         offer(following,
               (struct lead){.state = WAIT_TIMER, .rank = RANK_POLLING, .is_restful = true});

@@ -1,7 +1,8 @@
 /* The looker's thread: when it looks, and how it trades news with the tick.
  *
  * Each interval is cut into equal parts, and each part gets one look at a random moment, so that a
- * job's own rhythm can't hide from us. A young run has more parts, since it may be a short one. */
+ * job's own rhythm can't hide from us. A young run has more parts, since it may be a short one. So
+ * do ranks that have just met, which are compared by differences of a few percent. */
 #include "base/thread.h"
 #include "sampler/waits/picture.h"
 
@@ -10,7 +11,12 @@
 #define CREDIT_NS (2 * NS_PER_S) /* so that loading symbols doesn't blind the start of a run */
 #define BLOCKED_AFTER_NS (200 * NS_PER_MS)
 
-enum { PARTS_IN_RUN_SO_FAR = 40, MOST_OF_CORE = 20, PATIENT_INTERVALS = 3 };
+enum {
+    PARTS_IN_RUN_SO_FAR = 40,
+    PARTS_SINCE_RANKS_MET = 150,
+    MOST_OF_CORE = 20,
+    PATIENT_INTERVALS = 3
+};
 
 struct looker {
     struct errand errand;
@@ -34,17 +40,24 @@ static void append(struct buffer *to, struct buffer *from)
     buffer_reset(from);
 }
 
+static void replace(struct buffer *to, const struct buffer *from)
+{
+    buffer_reset(to);
+    buffer_add(to, from->data, from->len);
+}
+
 static void move_letter(struct letter *to, struct letter *from)
 {
-    struct buffer threads = to->threads, avoided = to->avoided;
+    struct buffer threads = to->threads, avoided = to->avoided, ranks = to->ranks;
 
     threads.failed |= from->threads.failed;
     append(&threads, &from->threads);
-    buffer_reset(&avoided);
-    buffer_add(&avoided, from->avoided.data, from->avoided.len);
+    replace(&avoided, &from->avoided);
+    replace(&ranks, &from->ranks);
     *to = *from;
     to->threads = threads;
     to->avoided = avoided;
+    to->ranks = ranks;
 }
 
 static void move_reports(struct reports *to, struct reports *from)
@@ -70,7 +83,7 @@ static void move_reports(struct reports *to, struct reports *from)
     from->walks = from->dropped_walks = 0;
 }
 
-static void look(struct picture *picture, int64_t weight_ns)
+static void look(struct picture *picture, const struct buffer *ranks, int64_t weight_ns)
 {
     size_t at = report_add(picture, (struct report){REPORT_LOOK, .weight_ns = weight_ns}, NULL);
 
@@ -91,6 +104,7 @@ static void look(struct picture *picture, int64_t weight_ns)
         return;
     bool is_stalled = chain_follow(picture);
     deadlock_check(picture);
+    chain_follow_ranks(picture, (const void *)ranks->data, ranks->len / sizeof(int));
     report_waits(picture);
     picture_end_look(picture);
     if (!picture->reports.items.failed) {
@@ -106,7 +120,10 @@ static int64_t plan(struct looker *looker, int64_t *weight_ns)
 {
     const struct letter *letter = &looker->letter;
     int64_t now_ns = clock_now_ns();
-    int64_t wanted_ns = max64(SHORTEST_PART_NS, (now_ns - letter->first_ns) / PARTS_IN_RUN_SO_FAR);
+    int64_t met_ns = looker->picture.ranks_met_ns;
+    int64_t wanted_ns =
+        max64(SHORTEST_PART_NS, met_ns ? (now_ns - met_ns) / PARTS_SINCE_RANKS_MET
+                                       : (now_ns - letter->first_ns) / PARTS_IN_RUN_SO_FAR);
     int64_t parts = (letter->interval_ns + wanted_ns - 1) / wanted_ns;
     int64_t part_ns = max64(SHORTEST_PART_NS, letter->interval_ns / parts);
     int64_t from_ns = looker->part_end_ns ? looker->part_end_ns : letter->now_ns;
@@ -151,7 +168,7 @@ static void keep_looking(struct errand *errand)
         picture_take_letter(picture, &looker->taken);
         bool has_lost = looker->taken.threads.failed;
         buffer_reset(&looker->taken.threads);
-        look(picture, weight_ns);
+        look(picture, &looker->taken.ranks, weight_ns);
         looker->began_ns = 0;
         int64_t cost_ns = own_cpu_ns() - looker->cpu_ns;
         looker->cpu_ns += cost_ns;
@@ -242,4 +259,5 @@ void letter_free(struct letter *letter)
 {
     buffer_free(&letter->threads);
     buffer_free(&letter->avoided);
+    buffer_free(&letter->ranks);
 }

@@ -23,6 +23,7 @@ struct thread_news {
 
 struct letter {
     struct buffer threads; /* of struct thread_news */
+    struct buffer ranks;   /* of int: the first process of each */
     struct buffer avoided; /* of int: the processes whose files block */
     int64_t now_ns, first_ns, interval_ns;
     int cpus; /* that the job may use, or 0 */
@@ -36,6 +37,7 @@ struct report {
         REPORT_WAIT,     /* a thread's own wait has changed */
         REPORT_HOP,      /* the chain to the next end passed this thread */
         REPORT_END,      /* a chain ended at this thread */
+        REPORT_RANK_END, /* and the own chain of the rank whose first process is `for_tid` */
         REPORT_DEADLOCK, /* this thread is in a cycle that was not known */
         REPORT_REFUSAL,  /* this process can't be inspected */
         REPORT_STACK,    /* `on` has the `share` bytes of a stack's frames, outermost first */

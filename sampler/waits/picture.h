@@ -125,7 +125,8 @@ struct seen_process {
     bool is_known, is_target, is_refused, is_stopped;
     bool is_in_background, knows_background;
     int64_t spread_pass, children_pass, peers_pass, listed_look, gil_wanted_look;
-    bool has_spun;
+    int64_t leads_rank_look; /* the last in which it was a rank's first process */
+    bool has_spun, meets_ranks;
     struct opener *holders; /* its open files, for openers.c */
     size_t holder_count, holder_capacity;
     int64_t rescan_ns, rescan_gap_ns;
@@ -172,6 +173,7 @@ struct picture {
     bool is_on_chain; /* this pass wants the likely links, and not every possible one */
     int64_t now_ns, last_look_ns, tick_ns, first_ns, interval_ns;
     int64_t progress_ns, warm_until_ns; /* the latest of any thread */
+    int64_t ranks_met_ns;               /* when one was first seen in a collective, or 0 */
     int refusals;                       /* processes that the kernel wouldn't let us read */
     int newborns;                       /* threads that the tick doesn't know */
 
@@ -404,6 +406,8 @@ struct visit {
 /* Follows the waits from the targets' main threads, and reports the ends. True if they are a stall,
  * should nothing make progress. */
 bool chain_follow(struct picture *picture);
+/* The same for each rank by itself, from its first process. Call it last. */
+void chain_follow_ranks(struct picture *picture, const int *pids, size_t count);
 /* Call it after the chain is followed. */
 void deadlock_check(struct picture *picture);
 

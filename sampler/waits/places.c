@@ -31,6 +31,8 @@ static const struct recognised {
     {"gloo::transport::tcp::UnboundBuffer::wait", NULL, AWAKE | ASLEEP, PLACE_COLLECTIVE},
     {"gloo::transport::tcp::Buffer::wait", NULL, AWAKE | ASLEEP, PLACE_COLLECTIVE},
     {"gloo::", NULL, ASLEEP | FOR_CALLER, PLACE_COLLECTIVE},
+    /* This thread watches its sockets all the time, whatever the rank waits for. */
+    {"gloo::transport::tcp::Loop::run", NULL, ASLEEP, PLACE_IDLE},
 
     {"cudaDeviceSynchronize", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
     {"cudaStreamSynchronize", NULL, AWAKE | ASLEEP, PLACE_DEVICE},
@@ -172,6 +174,7 @@ void place_explain(struct picture *picture, struct seen_thread *thread)
         [PLACE_DEVICE] = {WAIT_DEVICE, RANK_PEERS},
         [PLACE_BARRIER] = {WAIT_THREAD, RANK_IDLE, REACH_SIBLINGS},
         [PLACE_LOCK] = {WAIT_LOCK, RANK_BLOCKED, REACH_SIBLINGS, .is_contended = true},
+        [PLACE_IDLE] = {WAIT_IDLE, RANK_NONE},
     };
     struct wait *wait = &thread->wait;
     bool is_awake = wait->is_awake;
@@ -182,6 +185,7 @@ void place_explain(struct picture *picture, struct seen_thread *thread)
         (!is_awake && wait->rank >= RANK_STOPPED))
         return;
     thread->process->has_spun |= is_awake;
+    thread->process->meets_ranks |= thread->place == PLACE_COLLECTIVE;
     wait_clear(wait);
     *wait = waits[thread->place];
     wait->signature = thread->spin_hash;
@@ -223,6 +227,7 @@ bool library_is_users(const char *path)
 
     return starts_with(path, "/") && !has_any(path, installed) && !starts_with(path, "/usr/bin/") &&
            !starts_with(path, "/usr/sbin/") &&
+           !starts_with(path + files_folder_len(path), "libmssample") &&
            !frame_is_of_interpreter(&(struct walk_frame){.library = path});
 }
 

@@ -2,7 +2,7 @@
 #include "base/files.h"
 #include "sampler/waits/internal.h"
 
-enum { ON_TEXTS_MAX = 256 };
+enum { ON_TEXTS_MAX = 256, RANK_SPOTS_MAX = 1 << 15 };
 
 /* As the looker left it, and how far the newest sample's mean is from that. */
 struct spot_count {
@@ -110,8 +110,8 @@ static void change(struct tick *tick, uint32_t spot, int64_t level, int64_t pend
     }
 }
 
-uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint32_t stack,
-                         enum manner manner)
+static uint32_t find_end(struct tick *tick, const struct description *end, uint32_t stack,
+                         uint32_t kind, enum manner manner)
 {
     struct spots *spots = &waits_of(tick)->spots;
     int64_t key = end->on && *end->on && tick->config->arguments ? intmap_text_key(end->on) : 0;
@@ -123,7 +123,27 @@ uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint3
         on = intern_text(tick, end->on);
     return find_spot(tick, (uint32_t[]){intern_label(tick, end->operator_name),
                                         intern_label(tick, wait_kinds[end->state].name), on, stack,
-                                        SPOT_OF_WALL, manner});
+                                        kind, manner});
+}
+
+uint32_t spots_find_wall(struct tick *tick, const struct description *end, uint32_t stack,
+                         enum manner manner)
+{
+    return find_end(tick, end, stack, SPOT_OF_WALL, manner);
+}
+
+/* Ranks times stacks must not fill the table. The places of waits are few, and name a hang. */
+uint32_t spots_find_rank(struct tick *tick, const struct description *end, uint32_t stack,
+                         int64_t rank)
+{
+    struct spots *spots = &waits_of(tick)->spots;
+    uint32_t before = call_tree_count(&tick->store->calls, CALL_TREE_SPOTS);
+    bool has_room = spots->of_ranks < RANK_SPOTS_MAX || !wait_state_is_awake(end->state);
+    uint32_t spot =
+        find_end(tick, end, has_room ? stack : 0, SPOT_OF_RANK + (uint32_t)rank, MANNER_PLAIN);
+
+    spots->of_ranks += spot >= before;
+    return spot;
 }
 
 void spots_add_wall(struct tick *tick, uint32_t spot, int64_t us)

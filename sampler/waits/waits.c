@@ -92,6 +92,7 @@ static void write_letter(struct tick *tick)
                 tell_of(tick, thread);
     }
     waits->must_tell_all = false;
+    rank_times_tell(tick);
     letter->now_ns = tick->now_ns;
     letter->first_ns = tick->first_ns;
     letter->interval_ns = tick->config->interval_ns;
@@ -237,6 +238,7 @@ static void waits_close(struct tick *tick)
     letter_free(&waits->letter);
     reports_free(&waits->reports);
     intmap_free_all(&waits->entries.by_key);
+    intmap_free_all(&waits->ranks);
     spots_free(&waits->spots);
     buffer_free(&waits->ends);
     buffer_free(&waits->through);

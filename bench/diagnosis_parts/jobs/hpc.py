@@ -29,9 +29,9 @@ JOBS = [
         needs=MPI_NEEDS,
         slow=f"{MPIRUN} {PARTICLES} 1 500 8500",
         fixed=f"{MPIRUN} {PARTICLES} 1 4500 4500",
-        kind="straggler",
-        names=("rank 1", "move_particles", "mpi_particles.py", "main", "python3"),
-        also_helps={"slow_rank": "it points at the same rank"},
+        kind="slow_rank",
+        names=("Rank 1", "move_particles"),
+        also_helps={"straggler": "it points at the same rank"},
     ),
     Slow(
         name="openmp_many_threads",
