@@ -5,8 +5,6 @@
  */
 #pragma once
 
-#include <limits.h>
-
 #include "sampler/tasks/tasks.h"
 
 struct op {
@@ -35,9 +33,6 @@ struct op *operators_of_process(struct tick *tick, struct process *process);
 bool operators_is_task(const struct process *process);
 /* The operator that its memory and its GPUs count for, or NULL. */
 struct op *operators_owner_of(const struct process *process);
-/* The name of the file that it runs, without its folder. Empty if it can't be read. */
-void operators_read_program(const struct tick *tick, const struct process *process,
-                            char out[NAME_MAX + 1]);
 /* The name that a task would give its operator, where no rule takes it. */
 void operators_fold_name(const char *name, bool folds_bare, char out[TASK_NAME_MAX + 1]);
 /* For cpu, once it has appended a task's time. `busy_us` is how long it ran or queued in this

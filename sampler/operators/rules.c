@@ -1,9 +1,7 @@
 /* Tries the rules' process keys on each process that is new, or may have changed. */
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "config/builtin.h"
@@ -69,16 +67,6 @@ static struct span read_env(struct tick *tick, struct process *process)
     if (read_text(tick, process, "environ", &text))
         buffer_add(env, text.at, text.len);
     return buffer_span(env);
-}
-
-void operators_read_program(const struct tick *tick, const struct process *process,
-                            char out[NAME_MAX + 1])
-{
-    char link[32], path[PATH_MAX];
-
-    snprintf(link, sizeof link, "%d/exe", process->pid);
-    path[max64(0, readlinkat(tick->files.root, link, path, sizeof path - 1))] = '\0';
-    span_copy(span_from(path + files_folder_len(path)), out, NAME_MAX + 1);
 }
 
 /* The kernel names a process after its #! script, and puts that after the interpreter and its one
@@ -166,7 +154,7 @@ static bool try_interpreter(struct tick *tick, struct process *process, struct i
     if (!match->interpreter.count)
         return true;
     if (!inquiry->has_program)
-        operators_read_program(tick, process, inquiry->program);
+        process_read_program(tick, process, inquiry->program);
     inquiry->has_program = true;
     inquiry->facts.interpreter = inquiry->program;
     return match_interpreter(match, &inquiry->facts) && is_named_after_script(tick, process);

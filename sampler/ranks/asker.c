@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "sampler/operators/operators.h"
 #include "sampler/ranks/internal.h"
 #include "sampler/reader/reader.h"
 
@@ -78,7 +77,7 @@ bool asker_runs_python(const struct tick *tick, const struct process *process)
 {
     char program[NAME_MAX + 1];
 
-    operators_read_program(tick, process, program);
+    process_read_program(tick, process, program);
     return span_starts_with(span_from(program), "python");
 }
 
@@ -90,7 +89,7 @@ static int64_t take_turn(struct tick *tick, struct process *process)
 
     asking->due_ns = tick->now_ns + clamp64((tick->now_ns - asking->since_ns) / GAPS_IN_AGE,
                                             SHORTEST_GAP_NS, LONGEST_GAP_NS);
-    if (ranks_is_fork_of_member(process) || reader_avoids(tick, process->pid) ||
+    if (reader_avoids(tick, process->pid) ||
         (!ranks->asker && !(ranks->asker = errand_open(tick, sizeof *ranks->asker, ask, release))))
         return 0;
     struct asker *asker = ranks->asker;

@@ -56,8 +56,6 @@ int64_t launcher_job_named(const char *name);
 
 void ranks_take_answer(struct tick *tick, struct process *process,
                        const struct python_rank *answer);
-/* Whether it is a fork of a rank, whose memory would only repeat that rank's. */
-bool ranks_is_fork_of_member(const struct process *process);
 
 /* asker.c */
 

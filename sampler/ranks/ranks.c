@@ -9,11 +9,6 @@ bool ranks_is_member(const struct process *process)
     return rank_of(process)->is_member;
 }
 
-bool ranks_is_fork_of_member(const struct process *process)
-{
-    return process->is_forked && rank_of(process)->inherited.basis >= BASIS_CHILDREN;
-}
-
 static bool is_same_rank(struct claim a, struct claim b)
 {
     return a.basis && b.basis && a.rank == b.rank && a.size == b.size;
@@ -26,11 +21,12 @@ static const struct claim *best_claim(const struct process *process)
     bool is_outdated = own->repeats_parent && own->inherited.basis > BASIS_START;
     const struct claim *given =
         own->names_own_rank && !is_outdated ? &own->started : &own->inherited;
+    /* A fork's memory holds its parent's group. */
+    bool is_copy = process->is_forked && own->inherited.basis >= BASIS_CHILDREN &&
+                   is_same_rank(own->found, own->inherited);
 
     /* A smaller world is a part of the job, whose ranks would clash with the whole's. */
-    return own->found.basis && own->found.size >= given->size && !ranks_is_fork_of_member(process)
-               ? &own->found
-               : given;
+    return own->found.basis && own->found.size >= given->size && !is_copy ? &own->found : given;
 }
 
 /* A child may have been found before its parent's rank was, and have inherited the old one. */
@@ -119,6 +115,8 @@ static void place(struct tick *tick, struct process *process)
     if (!own->is_known && process->parent) {
         own->chosen = own->inherited = rank_of(process->parent)->chosen;
         own->started = rank_of(process->parent)->started;
+        /* A fork of a rank, such as a loader, has nothing new to say until it execs. */
+        own->asking.is_over = process->is_forked && own->inherited.basis == BASIS_GROUP;
     }
     own->is_known = true;
     /* A fork's environment, as /proc shows it, is its parent's. */
@@ -162,9 +160,7 @@ static void append_rank(struct store *store, const struct process *process)
     const struct process_rank *own = rank_of(process);
 
     store_set_number(store, process->entity, A_RANK, own->chosen.rank);
-    if (own->is_member != (facts_text(process->entity->facts, A_RANK) != NULL))
-        store_set_fact(store, process->entity, A_RANK, own->chosen.rank,
-                       own->is_member ? span_from("member") : (struct span){0});
+    store_set_number(store, process->entity, A_IS_RANK, own->is_member ? 1 : UNKNOWN);
 }
 
 static void ranks_append(struct tick *tick)

@@ -14,6 +14,5 @@ struct placement {
 /* `env` is NUL-parted, as /proc has it. */
 struct placement ranks_find(struct span env);
 
-/* Whether it is known to be a rank itself, as opposed to a rank's helper or launcher. Its A_RANK
- * then has the text "member". */
+/* Whether it is known to be a rank itself, as opposed to a rank's helper or launcher. */
 bool ranks_is_member(const struct process *process);

@@ -54,6 +54,7 @@ static void ask_everything(struct python *python)
 {
     static struct walk walk;
     char name[PYTHON_NAME_MAX];
+    struct python_rank found;
     bool is_collecting;
     int holder;
 
@@ -69,6 +70,9 @@ static void ask_everything(struct python *python)
     check_text(name);
     python_gil(python, fake_python.gil, &holder);
     python_joined_tid(python, FAKE_PID);
+    if (python_find_rank(python, &found) == 0)
+        require(found.rank >= 0 && found.rank < found.world_size &&
+                strlen(found.meeting) < sizeof found.meeting);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -71,6 +71,15 @@ static uint64_t str(const char *text)
     return address;
 }
 
+static uint64_t bytes(const char *text)
+{
+    uint64_t address = object(types[TYPE_BYTES], at->bytes_data, strlen(text));
+
+    memcpy(fake_python.bytes + (address + at->bytes_data - FAKE_START), text, strlen(text));
+    take(strlen(text) + 1);
+    return address;
+}
+
 static uint64_t number(uint32_t value)
 {
     uint64_t address = object(types[TYPE_INT], OBJECT_BYTES, minor >= 12 ? 1 << 3 : 1);
@@ -154,6 +163,27 @@ static void build_stack(uint64_t self)
     put(state + at->state_frame, previous);
 }
 
+static uint64_t build_os(void)
+{
+    uint64_t data = dict(3, (uint64_t[]){0, bytes("RANK"), bytes("0"), 0, bytes("WORLD_SIZE"),
+                                         bytes("4"), 0, bytes("MASTER_PORT"), bytes("29500")});
+    uint64_t variables = instance(dict(1, (uint64_t[]){0, str("_data"), data}));
+
+    return instance(dict(1, (uint64_t[]){0, str("environ"), variables}));
+}
+
+static uint64_t build_c10d(void)
+{
+    /* A table of functions, two counts of references, and then the rank and the size. */
+    fake_python.group = copy((uint64_t[]){FAKE_START, 1, 1, 1 | UINT64_C(2) << 32, 0, 0}, 6 * WORD);
+    uint64_t ranks = dict(2, (uint64_t[]){0, number(0), number(0), 1, number(1), number(1)});
+    uint64_t groups = dict(1, (uint64_t[]){0, instance(fake_python.group), ranks});
+
+    return instance(
+        dict(2, (uint64_t[]){0, str("_pg_group_ranks"), groups, 0, str("_default_pg_init_method"),
+                             str("tcp://n1:1234?rank=1")}));
+}
+
 static uint64_t build_runtime(const struct known_layout *known)
 {
     uint64_t runtime = take(1024), interpreter = take(1024);
@@ -183,7 +213,9 @@ static uint64_t build_runtime(const struct known_layout *known)
         dict(2, (uint64_t[]){0, str("_name"), str("worker"), 0, str("_ident"), number(PTHREAD)}));
     uint64_t active = dict(1, (uint64_t[]){PTHREAD, number(PTHREAD), thread});
     uint64_t module = instance(dict(1, (uint64_t[]){0, str("_active"), active}));
-    put(interpreter + at->interpreter_modules, dict(1, (uint64_t[]){0, str("threading"), module}));
+    put(interpreter + at->interpreter_modules,
+        dict(3, (uint64_t[]){0, str("threading"), module, 0, str("os"), build_os(), 0,
+                             str("torch.distributed.distributed_c10d"), build_c10d()}));
     build_stack(thread);
     return runtime;
 }

@@ -1,7 +1,8 @@
 /* The memory of an interpreter that isn't there, for the reader's tests and its fuzzer.
  *
  * Its one thread, "worker", holds the GIL. It is in Thread.join, called by middle, called by outer.
- * Frame N, from the outermost, is at line 10 * (N + 1) + 1. */
+ * Frame N, from the outermost, is at line 10 * (N + 1) + 1.
+ * PyTorch has it as rank 1 of 2, and os.environ as rank 0 of 4. */
 #pragma once
 
 #include "sampler/python/internal.h"
@@ -14,6 +15,7 @@ extern struct fake_python {
     size_t used;
     struct layout at;
     uint64_t state, gil, collector, frames[FAKE_DEPTH], codes[FAKE_DEPTH], names[FAKE_DEPTH];
+    uint64_t group; /* PyTorch's object in C++ */
     int reads;
     void (*before_read)(void); /* or NULL */
 } fake_python;

@@ -17,7 +17,8 @@ static void check_expansion(const char *path, struct path_values values, const c
 
 TEST(every_placeholder_expands)
 {
-    struct path_values values = {"n1", 812, 3, 1769903999 * NS_PER_S};
+    struct path_values values = {"n1", 812, 3, 1769903999 * NS_PER_S, 17};
+    check_expansion("{task}/{rank}", values, "17/3");
     check_expansion("{host}/{pid}-{rank}-{time}.mss", values, "n1/812-3-20260131T235959Z.mss");
 }
 

@@ -139,6 +139,26 @@ TEST(only_the_holder_of_the_gil_collects)
     in_every_version(check_collector);
 }
 
+static void check_rank(void)
+{
+    struct python_rank found;
+
+    CHECK_INT(python_find_rank(python, &found), 0);
+    CHECK(found.is_in_group && found.rank == 1 && found.world_size == 2);
+    CHECK_TEXT(found.meeting, "1234");
+
+    /* As from a PyTorch that keeps its rank elsewhere. */
+    fake_python_put(fake_python.group + 24, 1 | UINT64_C(3) << 32, 8);
+    CHECK_INT(python_find_rank(python, &found), 0);
+    CHECK(!found.is_in_group && found.rank == 0 && found.world_size == 4);
+    CHECK_TEXT(found.meeting, "29500");
+}
+
+TEST(a_groups_rank_is_believed_only_beside_its_size)
+{
+    in_every_version(check_rank);
+}
+
 TEST(a_free_threaded_build_is_refused)
 {
     char version[PYTHON_VERSION_MAX];

@@ -33,6 +33,12 @@ def with_variables(words):
         ("RANK=-1 WORLD_SIZE=2", None, None),
         ("RANK=99999999999", None, None),
         ("RANK=2 WORLD_SIZE=2", 2, None),
+        (f"{SLURM} FLUX_TASK_RANK=1 FLUX_JOB_SIZE=3 FLUX_JOB_ID=f2", 1, 3),
+        (f"{SLURM} PALS_RANKID=5", 5, 6),
+        ("PALS_RANKID=5 PALS_APID=a1", 5, None),
+        (f"{SLURM} LOCAL_RANK=1 NODE_RANK=0 WORLD_SIZE=4", 1, 4),
+        ("LOCAL_RANK=1 NODE_RANK=1 WORLD_SIZE=4", None, None),
+        ("LOCAL_RANK=1 NODE_RANK=0", None, None),
     ],
 )
 def test_innermost_launcher_gives_the_rank_and_size(variables, rank, size):
@@ -65,6 +71,51 @@ def test_one_rank_warns_of_a_summary_path_that_all_share(rank, path, warns):
 
     assert result.returncode == 0
     assert ["replace each other's summary" in line for line in result.warnings] == [True] * warns
+
+
+@pytest.mark.parametrize(
+    ("variables", "prints"),
+    [
+        ("PMIX_RANK=1 PMIX_NAMESPACE=a1", False),
+        ("PMIX_RANK=0 PALS_APID=a1", True),
+        ("RANK=1", True),
+    ],
+)
+def test_without_a_size_only_a_launchers_first_rank_prints(variables, prints):
+    assert ("sampler:" in run("--", "true", env=with_variables(variables)).stderr) == prints
+
+
+@pytest.mark.parametrize(
+    ("variables", "path", "own", "advice"),
+    [
+        ("PMIX_RANK=2 PMIX_NAMESPACE=a1", "0.mss", "0.rank2.mss", "{rank} in"),
+        ("SLURM_ARRAY_TASK_ID=7", "{rank}.mss", "0.task7.mss", "{task} in"),
+        ("SLURM_ARRAY_TASK_ID=7 RANK=0 WORLD_SIZE=2", "{rank}.mss", "0.task7.mss", "{task} in"),
+        (
+            "PBS_ARRAY_INDEX=7 RANK=1 WORLD_SIZE=2",
+            "0.mss",
+            "0.task7.rank1.mss",
+            "{task} and {rank}",
+        ),
+    ],
+)
+def test_rank_or_task_whose_path_is_taken_still_runs(sample, variables, path, own, advice):
+    first = sample("-o", os.path.abspath("0.mss"), "--", *actor("say up pause"))
+    first.expect("up")
+    result = run("-o", path, "--", "true", env=with_variables(variables))
+    first.finish()
+
+    assert result.returncode == 0
+    assert own in result.stderr and advice in result.stderr
+    assert Rank(own).run["exit_code"] == 0
+
+
+@pytest.mark.parametrize(("path", "warns"), [("{task}.json", False), ("{rank}.json", True)])
+def test_task_placeholder_tells_an_arrays_tasks_apart(path, warns):
+    result = run("--summary", path, "--", "true", env=with_variables("SLURM_ARRAY_TASK_ID=7"))
+
+    assert os.path.exists("0.json" if warns else "7.json")
+    assert ["{task} in the path" in line for line in result.warnings] == [True] * warns
 
 
 def test_descendant_inherits_the_rank_without_its_variable(sample):
