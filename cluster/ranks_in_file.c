@@ -6,7 +6,7 @@
 
 struct process {
     int64_t pid, parent, rank, cpu_us;
-    bool is_in_mpi, is_launcher;
+    bool is_in_mpi, is_member, is_launcher;
 };
 
 static struct process *process_for(struct intmap *processes, int64_t pid)
@@ -29,6 +29,7 @@ static bool note_processes(struct intmap *processes, const struct list *entities
             return false;
         process->parent = entity->is.parent;
         process->rank = rank;
+        process->is_member = entity_number(entity, A_IS_RANK) == 1;
         process->cpu_us = max64(0, entity_total(entity, M_CPU_TOTAL));
     }
     return true;
@@ -74,7 +75,7 @@ static void mark_launchers(const struct intmap *processes)
 
         if (!above || above->rank == process->rank)
             continue;
-        for (; above && !above->is_launcher && !above->is_in_mpi;
+        for (; above && !above->is_launcher && !above->is_in_mpi && !above->is_member;
              above = intmap_get(processes, above->parent))
             above->is_launcher = true;
     }
@@ -90,13 +91,16 @@ static int by_rank(const void *a, const void *b)
         return first->rank < second->rank ? -1 : 1;
     if (first->is_in_mpi != second->is_in_mpi)
         return first->is_in_mpi ? -1 : 1;
+    if (first->is_member != second->is_member)
+        return first->is_member ? -1 : 1;
     return compare64(second->cpu_us, first->cpu_us);
 }
 
 /* Whether a process that has only inherited the recording's rank is too idle to be that rank. */
 static bool is_helper(const struct process *main, int64_t inherited, int64_t most_cpu_us)
 {
-    return main->rank == inherited && !main->is_in_mpi && main->cpu_us < most_cpu_us / 20;
+    return main->rank == inherited && !main->is_in_mpi && !main->is_member &&
+           main->cpu_us < most_cpu_us / 20;
 }
 
 static int gather_members(struct candidate *candidate, const struct intmap *processes,

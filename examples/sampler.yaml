@@ -10,7 +10,7 @@ interval: 100ms                   # from 1ms to 1h
 #capacity: 36000
 #memory_limit: 64MiB
 
-# No file is written unless asked for. {host}, {pid}, {rank} and {time} expand.
+# No file is written unless asked for. {host}, {pid}, {rank}, {task} and {time} expand.
 #output: run/{rank}.mss           # a recording, for report, view, top, export and cluster
 #summary: run/{rank}.json
 #file_mode: 0600

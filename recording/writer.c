@@ -87,6 +87,8 @@ static bool owes_state(const struct recorder *recorder, const struct store *stor
     int64_t period_ns = recorder->state_ns < FIRST_STATE_NS ? FIRST_STATE_NS : STATE_EVERY_NS;
 
     return recorder->has_gap || store->run.note_count != recorder->stated_notes ||
+           (recorder->is_opened && (store->run.world_size != recorder->stated_world_size ||
+                                    store->run.job != recorder->stated_job)) ||
            time_of(store, store_newest(store)) - recorder->state_ns >= period_ns;
 }
 
@@ -132,6 +134,10 @@ int recorder_collect(struct recorder *recorder, struct store *store, bool wants_
                                            !recorder->is_snapshot}))
         return error_no_memory();
 
+    if (has_state || !recorder->is_opened) {
+        recorder->stated_world_size = store->run.world_size;
+        recorder->stated_job = store->run.job;
+    }
     recorder->is_opened = true;
     recorder->lost_samples += range.first - recorder->next_sample;
     recorder->lost_events += max64(0, events.first - recorder->next_event);

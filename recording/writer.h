@@ -32,7 +32,8 @@ struct recorder {
     int64_t next_sample, next_event;
     int64_t lost_samples, lost_events; /* evicted before they were collected */
     bool is_opened, has_gap, must_rotate, must_sync, is_folder_synced;
-    int64_t state_ns, synced_ns, part_ns; /* of the last state, sync and rotation */
+    int64_t stated_world_size, stated_job; /* found late, and needed of a run that is killed */
+    int64_t state_ns, synced_ns, part_ns;  /* of the last state, sync and rotation */
     size_t stated_notes;
     int64_t parts;
 };

@@ -27,6 +27,9 @@ ATTRIBUTE(OPERATOR, "operator", M_NONE)
 ATTRIBUTE(COMMAND, "command", M_NONE, .is_private = true) /* a list, as in command.h */
 ATTRIBUTE(START, "start", M_NONE)
 ATTRIBUTE(END, "end", M_NONE)
+/* 1 if it is known to be its rank itself, and not a helper or a launcher that has the number too.
+ */
+ATTRIBUTE(IS_RANK, "is_rank", M_NONE)
 /* It was the largest to end in a sample just after an OOM kill. */
 ATTRIBUTE(ENDED_AT_KILL, "ended_at_kill", M_NONE)
 ATTRIBUTE(MEMORY_OPERATOR, "memory.operator", M_NONE) /* the one that its memory counts for */

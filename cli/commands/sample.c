@@ -118,7 +118,7 @@ static int conclude(struct live *live, const struct arguments *arguments, bool i
     }
     /* Under a launcher, one summary is enough. */
     bool is_later_rank =
-        arguments->after_dashes && summary.run.rank > 0 && summary.run.world_size > 1;
+        arguments->after_dashes && summary.run.rank > 0 && outputs_run_has_peers(&summary.run);
     if (!is_quiet && is_later_rank) {
         tell_of_death(&summary);
     } else if (!is_quiet) {
@@ -204,7 +204,7 @@ const struct command sample_command = {
             {"interval", 'i', "TIME", "from 1ms to 1h; default 100ms", "interval"},
             {"duration", 'd', "TIME", "stop sampling after this; default: when the target ends",
              "duration"},
-            {"output", 'o', "FILE", "write a recording; {host} {pid} {rank} {time} expand",
+            {"output", 'o', "FILE", "write a recording; {host} {pid} {rank} {task} {time} expand",
              "output"},
             {"summary", 0, "FILE", "write the summary as JSON; the same placeholders", "summary"},
             {"inspect", 0, "LEVEL", "off, waits or all; default all", "inspect"},

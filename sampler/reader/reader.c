@@ -44,8 +44,9 @@ static bool add_blocker(struct tick *tick, int pid, struct errand *errand)
 
     if (reader->count == BLOCKERS_MAX)
         return false;
+    bool is_known = find_blocker(tick, pid); /* two errands may block on one process */
     reader->blockers[reader->count++] =
-        (struct blocker){pid, errand, tick->now_ns, tick->number, false};
+        (struct blocker){pid, errand, tick->now_ns, tick->number, is_known};
     return true;
 }
 

@@ -1,7 +1,10 @@
 /* A process's identity, from its birth to its end, and when the sources get to look at it. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/files.h"
 #include "sampler/reader/reader.h"
 #include "sampler/tasks/internal.h"
 
@@ -94,6 +97,16 @@ void process_free(struct tick *tick, struct process *process)
         thread_free(tick, thread);
     process_announce(tick, process, (struct news){TASK_FREED});
     free(process);
+}
+
+void process_read_program(const struct tick *tick, const struct process *process,
+                          char out[NAME_MAX + 1])
+{
+    char link[32], path[PATH_MAX];
+
+    snprintf(link, sizeof link, "%d/exe", process->pid);
+    path[max64(0, readlinkat(tick->files.root, link, path, sizeof path - 1))] = '\0';
+    span_copy(span_from(path + files_folder_len(path)), out, NAME_MAX + 1);
 }
 
 void process_rename(struct tick *tick, struct process *process, const char *name)

@@ -9,6 +9,8 @@
  * - A task that has ended stays until the sample that shows its end is finished. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/intmap.h"
 #include "sampler/source.h"
 
@@ -120,6 +122,9 @@ void process_note_late_thread(struct process *process);
 bool process_confirm(struct tick *tick, struct process *process);
 /* NULL if it has no address space. The sources' glances share one read. */
 const struct statm *process_read_statm(struct tick *tick, struct process *process);
+/* The name of the file that it runs, without its folder. Empty if it can't be read. */
+void process_read_program(const struct tick *tick, const struct process *process,
+                          char out[NAME_MAX + 1]);
 /* Reads whether a read of its `stat` or `io` would block. */
 bool process_is_stuck_in_exec(struct tick *tick, struct process *process);
 /* Reads whether it still has an address space, which an exiting process loses first. */

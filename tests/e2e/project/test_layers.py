@@ -35,7 +35,7 @@ SOURCES = {
     "accounts": {"host", "tasks", "cgroup"},
     "perf": {"host", "tasks", "accounts"},
     "events": {"tasks", "operators", "memory"},
-    "operators": {"tasks", "reader"},
+    "operators": {"tasks", "reader", "ranks"},
     "ranks": {"tasks", "reader"},
     "commands": {"tasks", "reader"},
     "network": {"host", "tasks", "reader"},
