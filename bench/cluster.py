@@ -17,6 +17,7 @@ RATIO_MAX = 12
 DESCRIPTORS = 32
 RANKS_A_NODE = 8
 SLOW_RANK = 77
+STACKS, STACK_DEPTH = 200, 20
 MS = 1_000_000
 STEP_NS = 100 * MS
 
@@ -26,6 +27,16 @@ class Cost:
     wall_s: float
     cpu_s: float
     peak_bytes: int
+
+
+def describe_stacks(rank: int, waiting_share: float) -> Iterator[str]:
+    callers = " ".join(f"layer{depth} model.py {depth + 1} 1" for depth in range(STACK_DEPTH))
+    yield f"process 1 0 {rank} 0"
+    yield f"fact rank.cpus {rank % RANKS_A_NODE}"
+    yield f"spot {rank} collective main {round(1024 * waiting_share)} {callers} MPI_Allreduce _ 0 0"
+    for stack in range(STACKS):
+        level = round(1024 * (1 - waiting_share) / STACKS)
+        yield f"spot {rank} running main {level} {callers} part{stack} solve.py {stack + 1} 1"
 
 
 def describe_rank(folder: Path, rank: int, size: int, steps: int) -> Iterator[str]:
@@ -49,6 +60,7 @@ def describe_rank(folder: Path, rank: int, size: int, steps: int) -> Iterator[st
         yield f"event region 1 1 -1 _ solve {start} {met} -1 -1 -1 0"
         yield f"event communication 1 1 -1 n{node} MPI_Bcast {met} {met + 1000} {step} 64 -1 0"
         yield f"event communication 1 1 -1 world MPI_Allreduce {met + 1000} {end} {step} 4096 -1 0"
+    yield from describe_stacks(rank, waited / STEP_NS)
     yield "end 1"
 
 
@@ -106,6 +118,6 @@ def run(settings: Settings) -> None:
     report.note(
         f"Median of {rounds} alternating runs of `mssample cluster --json --db` into a new "
         f"database, with at most {DESCRIPTORS} descriptors. Each made-up rank has {steps} steps "
-        f"with a region and two collectives. Nodes have {RANKS_A_NODE} ranks and their own clocks, "
+        f"with a region and two collectives, and {STACKS} stacks. Nodes have {RANKS_A_NODE} ranks and their own clocks, "
         "and every run must find the one slow rank."
     )

@@ -30,9 +30,11 @@ static void add_looks(struct cluster *cluster, struct slow_rank slow, int64_t fa
         (strcmp(cause.name, "more_work") == 0 &&
          (strcmp(counted, "blocked") == 0 || !cause.functions.count)))
         cause = (struct rank_cause){0};
-    else
+    if (cause.name) {
         finding_advise(finding, "By its stacks, %s.", cause.text.text);
-    rank_cause_apply(&cause, &cluster->calls, finding);
+        rank_cause_apply(&cause, &cluster->calls, finding);
+    }
+    finding->gain_us = finding->wall_us;
     free(usual.items);
 }
 

@@ -12,12 +12,12 @@ static const struct section {
     int rows_max;
     enum { ALWAYS, IF_HUNG, UNLESS_HUNG } shown;
 } sections[] = {
-    {"Where each rank was last seen:", "nttttnnd",
+    {"Where each rank was last seen:", "nttttnndd",
      "SELECT rank, iif(ended_well, 'ended', state) AS state, call, object AS \"on\","
      " function || coalesce(' (' || substr(path, length(rtrim(path, replace(path, '/', ''))) + 1)"
      " || ':' || line || ')', '') AS \"in\", source AS \"from\", dest AS \"to\", stayed_ns AS "
      "\"for\""
-     " FROM rank_whereabouts LEFT JOIN code_places ON id = place"
+     ", until_ns AS until FROM rank_whereabouts LEFT JOIN code_places ON id = place"
      " ORDER BY count(*) OVER (PARTITION BY state, call, place), rank",
      8, IF_HUNG},
     {"Where each rank's time went, after start-up:", "ndssss",

@@ -4,6 +4,12 @@
  *     file PATH HOST RANK WORLD_SIZE JOB START_UNIX_NS WALL_NS
  *     tree METRIC AMOUNT                  a counter's growth in each sample, or a gauge's value
  *     process PID PARENT RANK CPU_US      likewise, in each sample
+ *     peer FROM ON                        likewise a TCP peer
+ *     last METRIC AMOUNT                  as `tree`, for the latest process or peer
+ *     fact ATTRIBUTE VALUE                of that one
+ *     spot RANK STATE OPERATOR PER_1024 [FUNCTION FILE LINE IS_USERS]...   outermost first
+ *     stay SINCE UNTIL                    of the latest process, in the latest spot
+ *     exit CODE
  *     counter PID DOMAIN NAME ID COUNT NS BYTES
  *     dropped COUNT
  *     event KIND PID TID DEVICE DOMAIN NAME START END ID BYTES EXACT_NS FLAGS
@@ -15,13 +21,14 @@
 #include "base/error.h"
 #include "recording/writer.h"
 
-enum { SAMPLES = 20, PID = 100, SETTINGS_MAX = 64 };
+enum { SAMPLES = 20, PID = 100, LOOK_MS = 100, SETTINGS_MAX = 64 };
 
 struct rank {
     struct recorder recorder;
     struct store store;
     struct labels labels;
-    struct entity *tree, *sampler;
+    struct entity *tree, *sampler, *last;
+    uint32_t spot;
     int64_t wall_ns;
     struct setting {
         struct entity *entity;
@@ -101,6 +108,57 @@ static void add_process(struct rank *rank)
 
     store_set_number(&rank->store, process, A_RANK, number());
     set(rank, process, M_CPU_TOTAL, number());
+    rank->last = process;
+}
+
+static void set_fact(struct rank *rank, const char *name, const char *value)
+{
+    enum attribute_id id = 0;
+    int64_t amount = UNKNOWN;
+
+    while (id < ATTRIBUTE_COUNT && strcmp(attribute_table[id].name, name) != 0)
+        id++;
+    require(id < ATTRIBUTE_COUNT, "no such attribute");
+    bool is_number = id == A_END && span_to_int(span_from(value), &amount);
+    store_set_fact(&rank->store, rank->last, id, amount,
+                   is_number ? (struct span){0} : span_from(value));
+}
+
+static void add_peer(struct rank *rank)
+{
+    rank->store.run.is_inspected = true;
+    rank->last = add(rank, SCOPE_PEER, (int64_t)rank->store.living.count, 0);
+    set_fact(rank, "from", word());
+    set_fact(rank, "on", word());
+}
+
+static void add_spot(struct rank *rank)
+{
+    struct call_tree *calls = &rank->store.calls;
+    uint32_t spot[CALL_TREE_FIELDS_MAX] = {[SPOT_KIND] = SPOT_OF_RANK + (uint32_t)number()};
+
+    spot[SPOT_STATE] = call_tree_intern_text(calls, 0, word());
+    spot[SPOT_OPERATOR] = call_tree_intern_text(calls, 0, word());
+    uint32_t level = (uint32_t)number();
+    for (const char *name; (name = strtok(NULL, " \n"));) {
+        uint32_t frame[CALL_TREE_FIELDS_MAX] = {call_tree_intern_text(calls, 0, name)};
+        frame[FRAME_FILE] = call_tree_intern_text(calls, 0, word());
+        frame[FRAME_LINE] = (uint32_t)number();
+        frame[FRAME_FLAGS] = FRAME_IS_PYTHON | (number() ? FRAME_IS_USERS : 0);
+        spot[SPOT_STACK] = call_tree_intern(
+            calls, 0, CALL_TREE_STACKS,
+            (uint32_t[]){spot[SPOT_STACK], call_tree_intern(calls, 0, CALL_TREE_FRAMES, frame)});
+    }
+    rank->store.run.is_inspected = rank->store.run.has_stacks = true;
+    rank->spot = call_tree_intern(calls, 0, CALL_TREE_SPOTS, spot);
+    require(store_set_level(&rank->store, 0, rank->spot, level), "can't add a spot");
+}
+
+static void add_stay(struct rank *rank)
+{
+    store_set_number(&rank->store, rank->last, A_STAY_SPOT, rank->spot);
+    store_set_number(&rank->store, rank->last, A_STAY_SINCE, number());
+    store_set_number(&rank->store, rank->last, A_STAY_UNTIL, number());
 }
 
 static void add_counter(struct rank *rank)
@@ -157,6 +215,8 @@ static void end(struct rank *rank)
             (metric_is_counter(at->metric) ? store_add : store_set)(store, at->entity, at->metric,
                                                                     at->amount);
         store_set(store, rank->sampler, M_SAMPLES, store->count);
+        store_add(store, rank->sampler, M_LOOKED_AT_RANKS, 1);
+        store_add(store, rank->sampler, M_LOOK_SQUARES, LOOK_MS);
         store_finish_samples(store);
     }
     record(rank, false);
@@ -171,9 +231,21 @@ static void obey(struct rank *rank, const char *verb, const struct config *confi
     require(rank->store.count || strcmp(verb, "file") == 0, "no file is begun");
     if (strcmp(verb, "file") == 0) {
         begin(rank, config);
-    } else if (strcmp(verb, "tree") == 0) {
-        enum metric_id metric = metric_find(SCOPE_TREE, span_from(word()));
-        set(rank, rank->tree, metric, number());
+    } else if (strcmp(verb, "tree") == 0 || strcmp(verb, "last") == 0) {
+        struct entity *entity = *verb == 't' ? rank->tree : rank->last;
+        enum metric_id metric = metric_find(entity->is.scope, span_from(word()));
+        set(rank, entity, metric, number());
+    } else if (strcmp(verb, "fact") == 0) {
+        const char *name = word();
+        set_fact(rank, name, word());
+    } else if (strcmp(verb, "peer") == 0) {
+        add_peer(rank);
+    } else if (strcmp(verb, "spot") == 0) {
+        add_spot(rank);
+    } else if (strcmp(verb, "stay") == 0) {
+        add_stay(rank);
+    } else if (strcmp(verb, "exit") == 0) {
+        rank->store.run.exit_code = number();
     } else if (strcmp(verb, "process") == 0) {
         add_process(rank);
     } else if (strcmp(verb, "counter") == 0) {

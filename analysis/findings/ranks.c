@@ -20,7 +20,8 @@ static bool only_launches(const struct evidence *evidence, const struct rank_tim
         int64_t rank = row_number(page->rows[i], A_RANK);
         const struct row *parent =
             rank < 0 || rank == time->rank ? NULL : process_parent(page, page->rows[i]);
-        if (parent && row_number(parent, A_RANK) == time->rank)
+        if (parent && row_number(parent, A_RANK) == time->rank &&
+            row_number(parent, A_IS_RANK) <= 0)
             return true;
     }
     return false;

@@ -115,15 +115,23 @@ static void look(struct picture *picture, const struct buffer *ranks, int64_t we
     picture->last_look_ns = picture->now_ns;
 }
 
+/* A look that can't afford native frames can't see a collective, so ranks get no more than can. */
+static int64_t choose_part(const struct looker *looker, int64_t now_ns)
+{
+    const struct picture *picture = &looker->picture;
+
+    if (!picture->ranks_met_ns)
+        return max64(SHORTEST_PART_NS, (now_ns - looker->letter.first_ns) / PARTS_IN_RUN_SO_FAR);
+    return max64(max64(SHORTEST_PART_NS, (now_ns - picture->ranks_met_ns) / PARTS_SINCE_RANKS_MET),
+                 picture->walker.walks.paid_off_ns - now_ns - ALLOWANCE_CREDIT_NS * 3 / 4);
+}
+
 /* Gives the moment of the next look, and the time that it stands for. */
 static int64_t plan(struct looker *looker, int64_t *weight_ns)
 {
     const struct letter *letter = &looker->letter;
     int64_t now_ns = clock_now_ns();
-    int64_t met_ns = looker->picture.ranks_met_ns;
-    int64_t wanted_ns =
-        max64(SHORTEST_PART_NS, met_ns ? (now_ns - met_ns) / PARTS_SINCE_RANKS_MET
-                                       : (now_ns - letter->first_ns) / PARTS_IN_RUN_SO_FAR);
+    int64_t wanted_ns = choose_part(looker, now_ns);
     int64_t parts = (letter->interval_ns + wanted_ns - 1) / wanted_ns;
     int64_t part_ns = max64(SHORTEST_PART_NS, letter->interval_ns / parts);
     int64_t from_ns = looker->part_end_ns ? looker->part_end_ns : letter->now_ns;

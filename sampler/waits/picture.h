@@ -111,7 +111,12 @@ struct seen_thread {
     struct last_run {
         int64_t stack, python_hash, spin_hash;
         enum place place;
-    } last_run; /* the last time that perf caught it */
+    } last_run;                 /* the last time that perf caught it */
+    struct last_run last_as[2]; /* the same, outside a collective and in one */
+    struct last_sleep {
+        int64_t signature;
+        struct last_run walk;
+    } last_sleeps[2]; /* of a rank's thread, likewise */
     int64_t armed_look;
     bool is_armed, is_owed_walk;
 };
@@ -136,6 +141,8 @@ struct seen_process {
 };
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+#define ALLOWANCE_CREDIT_NS (4 * NS_PER_S)
 
 /* Lets a costly kind of read take a fixed small part of a core. Zeroed memory is a fresh one. */
 struct allowance {
@@ -202,7 +209,7 @@ struct picture {
 
 static inline bool allowance_is_left(const struct picture *picture, struct allowance allowance)
 {
-    return allowance.paid_off_ns - picture->now_ns < 4 * NS_PER_S;
+    return allowance.paid_off_ns - picture->now_ns < ALLOWANCE_CREDIT_NS;
 }
 
 static inline int64_t own_cpu_ns(void)

@@ -12,6 +12,8 @@
 #define SETTLING_NS (500 * NS_PER_US)
 #define FIRST_RETRY_NS (20 * NS_PER_MS)
 #define LAST_RETRY_NS (30 * NS_PER_S)
+#define NEW_RANKS_NS \
+    (10 * NS_PER_S)              /* which get twice the walks, so that a short job can be judged */
 #define CHARGED_MAX_NS NS_PER_MS /* the rest of a walk is symbols, which are loaded once */
 
 enum { DEFINED_MAX = 1 << 16, WALKS_PART_OF_CORE = 100, CATCH_UP_MAX = 32 };
@@ -177,15 +179,24 @@ static void finish_with_native(struct picture *picture, struct seen_thread *thre
     thread->stack = define(picture, draft);
 }
 
+static void take_again(struct seen_thread *thread, const struct last_run *run)
+{
+    thread->stack = run->stack;
+    thread->place = run->place;
+    thread->spin_hash = run->spin_hash;
+}
+
 static void finish_without_native(struct picture *picture, struct seen_thread *thread,
                                   const struct buffer *draft)
 {
-    bool can_keep = thread_is_running(thread) &&
-                    thread->last_run.python_hash == thread->python_hash && thread->last_run.stack;
+    const struct last_run *run = thread->last_run.python_hash == thread->python_hash
+                                     ? &thread->last_run
+                                     : &thread->last_as[true];
 
-    thread->stack = can_keep ? thread->last_run.stack : define(picture, draft);
-    thread->place = can_keep ? thread->last_run.place : PLACE_ANYWHERE;
-    thread->spin_hash = can_keep ? thread->last_run.spin_hash : 0;
+    if (thread_is_running(thread) && run->python_hash == thread->python_hash && run->stack)
+        take_again(thread, run);
+    else
+        take_again(thread, &(struct last_run){define(picture, draft)});
 }
 
 static struct native *native_of(struct picture *picture, struct seen_process *process)
@@ -206,9 +217,33 @@ static struct native *native_of(struct picture *picture, struct seen_process *pr
 static void charge(struct picture *picture, int64_t before_ns)
 {
     struct allowance *walks = &picture->walker.walks;
+    bool are_ranks_new =
+        picture->ranks_met_ns && picture->now_ns - picture->ranks_met_ns < NEW_RANKS_NS;
 
     walks->paid_off_ns = max64(walks->paid_off_ns, picture->now_ns) +
-                         min64(own_cpu_ns() - before_ns, CHARGED_MAX_NS) * WALKS_PART_OF_CORE;
+                         min64(own_cpu_ns() - before_ns, CHARGED_MAX_NS) * WALKS_PART_OF_CORE /
+                             (are_ranks_new ? 2 : 1);
+}
+
+/* A rank goes back to the same few waits in every step. Its registers tell them apart, along with
+ * Python's frames, or in a library's own thread. */
+static bool recall_sleep(struct seen_thread *thread)
+{
+    if (!thread->process->meets_ranks || (!thread->python_hash && thread == thread->process->main))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(thread->last_sleeps); i++) {
+        if (thread->last_sleeps[i].walk.stack &&
+            thread->last_sleeps[i].signature == thread->call_signature) {
+            take_again(thread, &thread->last_sleeps[i].walk);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct last_run walk_of(const struct seen_thread *thread)
+{
+    return (struct last_run){thread->stack, thread->python_hash, thread->spin_hash, thread->place};
 }
 
 static void take_asleep(struct picture *picture, struct seen_thread *thread,
@@ -226,10 +261,13 @@ static void take_asleep(struct picture *picture, struct seen_thread *thread,
 
     status = status == 0 && !thread_has_stayed(picture, thread, call) ? -EAGAIN : status;
     count_walk(picture, status);
-    if (status == 0)
+    if (status == 0) {
         finish_with_native(picture, thread, &walker->draft);
-    else if (!is_same_wait || !thread->stack)
+        thread->last_sleeps[thread->place == PLACE_COLLECTIVE] =
+            (struct last_sleep){thread->call_signature, walk_of(thread)};
+    } else if (!is_same_wait || !thread->stack) {
         finish_without_native(picture, thread, &walker->draft);
+    }
     if (native)
         charge(picture, before_ns);
     list_discard(&walker->unwalked, &thread->unwalked_link);
@@ -253,7 +291,7 @@ void walker_catch_up(struct picture *picture)
 }
 
 /* A look or a sample holds up one thread, and its peers spin until that has caught up. So they are
- * sampled later, and apart. Not in Python, whose own frames were read just now. */
+ * sampled later, and apart. Not in Python, whose own frames were read just now: see check_ranks. */
 static int64_t choose_delay(struct walker *walker, const struct seen_thread *thread)
 {
     if (!thread->process->has_spun || thread->process->python)
@@ -312,44 +350,115 @@ void walker_take(struct picture *picture, struct seen_thread *thread, const stru
     } else if (thread_is_running(thread)) {
         if (!arm(picture, thread))
             finish_without_native(picture, thread, &walker->draft);
-    } else if (thread->has_run || !is_same_wait || !thread->stack || thread->is_owed_walk) {
+    } else if ((thread->has_run || !is_same_wait || !thread->stack || thread->is_owed_walk) &&
+               !recall_sleep(thread)) {
         take_asleep(picture, thread, call, is_same_wait);
     }
     thread->is_owed_walk = false;
 }
 
-void walker_collect(struct picture *picture)
+/* Gives the time by which the samples should have come. To wake for the first would take a core
+ * again, before the others have. */
+static int64_t await_delayed(struct walker *walker)
 {
-    struct walker *walker = &picture->walker;
-
-    /* To wake for the first sample would take a core again, before the others have come. */
     if (walker->last_delay_ns) {
         struct timespec pause = clock_timespec(walker->last_delay_ns + SETTLING_NS / 2);
         nanosleep(&pause, NULL);
         walker->last_delay_ns = 0;
     }
-    int64_t deadline_ns = clock_now_ns() + SAMPLE_PATIENCE_NS;
-    for (struct armed *each = walker->armed; each < walker->armed + walker->armed_count; each++) {
-        struct seen_thread *thread = each->thread;
-        struct native *native = native_of(picture, thread->process);
-        int64_t before_ns = own_cpu_ns();
-        int status =
-            native ? native_walk_running(native, thread->tid, deadline_ns, &walker->walk) : -ESRCH;
-        count_walk(picture, status);
-        /* No sample comes while it is queued, or in the kernel. Only the first leaves it where it
-         * was; a spin also goes in and out of the kernel. */
-        if (status && thread->last_run.place == PLACE_ANYWHERE &&
-            thread_queued_share(picture, thread) < WHOLE_SHARE / 4)
-            thread->last_run.stack = 0;
-        if (status)
-            finish_without_native(picture, thread, &each->draft);
-        else
-            finish_with_native(picture, thread, &each->draft);
-        thread->last_run =
-            (struct last_run){thread->stack, thread->python_hash, thread->spin_hash, thread->place};
-        thread->is_armed = false;
-        thread_finish_inspecting(picture, thread);
-        charge(picture, before_ns);
+    return clock_now_ns() + SAMPLE_PATIENCE_NS;
+}
+
+static int walk_running(struct picture *picture, const struct seen_thread *thread,
+                        int64_t deadline_ns)
+{
+    struct native *native = native_of(picture, thread->process);
+    int status = native
+                     ? native_walk_running(native, thread->tid, deadline_ns, &picture->walker.walk)
+                     : -ESRCH;
+
+    count_walk(picture, status);
+    return status;
+}
+
+/* Python's frames were read before the sample, and the thread may have entered a collective since.
+ */
+static bool has_moved_on(struct picture *picture, struct seen_thread *thread)
+{
+    struct buffer *draft = &picture->walker.draft;
+
+    return thread->place == PLACE_COLLECTIVE && thread->python_hash &&
+           thread->python_hash != thread->last_as[true].python_hash &&
+           !(draft_python(picture, thread, draft) && hash_of(draft) == thread->python_hash);
+}
+
+static void take_sample(struct picture *picture, struct armed *armed, int64_t deadline_ns)
+{
+    struct seen_thread *thread = armed->thread;
+    int64_t before_ns = own_cpu_ns();
+    int status = walk_running(picture, thread, deadline_ns);
+
+    /* No sample comes while it is queued, or in the kernel. Only the first leaves it where it was;
+     * a spin also goes in and out of the kernel. */
+    if (status && thread->last_run.place == PLACE_ANYWHERE &&
+        thread_queued_share(picture, thread) < WHOLE_SHARE / 4)
+        thread->last_run.stack = 0;
+    size_t python_len = armed->draft.len;
+    if (status == 0)
+        finish_with_native(picture, thread, &armed->draft);
+    if (status || has_moved_on(picture, thread)) {
+        armed->draft.len = python_len;
+        finish_without_native(picture, thread, &armed->draft);
+    }
+    thread->last_run = walk_of(thread);
+    thread->last_as[thread->place == PLACE_COLLECTIVE] = thread->last_run;
+    charge(picture, before_ns);
+}
+
+/* Python's ranks, too, may have spun only because we held one up. A later sample says whether each
+ * is in a collective. It has no Python frames to match, so the last stack of that sort stands in.
+ */
+static void check_ranks(struct picture *picture)
+{
+    struct walker *walker = &picture->walker;
+    struct seen_thread *ranks[NATIVE_ARMED_MAX];
+    size_t count = 0, armed = 0;
+
+    for (size_t i = 0; i < walker->armed_count; i++)
+        if (walker->armed[i].thread->python_hash && walker->armed[i].thread->last_as[true].stack)
+            ranks[count++] = walker->armed[i].thread;
+    if (count == 0 || walker->armed_count == 1)
+        return;
+    int64_t before_ns = own_cpu_ns();
+    for (size_t i = 0; i < count; i++) {
+        struct native *native = native_of(picture, ranks[i]->process);
+        if (native && native_arm(native, ranks[i]->tid, walker->last_delay_ns += SETTLING_NS) == 0)
+            ranks[armed++] = ranks[i];
+    }
+    int64_t deadline_ns = await_delayed(walker);
+    for (size_t i = 0, depth; i < armed; i++) {
+        if (walk_running(picture, ranks[i], deadline_ns))
+            continue;
+        const struct last_run *run =
+            &ranks[i]
+                 ->last_as[place_of_native(&walker->walk, true, true, &depth) == PLACE_COLLECTIVE];
+        if (run->stack)
+            take_again(ranks[i], run);
+    }
+    charge(picture, before_ns);
+}
+
+void walker_collect(struct picture *picture)
+{
+    struct walker *walker = &picture->walker;
+    int64_t deadline_ns = await_delayed(walker);
+
+    for (size_t i = 0; i < walker->armed_count; i++)
+        take_sample(picture, &walker->armed[i], deadline_ns);
+    check_ranks(picture);
+    for (size_t i = 0; i < walker->armed_count; i++) {
+        walker->armed[i].thread->is_armed = false;
+        thread_finish_inspecting(picture, walker->armed[i].thread);
     }
     walker->armed_count = 0;
 }

@@ -55,6 +55,33 @@ class Rank:
         self.counter("mpi.finalized", count=int(finalized))
         return self.mpi_region("Global", elapsed, useful)
 
+    def process(self, cpus=None, rank=None):
+        """The rank's first process. A launcher's recording has one for each rank."""
+        self.rank = self.rank if rank is None else rank
+        self.pid = PID + self.rank
+        self.add("process", self.pid, 1, self.rank, 0)
+        return self.add("fact", "rank.cpus", cpus or self.rank)
+
+    def spends(self, share, state, *frames, operator="main"):
+        """A frame is "function file line". Files in / are a library's, and others the user's."""
+        stack = [(*frame.split(), int("/" not in frame)) for frame in frames]
+        return self.add("spot", self.rank, state, operator, round(share * 1024), *sum(stack, ()))
+
+    def stays(self, since, state, *frames, until=None, on=None):
+        self.spends(0, state, *frames).add("stay", ns(since), ns(until))
+        return self.add("fact", "stay.on", on) if on else self
+
+    def ends(self, at, code):
+        return self.add("fact", "end", ns(at)).add("exit", code)
+
+    def sends(self, own, peer, size, *, busy, full=1.0, again=0, trip=0.1):
+        """`busy` is a share of the run, and `full` of the readings that found it busy."""
+        self.add("peer", own, peer).add("last", "network.round_trip", round(trip * 1000))
+        self.add("last", "network.sent", size // SAMPLES)
+        self.add("last", "network.retransmitted", again // SAMPLES)
+        self.add("last", "network.busy", round(busy * self.wall * 1000 / SAMPLES))
+        return self.add("last", "network.seen_busy", 10).add("last", "network.seen_full", round(10 * full))
+
     def works(self, work, *, steps=10, length=100, group="dp", at=0):
         """Steps of `work`, and then an allreduce that lasts to the step's end."""
         for number in range(steps):
@@ -96,6 +123,10 @@ def column(rows, key):
 
 def slow(report):
     return column(report["slow_ranks"], "rank")
+
+
+def kinds(report):
+    return column(report["findings"], "kind")
 
 
 def problems(report):

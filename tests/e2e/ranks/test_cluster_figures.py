@@ -199,13 +199,30 @@ def test_layout_finds_the_dimension_along_which_time_differs(layout, uneven):
 
 
 @pytest.mark.parametrize(
+    ("layout", "strides"),
+    [
+        ("dp=8", {"tp": 1, "dp": 1, "pp": 8}),
+        ("dp=2,cp=2,ep=2", {"tp": 1, "cp": 1, "ep": 2, "dp": 4, "pp": 8}),
+        ("tp=2,dp=4,ep=2", {"tp": 1, "ep": 2, "dp": 2, "pp": 8}),  # ep divides dp
+        ("cp=2,dp=4,order=dp-cp-tp-pp", {"dp": 1, "cp": 4, "tp": 8, "pp": 8}),
+    ],
+)
+def test_context_and_expert_dimensions_are_there_when_given(layout, strides):
+    write(*working(*[50] * 8))
+    rows = cluster("run", "--layout", layout)["layout"]
+
+    assert [(row["dimension"], row["stride"]) for row in rows] == list(strides.items())
+
+
+@pytest.mark.parametrize(
     ("layout", "said"),
     [
         ("dp=3", "makes 3 ranks, and the job has 2"),
         ("dp=1048576,tp=1048576,pp=1048576", "and the job has 2"),
         ("dp=0", "whole number"),
         ("dp", "whole number"),
-        ("ep=2", "'ep=2'"),
+        ("sp=2", "'sp=2'"),
+        ("cp=2,order=tp-dp-pp", "each once"),
         ("dp=2,dp=2", "twice"),
         ("dp=2,order=tp-tp-dp", "each once"),
         ("", "empty"),

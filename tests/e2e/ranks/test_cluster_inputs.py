@@ -221,8 +221,10 @@ def test_ranks_need_no_descriptor_each():
 def test_version_1_database_still_opens_and_takes_more():
     with contextlib.closing(sqlite3.connect("job.db")) as database:
         database.executescript((ROOT / "tests/data/cluster-version1.sql").read_text())
+    stored = Path("job.db").read_bytes()
     report = cluster("--db", "job.db")
 
+    assert Path("job.db").read_bytes() == stored and report["findings"][0]["ranks"] == [1]
     assert (report["missing_ranks"], slow(report)) == ([2], [1])
     assert report["regions"][0]["load_balance"] == 0.625
     assert report["matrix"][0]["bytes"] == 4096
