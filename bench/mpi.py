@@ -1,13 +1,19 @@
-"""What --mpi adds to a call, and to a ping-pong's latency."""
+"""What --mpi adds to a call, to a ping-pong's latency, and to a program that polls."""
 
 import json
 import os
+import re
+import shutil
 import statistics
+import subprocess
+from pathlib import Path
 
 from harness import processes, report
 from harness.settings import BenchError, Settings
 
 RATIO_MAX = 3
+POLLING_LOSS_MAX = 0.1
+HPCC_EXAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 FAMILIES = {"mpich": "MPICH", "openmpi": "Open MPI"}
 CALLS = ("Iprobe", "Irecv, Send and Wait, each", "Allreduce, with its span")
 AS_ANY_USER = ["env", "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"]
@@ -44,6 +50,45 @@ def ping_pong_row(settings: Settings, family: str) -> list[str]:
     return [FAMILIES[family], f"{bare:.0f} ns", f"{measured:.0f} ns", f"{measured / bare:.2f}x"]
 
 
+def random_access_rate(settings: Settings, prefix: list[str]) -> float:
+    """Updates a second, over hpcc's two RandomAccess tests between ranks."""
+    results = settings.scratch / "hpccoutf.txt"
+    results.unlink(missing_ok=True)
+    launcher = [*AS_ANY_USER, "mpiexec.openmpi", "--oversubscribe", "--bind-to", "core", "-n", "2"]
+    subprocess.run([*launcher, *prefix, "hpcc"], cwd=settings.scratch, check=True)
+    rates = re.findall(r"^MPIRandomAccess(?:_LCG)?_GUPs=(.+)$", results.read_text(), re.MULTILINE)
+    return 1e9 * statistics.harmonic_mean([float(rate) for rate in rates])
+
+
+def random_access_rates(settings: Settings, rounds: int) -> list[dict[str, float]]:
+    """Each round runs every way once, and starts with another than the last did."""
+    lines = HPCC_EXAMPLE.read_text().splitlines()
+    lines[5], lines[10] = "1500 Ns", "1 Ps"
+    (settings.scratch / "hpccinf.txt").write_text("\n".join(lines) + "\n")
+    sampled = [os.path.abspath(settings.mssample), "-q", "-o", "hpcc{rank}.mss"]
+    ways = [("bare", []), ("sampled", [*sampled, "--"]), ("mpi", [*sampled, "--mpi", "--"])]
+    return [
+        {name: random_access_rate(settings, way) for name, way in ways[n % 3 :] + ways[: n % 3]}
+        for n in range(rounds)
+    ]
+
+
+def report_random_access(rounds: list[dict[str, float]]) -> None:
+    rows = []
+    for title, base in (("No mssample", "bare"), ("mssample without --mpi", "sampled")):
+        ratios = sorted(rates["mpi"] / rates[base] for rates in rounds)
+        ratio = statistics.median(ratios)
+        spread = f"{ratios[len(ratios) // 4]:.2f} to {ratios[-1 - len(ratios) // 4]:.2f}"
+        rate = f"{statistics.median(rates[base] for rates in rounds) / 1e6:.1f} million"
+        rows.append([title, rate, f"{ratio:.2f}x", spread, report.verdict(ratio > 1 - POLLING_LOSS_MAX)])
+    goal = f"Under {POLLING_LOSS_MAX:.0%} slower"
+    report.table(["hpcc's RandomAccess", "Updates a second", "With --mpi", "Middle half", goal], rows)
+    report.note(
+        f"Medians of the ratios within {len(rounds)} rounds. Two ranks of Open MPI, each bound to a "
+        "core, call MPI_Testany once for each update."
+    )
+
+
 def run(settings: Settings) -> None:
     built = [name for name in FAMILIES if os.path.exists(settings.workload(f"call_cost.{name}")[0])]
     if not built:
@@ -73,3 +118,7 @@ def run(settings: Settings) -> None:
         "process. The calls are a single rank's, to itself. The ping-pong is between two ranks, "
         "through shared memory."
     )
+    if "openmpi" in built and shutil.which("hpcc") and HPCC_EXAMPLE.exists():
+        report_random_access(random_access_rates(settings, 3 if settings.quick else 24))
+    else:
+        report.note("RandomAccess was not run: it needs Open MPI and Debian's hpcc.")

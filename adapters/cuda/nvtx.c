@@ -10,6 +10,7 @@
 #include <wchar.h>
 
 #define DEFAULT_DOMAIN "nvtx"
+#define UNNAMED "(unnamed)"
 
 enum { DOMAINS_MAX = 256, TEXT_BYTES = 1024, LEVELS_MAX = 1 << 16 };
 
@@ -48,7 +49,7 @@ static const char *message_of(const nvtxEventAttributes_t *event, struct text *t
     case NVTX_MESSAGE_TYPE_REGISTERED:
         return (const char *)event->message.registered;
     default:
-        return "(unnamed)";
+        return UNNAMED;
     }
 }
 
@@ -250,5 +251,72 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get)
     if (!callbacks || callbacks->struct_size < sizeof *callbacks || !mss_is_listening())
         return 0;
     install(callbacks);
+    return 1;
+}
+
+/* NVTX's payload extension begins and ends the same ranges, and NCCL mixes the two. A name would be
+ * inside the payload, which is not read. */
+static int push_payload(nvtxDomainHandle_t domain, const void *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    return push_in(domain, UNNAMED);
+}
+
+static int pop_payload(nvtxDomainHandle_t domain, const void *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    return pop_in(domain);
+}
+
+static nvtxRangeId_t start_payload(nvtxDomainHandle_t domain, const void *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    return start_in(domain, UNNAMED);
+}
+
+static void end_payload(nvtxDomainHandle_t domain, nvtxRangeId_t id, const void *payloads,
+                        size_t count)
+{
+    (void)payloads, (void)count;
+    end_in(domain, id);
+}
+
+static void mark_payload(nvtxDomainHandle_t domain, const void *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    mark_in(domain, UNNAMED);
+}
+
+/* How an extension presents itself. Older toolkits have no header for it, and NCCL brings its own.
+ */
+struct extension {
+    uint16_t nvtx_version, size, module,
+        version; /* the last has its major number in the high byte */
+    size_t segment_count;
+    struct segment {
+        size_t id, slot_count;
+        intptr_t *slots;
+    } * segments;
+};
+
+enum { PAYLOAD_MODULE = 2, PAYLOAD_MAJOR = 1 };
+enum { MARK_SLOT = 2, PUSH_SLOT, POP_SLOT, START_SLOT, END_SLOT };
+
+__attribute__((visibility("default"))) int
+InitializeInjectionNvtxExtension(struct extension *extension);
+
+/* Runs once for each extension that a library uses. After a 0, that one's calls do nothing. */
+int InitializeInjectionNvtxExtension(struct extension *extension)
+{
+    if (extension->size < sizeof *extension || extension->module != PAYLOAD_MODULE ||
+        extension->version >> 8 != PAYLOAD_MAJOR || !extension->segment_count ||
+        extension->segments->slot_count <= END_SLOT || !mss_is_listening())
+        return 0;
+    intptr_t *slots = extension->segments->slots;
+    slots[MARK_SLOT] = (intptr_t)mark_payload;
+    slots[PUSH_SLOT] = (intptr_t)push_payload;
+    slots[POP_SLOT] = (intptr_t)pop_payload;
+    slots[START_SLOT] = (intptr_t)start_payload;
+    slots[END_SLOT] = (intptr_t)end_payload;
     return 1;
 }

@@ -79,13 +79,19 @@ __attribute__((noinline)) static any_function aim(int at, const void *caller)
 }
 
 #define AS_WORD(type, name) intptr_t name
+/* The first call has a function of its own, so that the others need no stack frame. */
 #define FORWARD(symbol, ...)                                                                     \
     EXPORTED int symbol(EACH(AS_WORD, __VA_ARGS__));                                             \
+    __attribute__((noinline, cold)) static int first_##symbol(EACH(AS_WORD, __VA_ARGS__),        \
+                                                              const void *caller)                \
+    {                                                                                            \
+        return ((__typeof__(symbol) *)aim(AT_##symbol, caller))(EACH(AS_ARGUMENT, __VA_ARGS__)); \
+    }                                                                                            \
     int symbol(EACH(AS_WORD, __VA_ARGS__))                                                       \
     {                                                                                            \
         any_function callee = atomic_load_explicit(&targets[AT_##symbol], memory_order_acquire); \
         if (__builtin_expect(!callee, 0))                                                        \
-            callee = aim(AT_##symbol, __builtin_return_address(0));                              \
+            return first_##symbol(EACH(AS_ARGUMENT, __VA_ARGS__), __builtin_return_address(0));  \
         return ((__typeof__(symbol) *)callee)(EACH(AS_ARGUMENT, __VA_ARGS__));                   \
     }
 #define CALL(name, before, after, ...) \

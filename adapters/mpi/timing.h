@@ -34,6 +34,7 @@ struct timing {
     bool is_turn;          /* it stands for AUDIT_EVERY calls */
 };
 
+#pragma GCC visibility push(hidden) /* or each use would first load its address */
 /* They do nothing where the job's libmssample has none. */
 extern struct mpi_hooks hooks;
 extern struct mpi_lease no_lease;
@@ -42,6 +43,7 @@ extern struct mpi_lease no_lease;
 extern int timing_holds;
 /* Threads may overwrite each other's count, which only moves an audit. */
 extern atomic_int timing_calls_to_audit;
+#pragma GCC visibility pop
 
 void timing_find_hooks(void);
 /* True if polls may go untimed. */

@@ -31,7 +31,7 @@ static inline void end(struct call *call)
 #define CALL4(name, ...) ROW(name, name, true, __VA_ARGS__)
 #define COUNTED(name, ...) CALL(name, __VA_ARGS__) TWIN(name, __VA_ARGS__)
 #define COUNTED4(name, ...) CALL4(name, __VA_ARGS__) TWIN(name, __VA_ARGS__)
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || !defined(OPEN_MPI) /* MPICH 3 and 4 share a library version too */
 #define TWIN(name, ...) LARGE_ROW(name##_c, name, true, __VA_ARGS__)
 #else
 #define TWIN(...)
@@ -43,6 +43,8 @@ static inline void end(struct call *call)
 #define DECLARE(symbol, ...)                            \
     int PMPI_##symbol(EACH(AS_PARAMETER, __VA_ARGS__)); \
     static __typeof__(PMPI_##symbol) *real_##symbol;
+
+#define APART __attribute__((noinline)) static
 
 /* The cleanup also runs if an error handler throws. */
 #define MEASURE(name, poll, was_untimed, before, run, after) \
@@ -59,7 +61,7 @@ static inline void end(struct call *call)
     return result;
 
 #define TIMED(function, symbol, name, poll, before, after, ...)                                  \
-    __attribute__((noinline)) static int function(EACH(AS_PARAMETER, __VA_ARGS__))               \
+    APART int function(EACH(AS_PARAMETER, __VA_ARGS__))                                          \
     {                                                                                            \
         if (!host.is_measured)                                                                   \
             return real_##symbol(EACH(AS_ARGUMENT, __VA_ARGS__));                                \
@@ -72,43 +74,42 @@ static inline void end(struct call *call)
 
 /* An untimed poll only keeps its handles, which MPI may clear, and makes sure of statuses. Unless
  * it is empty, it is then noted as a timed one would have been. */
-#define POLL(name, before, after, count, requests, statuses, is_empty, ...)                        \
-    static const char name_of_##name[] = "MPI_" #name;                                             \
-    static struct poll poll_##name = {&no_lease};                                                  \
-    DECLARE(name, __VA_ARGS__)                                                                     \
-    TIMED(timed_##name, name, name, &poll_##name, before, after, __VA_ARGS__)                      \
-    __attribute__((noinline)) static int late_##name(EACH(AS_SPARE_PARAMETER, __VA_ARGS__),        \
-                                                     int ended)                                    \
-    {                                                                                              \
-        MEASURE(name, &poll_##name, true, before, ended, after)                                    \
-    }                                                                                              \
-    static int wrap_##name(EACH(AS_PARAMETER, __VA_ARGS__))                                        \
-    {                                                                                              \
-        MPI_Request kept[UNTIMED_REQUESTS_MAX], *no_requests __attribute__((unused)) = kept;       \
-        MPI_Status room[UNTIMED_REQUESTS_MAX], *no_statuses __attribute__((unused)) = NULL;        \
-        int result;                                                                                \
-        if ((unsigned)(count) > UNTIMED_REQUESTS_MAX || !(requests) || !timing_skip(&poll_##name)) \
-            return timed_##name(EACH(AS_ARGUMENT, __VA_ARGS__));                                   \
-        keep_handles(kept, requests, count);                                                       \
-        (statuses) = are_ignored(statuses) ? room : (statuses);                                    \
-        {                                                                                          \
-            char untimed __attribute__((cleanup(timing_end_skip), unused));                        \
-            result = real_##name(EACH(AS_ARGUMENT, __VA_ARGS__));                                  \
-        }                                                                                          \
-        if (__builtin_expect(result == MPI_SUCCESS && (is_empty), 1))                              \
-            return result;                                                                         \
-        (requests) = kept;                                                                         \
-        return late_##name(EACH(AS_ARGUMENT, __VA_ARGS__), result);                                \
-    }
+#define TRY_UNTIMED(name, most, count, requests, statuses, is_empty, ...)        \
+    MPI_Request kept[most], *no_requests __attribute__((unused)) = kept;         \
+    MPI_Status room[most], *no_statuses __attribute__((unused)) = NULL;          \
+    int result;                                                                  \
+    if ((unsigned)(count) > (most) || !(requests) || !timing_skip(&poll_##name)) \
+        return timed_##name(EACH(AS_ARGUMENT, __VA_ARGS__));                     \
+    for (int i = 0; i < (count); i++)                                            \
+        kept[i] = (requests)[i];                                                 \
+    (statuses) = are_ignored(statuses) ? room : (statuses);                      \
+    {                                                                            \
+        char untimed __attribute__((cleanup(timing_end_skip), unused));          \
+        result = real_##name(EACH(AS_ARGUMENT, __VA_ARGS__));                    \
+    }                                                                            \
+    if (__builtin_expect(result == MPI_SUCCESS && (is_empty), 1))                \
+        return result;                                                           \
+    (requests) = kept;                                                           \
+    return late_##name(EACH(AS_ARGUMENT, __VA_ARGS__), result);
 
-/* For the usual single handle, a call of memcpy would cost as much as all the rest. */
-static inline void keep_handles(MPI_Request *kept, const MPI_Request *requests, int count)
-{
-    if (count == 1)
-        kept[0] = requests[0];
-    else
-        memcpy(kept, requests, (size_t)count * sizeof(MPI_Request));
-}
+/* A loop around a poll may be only 200 instructions, so a single request has code of its own. */
+#define POLL(name, before, after, count, requests, statuses, is_empty, ...)                       \
+    static const char name_of_##name[] = "MPI_" #name;                                            \
+    static struct poll poll_##name = {&no_lease};                                                 \
+    DECLARE(name, __VA_ARGS__)                                                                    \
+    TIMED(timed_##name, name, name, &poll_##name, before, after, __VA_ARGS__)                     \
+    APART int late_##name(EACH(AS_SPARE_PARAMETER, __VA_ARGS__), int ended){                      \
+        MEASURE(name, &poll_##name, true, before, ended,                                          \
+                after)} APART int many_##name(EACH(AS_PARAMETER, __VA_ARGS__))                    \
+    {                                                                                             \
+        TRY_UNTIMED(name, UNTIMED_REQUESTS_MAX, count, requests, statuses, is_empty, __VA_ARGS__) \
+    }                                                                                             \
+    static int wrap_##name(EACH(AS_PARAMETER, __VA_ARGS__))                                       \
+    {                                                                                             \
+        if ((count) != 1)                                                                         \
+            return many_##name(EACH(AS_ARGUMENT, __VA_ARGS__));                                   \
+        TRY_UNTIMED(name, 1, count, requests, statuses, is_empty, __VA_ARGS__)                    \
+    }
 
 #define ROW(symbol, name, ...)                         \
     static const char name_of_##name[] = "MPI_" #name; \

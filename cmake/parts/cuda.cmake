@@ -44,7 +44,7 @@ target_link_libraries(cuda_headers INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 file(GLOB cuda_sources CONFIGURE_DEPENDS adapters/cuda/*.c)
 add_library(mssample_cuda MODULE ${cuda_sources})
 target_link_libraries(mssample_cuda PRIVATE mssample cuda_headers ${MSSAMPLE_DEMANGLER})
-# nodelete: NVTX closes it after looking for extensions that it lacks.
+# nodelete: NVTX closes it after looking for an extension that it lacks.
 target_link_options(mssample_cuda PRIVATE -Wl,--exclude-libs,ALL -Wl,-z,nodelete)
 set_target_properties(mssample_cuda PROPERTIES OUTPUT_NAME mssample-cuda INSTALL_RPATH "$ORIGIN/..")
 install(TARGETS mssample_cuda DESTINATION ${adapters_folder})

@@ -7,6 +7,11 @@ set(MSSAMPLE_MPICC "mpicc;mpicc.mpich;mpicc.openmpi" CACHE STRING
 function(describe_mpi wrapper)
     set(mpi_family "" PARENT_SCOPE)
     execute_process(COMMAND ${wrapper} -show OUTPUT_VARIABLE shown ERROR_QUIET)
+    if(NOT shown MATCHES "-lmpi") # Cray's cc
+        execute_process(COMMAND ${wrapper} --cray-print-opts=all OUTPUT_VARIABLE shown ERROR_QUIET)
+    endif()
+    # Cray's libraries are named for their compiler, as in -lmpi_gnu_123.
+    set(compiler "_(gnu|cray|intel|nvidia|pgi|aocc|amd)(_[0-9]+)?")
     execute_process(COMMAND ${wrapper} -E -dM -include mpi.h -x c /dev/null
         OUTPUT_VARIABLE macros ERROR_QUIET)
     separate_arguments(words UNIX_COMMAND "${shown}")
@@ -15,7 +20,7 @@ function(describe_mpi wrapper)
             list(APPEND includes ${CMAKE_MATCH_1})
         elseif(word MATCHES "^-L(.+)")
             list(APPEND folders ${CMAKE_MATCH_1})
-        elseif(word MATCHES "^-l(mpi|mpich)$")
+        elseif(word MATCHES "^-l(mpi(ch)?(${compiler})?)$")
             set(name ${CMAKE_MATCH_1})
         endif()
     endforeach()

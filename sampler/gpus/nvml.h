@@ -20,9 +20,9 @@ enum nvml_status {
 enum { NVML_UUID_BYTES = 96 };
 
 /* Bits of the reasons why a device's clocks are held down. */
-#define NVML_HELD_BY_POWER (UINT64_C(0x4) | 0x80)
+#define NVML_HELD_BY_POWER UINT64_C(0x4)
 #define NVML_HELD_BY_HEAT (UINT64_C(0x20) | 0x40)
-#define NVML_HELD_BY_HARDWARE UINT64_C(0x8)
+#define NVML_HELD_BY_HARDWARE (UINT64_C(0x8) | 0x80) /* 0x80: the power supply's brake */
 
 typedef struct nvml_device *nvml_device;
 
@@ -49,6 +49,12 @@ struct nvml_process {
     unsigned instances[2];
 };
 
+/* As early drivers of series 535 give it. */
+struct nvml_long_process {
+    struct nvml_process process;
+    uint64_t protected_bytes;
+};
+
 struct nvml_process_rate {
     unsigned pid;
     uint64_t unix_us;
@@ -63,6 +69,9 @@ int nvmlDeviceGetCount_v2(unsigned *count);
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *device);
 int nvmlDeviceGetUUID(nvml_device device, char *uuid, unsigned size);
 int nvmlDeviceGetMigMode(nvml_device device, unsigned *now, unsigned *pending);
+int nvmlDeviceGetMaxMigDeviceCount(nvml_device device, unsigned *count);
+int nvmlDeviceGetMigDeviceHandleByIndex(nvml_device device, unsigned index, nvml_device *instance);
+int nvmlDeviceGetGpuInstanceId(nvml_device instance, unsigned *id);
 int nvmlDeviceGetUtilizationRates(nvml_device device, struct nvml_rates *rates);
 int nvmlDeviceGetMemoryInfo(nvml_device device, struct nvml_memory *memory);
 int nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct nvml_memory_2 *memory);
@@ -74,5 +83,12 @@ int nvmlDeviceGetComputeRunningProcesses_v2(nvml_device device, unsigned *count,
                                             struct nvml_process *processes);
 int nvmlDeviceGetComputeRunningProcesses_v3(nvml_device device, unsigned *count,
                                             struct nvml_process *processes);
+int nvmlDeviceGetMPSComputeRunningProcesses_v2(nvml_device device, unsigned *count,
+                                               struct nvml_process *processes);
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(nvml_device device, unsigned *count,
+                                               struct nvml_process *processes);
 int nvmlDeviceGetProcessUtilization(nvml_device device, struct nvml_process_rate *rates,
                                     unsigned *count, uint64_t since_unix_us);
+/* Never called: whether a driver has these two tells the size of its process items. */
+int nvmlDeviceGetConfComputeMemSizeInfo(void);
+int nvmlDeviceGetRunningProcessDetailList(void);

@@ -1,37 +1,18 @@
 #include "sampler/gpus/survey.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/lazy.h"
+#include "sampler/gpus/driver.h"
 
 /* For the calls that take milliseconds, and for all of a device that no process uses. */
 #define SLOW_EVERY_NS (950 * NS_PER_MS)
 /* Where each rank has a sampler, every one of them would pay for every device. */
 #define OTHERS_ENERGY_EVERY_NS (10 * NS_PER_S)
 
-// clang-format off
-#define CALLS(X) \
-    X(nvmlInit_v2) X(nvmlShutdown) X(nvmlErrorString) X(nvmlDeviceGetCount_v2) \
-    X(nvmlDeviceGetHandleByIndex_v2) X(nvmlDeviceGetUUID) X(nvmlDeviceGetMigMode) \
-    X(nvmlDeviceGetUtilizationRates) X(nvmlDeviceGetMemoryInfo) X(nvmlDeviceGetMemoryInfo_v2) \
-    X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetTotalEnergyConsumption) \
-    X(nvmlDeviceGetCurrentClocksEventReasons) X(nvmlDeviceGetCurrentClocksThrottleReasons) \
-    X(nvmlDeviceGetComputeRunningProcesses_v2) X(nvmlDeviceGetComputeRunningProcesses_v3) \
-    X(nvmlDeviceGetProcessUtilization)
-// clang-format on
-
-static struct {
-    CALLS(LAZY_POINTER)
-} nvml;
-
-/* An older driver lacks some. */
-#define CALL(name, ...) (nvml.name ? nvml.name(__VA_ARGS__) : NVML_NO_FUNCTION)
+struct nvml_calls nvml;
 
 static void load(void)
 {
@@ -56,15 +37,10 @@ static enum gpu_gap gap_of(const struct probe *probe, int status)
     }
 }
 
-static bool answered(struct gpu_reading *gpu, const struct probe *probe, int status)
+bool gpu_answered(struct gpu_reading *gpu, const struct probe *probe, int status)
 {
     gpu->gaps |= status == NVML_OK ? 0 : 1U << gap_of(probe, status);
     return status == NVML_OK;
-}
-
-static int64_t amount(uint64_t value)
-{
-    return value > INT64_MAX / 1024 ? UNKNOWN : (int64_t)value;
 }
 
 /* The kernel gives its first PID namespace a fixed number. */
@@ -82,13 +58,13 @@ static void open_gpu(struct gpu_reading *gpu, struct probe *probe, unsigned inde
     gpu->percent = gpu->used_bytes = gpu->total_bytes = gpu->milliwatts = gpu->millijoules =
         gpu->held_by = gpu->process_count = UNKNOWN;
     probe->has_host_pids = has_host_pids();
-    if (!answered(gpu, probe, CALL(nvmlDeviceGetHandleByIndex_v2, index, &probe->device)))
+    if (!gpu_answered(gpu, probe, CALL(nvmlDeviceGetHandleByIndex_v2, index, &probe->device)))
         probe->device = NULL;
     else if (CALL(nvmlDeviceGetMigMode, probe->device, &mode, &pending) == NVML_OK)
         probe->has_mig = mode;
     if (!probe->device ||
-        !answered(gpu, probe,
-                  CALL(nvmlDeviceGetUUID, probe->device, gpu->uuid, sizeof gpu->uuid - 1)))
+        !gpu_answered(gpu, probe,
+                      CALL(nvmlDeviceGetUUID, probe->device, gpu->uuid, sizeof gpu->uuid - 1)))
         snprintf(gpu->uuid, sizeof gpu->uuid, "gpu%u", index);
 }
 
@@ -125,95 +101,60 @@ void survey_close(void)
         nvml.nvmlShutdown();
 }
 
-static int earlier_percent(const struct gpu_reading *gpu, unsigned pid)
+/* They can be made and destroyed at any time. */
+static void find_instances(struct probe *probe)
 {
-    for (int64_t i = 0; gpu->knows_pids && i < gpu->process_count; i++)
-        if (gpu->processes[i].pid == (int)pid)
-            return gpu->processes[i].percent;
-    return UNKNOWN;
-}
+    unsigned places = 0;
 
-/* A container may be given the host's pids, and one of those may be a process's here too. So a pid
- * that is nobody's here puts them all in doubt. Once, it may just have exited. On the host, it
- * is a dead process whose context is kept open by a child that it forked. */
-static bool knows_pids(struct gpu_reading *gpu, struct probe *probe,
-                       const struct nvml_process *listed, unsigned count)
-{
-    bool has_strangers = false;
-
-    for (unsigned i = 0; i < count; i++)
-        has_strangers |= listed[i].pid == 0 || listed[i].pid > INT_MAX ||
-                         (!probe->has_host_pids && kill((pid_t)listed[i].pid, 0) && errno == ESRCH);
-    gpu->gaps |= (unsigned)(has_strangers && probe->had_strangers) << GAP_FOREIGN_PIDS;
-    probe->had_strangers = has_strangers;
-    return !has_strangers;
-}
-
-static void read_processes(struct gpu_reading *gpu, struct probe *probe)
-{
-    /* Some drivers of series 535 write larger items than their header says. */
-    struct nvml_process listed[2 * GPU_PROCESSES_MAX];
-    struct gpu_process found[GPU_PROCESSES_MAX];
-    unsigned count = GPU_PROCESSES_MAX;
-    int status = nvml.nvmlDeviceGetComputeRunningProcesses_v3
-                     ? nvml.nvmlDeviceGetComputeRunningProcesses_v3(probe->device, &count, listed)
-                     : CALL(nvmlDeviceGetComputeRunningProcesses_v2, probe->device, &count, listed);
-    bool is_listed = answered(gpu, probe, count > GPU_PROCESSES_MAX ? NVML_TOO_SMALL : status);
-    bool is_known = is_listed && knows_pids(gpu, probe, listed, count);
-
-    for (unsigned i = 0; is_known && i < count; i++) {
-        found[i] = (struct gpu_process){(int)listed[i].pid, earlier_percent(gpu, listed[i].pid),
-                                        amount(listed[i].bytes)};
-        answered(gpu, probe, found[i].bytes == UNKNOWN ? NVML_NOT_SUPPORTED : NVML_OK);
-    }
-    for (unsigned i = 0; is_known && i < count; i++)
-        gpu->processes[i] = found[i];
-    gpu->process_count = is_listed || status == NVML_TOO_SMALL ? (int64_t)count : UNKNOWN;
-    gpu->knows_pids = is_known;
-}
-
-static int mean_percent(int pid, const struct nvml_process_rate *rates, unsigned count)
-{
-    int64_t sum = 0, found = 0;
-
-    for (unsigned i = 0; i < count; i++) {
-        sum += rates[i].pid == (unsigned)pid ? min64(rates[i].kernels, 100) : 0;
-        found += rates[i].pid == (unsigned)pid;
-    }
-    return found ? (int)((sum + found / 2) / found) : 0;
-}
-
-/* The driver lists only those that ran since the given time, and says "not found" if none did. */
-static void read_process_rates(struct gpu_reading *gpu, struct probe *probe, bool is_jobs)
-{
-    struct nvml_process_rate rates[4 * GPU_PROCESSES_MAX];
-    unsigned count = COUNT_OF(rates);
-    uint64_t since_us = probe->rates_since_us;
-
-    probe->rates_since_us = (uint64_t)(clock_read_ns(CLOCK_REALTIME) / NS_PER_US);
-    if (!since_us || !is_jobs || !gpu->knows_pids || gpu->process_count == 0)
+    probe->instance_count = 0;
+    if (!probe->has_mig || CALL(nvmlDeviceGetMaxMigDeviceCount, probe->device, &places) != NVML_OK)
         return;
-    int status = CALL(nvmlDeviceGetProcessUtilization, probe->device, rates, &count, since_us);
-    bool is_known = status == NVML_NOT_FOUND || answered(gpu, probe, status);
-    count = status == NVML_OK ? (unsigned)min64(count, COUNT_OF(rates)) : 0;
-    for (int64_t i = 0; i < gpu->process_count; i++)
-        gpu->processes[i].percent =
-            is_known ? mean_percent(gpu->processes[i].pid, rates, count) : (int)UNKNOWN;
+    for (unsigned i = 0; i < places && i < GPU_INSTANCES_MAX; i++)
+        probe->instance_count += CALL(nvmlDeviceGetMigDeviceHandleByIndex, probe->device, i,
+                                      &probe->instances[probe->instance_count]) == NVML_OK;
 }
 
-static void read_memory(struct gpu_reading *gpu, const struct probe *probe)
+static int ask_memory(nvml_device device, struct nvml_memory *memory)
 {
     struct nvml_memory_2 exact = {.version = NVML_MEMORY_2};
-    struct nvml_memory plain = {0};
-    int status = CALL(nvmlDeviceGetMemoryInfo_v2, probe->device, &exact);
 
-    if (status == NVML_OK)
-        plain = (struct nvml_memory){exact.total, exact.free, exact.used};
-    else
-        status = CALL(nvmlDeviceGetMemoryInfo, probe->device, &plain);
-    bool is_known = answered(gpu, probe, status);
-    gpu->used_bytes = is_known ? amount(plain.used) : UNKNOWN;
-    gpu->total_bytes = is_known ? amount(plain.total) : UNKNOWN;
+    if (CALL(nvmlDeviceGetMemoryInfo_v2, device, &exact) != NVML_OK)
+        return CALL(nvmlDeviceGetMemoryInfo, device, memory);
+    *memory = (struct nvml_memory){exact.total, exact.free, exact.used};
+    return NVML_OK;
+}
+
+/* Compute instances of one GPU instance share its memory, and each reports all of it. */
+static int ask_instances_memory(const struct probe *probe, struct nvml_memory *sum)
+{
+    unsigned ids[GPU_INSTANCES_MAX];
+
+    *sum = (struct nvml_memory){0};
+    for (unsigned i = 0; i < probe->instance_count; i++) {
+        struct nvml_memory memory = {0};
+        unsigned first = 0;
+        int status = CALL(nvmlDeviceGetGpuInstanceId, probe->instances[i], &ids[i]);
+        if (status || (status = ask_memory(probe->instances[i], &memory)))
+            return status;
+        while (ids[first] != ids[i])
+            first++;
+        sum->total += first == i ? memory.total : 0;
+        sum->used += first == i ? memory.used : 0;
+    }
+    return NVML_OK;
+}
+
+/* Under MIG, the whole device's takes a privilege. */
+static void read_memory(struct gpu_reading *gpu, const struct probe *probe)
+{
+    struct nvml_memory memory = {0};
+    int status = ask_memory(probe->device, &memory);
+
+    if (status != NVML_OK && probe->instance_count)
+        status = ask_instances_memory(probe, &memory);
+    bool is_known = gpu_answered(gpu, probe, status);
+    gpu->used_bytes = is_known ? gpu_amount(memory.used) : UNKNOWN;
+    gpu->total_bytes = is_known ? gpu_amount(memory.total) : UNKNOWN;
 }
 
 static void read_rates(struct gpu_reading *gpu, struct probe *probe, int64_t now_ns)
@@ -221,10 +162,11 @@ static void read_rates(struct gpu_reading *gpu, struct probe *probe, int64_t now
     struct nvml_rates rates = {0};
     unsigned milliwatts = 0;
     uint64_t reasons = 0;
+    bool is_known =
+        gpu_answered(gpu, probe, CALL(nvmlDeviceGetUtilizationRates, probe->device, &rates));
 
-    gpu->percent = answered(gpu, probe, CALL(nvmlDeviceGetUtilizationRates, probe->device, &rates))
-                       ? min64(rates.kernels, 100)
-                       : UNKNOWN;
+    gpu->gaps |= (unsigned)(is_known && rates.kernels > 100) << GAP_JUNK;
+    gpu->percent = is_known && rates.kernels <= 100 ? (int64_t)rates.kernels : UNKNOWN;
     if (gpu->percent != UNKNOWN && probe->read_ns) {
         int64_t span_us = min64(now_ns - probe->read_ns, 2 * SLOW_EVERY_NS) / NS_PER_US;
         gpu->known_us += span_us;
@@ -236,13 +178,13 @@ static void read_rates(struct gpu_reading *gpu, struct probe *probe, int64_t now
         gpu->millijoules_at_ns = now_ns;
     }
     gpu->milliwatts =
-        answered(gpu, probe, CALL(nvmlDeviceGetPowerUsage, probe->device, &milliwatts))
+        gpu_answered(gpu, probe, CALL(nvmlDeviceGetPowerUsage, probe->device, &milliwatts))
             ? (int64_t)milliwatts
             : UNKNOWN;
     int status = nvml.nvmlDeviceGetCurrentClocksEventReasons
                      ? nvml.nvmlDeviceGetCurrentClocksEventReasons(probe->device, &reasons)
                      : CALL(nvmlDeviceGetCurrentClocksThrottleReasons, probe->device, &reasons);
-    gpu->held_by = answered(gpu, probe, status) ? (int64_t)(reasons & INT32_MAX) : UNKNOWN;
+    gpu->held_by = gpu_answered(gpu, probe, status) ? (int64_t)(reasons & INT32_MAX) : UNKNOWN;
 }
 
 static void read_energy(struct gpu_reading *gpu, struct probe *probe)
@@ -250,7 +192,7 @@ static void read_energy(struct gpu_reading *gpu, struct probe *probe)
     uint64_t millijoules = 0;
     int status = CALL(nvmlDeviceGetTotalEnergyConsumption, probe->device, &millijoules);
 
-    gpu->millijoules = answered(gpu, probe, status) ? amount(millijoules) : UNKNOWN;
+    gpu->millijoules = gpu_answered(gpu, probe, status) ? gpu_amount(millijoules) : UNKNOWN;
     gpu->millijoules_at_ns = probe->energy_read_ns = clock_now_ns();
 }
 
@@ -264,7 +206,9 @@ void survey_gpu(struct surveyor *surveyor, unsigned index, bool is_jobs)
 
     if (!probe->device)
         return;
-    read_processes(gpu, probe);
+    if (is_slow_due)
+        find_instances(probe);
+    gpu_read_processes(gpu, probe, is_slow_due);
     if (is_slow_due || !was_empty || gpu->process_count != 0) {
         read_rates(gpu, probe, now_ns);
         read_memory(gpu, probe);
@@ -273,7 +217,7 @@ void survey_gpu(struct surveyor *surveyor, unsigned index, bool is_jobs)
         if (is_jobs || gpu->millijoules == UNKNOWN || gpu->milliwatts == UNKNOWN ||
             now_ns - probe->energy_read_ns >= OTHERS_ENERGY_EVERY_NS)
             read_energy(gpu, probe);
-        read_process_rates(gpu, probe, is_jobs);
+        gpu_read_process_rates(gpu, probe, is_jobs);
         probe->slow_read_ns = now_ns;
     }
 }

@@ -4,7 +4,7 @@
 #include "sampler/gpus/nvml.h"
 #include "store/gpu_gaps.h"
 
-enum { GPUS_MAX = 32, GPU_PROCESSES_MAX = 128 };
+enum { GPUS_MAX = 32, GPU_PROCESSES_MAX = 128, GPU_INSTANCES_MAX = 16 };
 
 /* Each figure may be UNKNOWN. */
 struct gpu_reading {
@@ -20,6 +20,7 @@ struct gpu_reading {
     struct gpu_process {
         int pid, percent;
         int64_t bytes;
+        bool is_mps; /* a client */
     } processes[GPU_PROCESSES_MAX];
 };
 
@@ -42,7 +43,9 @@ struct surveyor {
     struct survey survey;
     struct probe {
         nvml_device device;
-        bool has_mig, has_host_pids, had_strangers;
+        nvml_device instances[GPU_INSTANCES_MAX]; /* of MIG, that this user may see */
+        unsigned instance_count;
+        bool has_mig, has_mps, has_host_pids, had_strangers;
         int64_t read_ns, slow_read_ns, energy_read_ns;
         uint64_t rates_since_us;
     } probes[GPUS_MAX];

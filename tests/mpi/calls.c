@@ -259,23 +259,38 @@ static void crowd(void)
     }
 }
 
-static void version_4(void)
+static void large_counts(void)
 {
 #if MPI_VERSION >= 4
     MPI_Count counts[] = {1, 2};
-    MPI_Request request;
 
     MPI_Allgatherv_c(out, counts[rank], MPI_INT, in, counts, (MPI_Aint[]){0, 8}, MPI_INT, WORLD);
     MPI_Allgatherv(out, 1, MPI_INT, in, (int[]){1, 1}, (int[]){0, 8}, MPI_INT, WORLD);
+#endif
+}
+
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows none of these */
+static void version_4(void)
+{
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+    MPI_Request request;
+
+    large_counts();
     MPI_Allreduce_init(out, in, 10, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &request);
     for (int i = 0; i < 3; i++) {
         MPI_Start(&request);
-        MPI_Wait(&request, MPI_STATUS_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     MPI_Request_free(&request);
     EXPECT(in[9] == 9 * size);
+    MPI_Isendrecv(out, 50, MPI_INT, 1 - rank, 0, in, 50, MPI_INT, 1 - rank, 0, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT(in[49] == 49);
+#else
+    (void)large_counts;
 #endif
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 int main(int argc, char **argv)
 {

@@ -6,6 +6,9 @@
  *
  *   devices N            percent N            milliwatts N          held_by BITS
  *   mig 1                process PID BYTES PERCENT (may be repeated)
+ *   client PID BYTES: of MPS          sample PID PERCENT AGE_US: one more, as it is
+ *   instance PLACE GPU_INSTANCE: of MIG. The whole device then needs a privilege, and the instance
+ *   is told as device 32 + PLACE.
  *   fail.CALL STATUS     hang.CALL 1          crash.CALL 1          (CALL may be `all`)
  *
  * Each call's name and thread go to the file that NVML_LOG names. */
@@ -21,8 +24,17 @@
 
 #define RESERVED_BYTES 503316480
 #define TOTAL_BYTES 85520809984
+#define INSTANCE_BYTES 10468982784
 
-enum { DEVICES_MAX = 64, NO_DEVICE = -1, PID = 0, BYTES, PERCENT };
+enum {
+    DEVICES_MAX = 64,
+    FIRST_INSTANCE = 32,
+    INSTANCE_PLACES = 7,
+    NO_DEVICE = -1,
+    PID = 0,
+    BYTES,
+    PERCENT
+};
 
 static struct nvml_device {
     int64_t millijoules, counted_ns;
@@ -125,6 +137,45 @@ int nvmlDeviceGetMigMode(nvml_device device, unsigned *now, unsigned *pending)
     return enter(device, __func__);
 }
 
+static bool is_instance(nvml_device device)
+{
+    return index_of(device) >= FIRST_INSTANCE && number(NULL, "mig", 0);
+}
+
+static bool needs_privilege(nvml_device device)
+{
+    return !is_instance(device) && number(device, "instance", -1) >= 0;
+}
+
+/* -1 if that place has none. */
+static int64_t gpu_instance_at(int64_t place)
+{
+    int64_t instance[3];
+
+    for (unsigned i = 0; look_up(NULL, "instance", i, instance); i++)
+        if (instance[0] == place)
+            return instance[1];
+    return -1;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(nvml_device device, unsigned *count)
+{
+    *count = number(device, "mig", 0) ? INSTANCE_PLACES : 0;
+    return enter(device, __func__);
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(nvml_device device, unsigned index, nvml_device *instance)
+{
+    *instance = &devices[FIRST_INSTANCE + index];
+    return gpu_instance_at(index) < 0 ? NVML_NOT_FOUND : enter(device, __func__);
+}
+
+int nvmlDeviceGetGpuInstanceId(nvml_device instance, unsigned *id)
+{
+    *id = (unsigned)gpu_instance_at(index_of(instance) - FIRST_INSTANCE);
+    return enter(instance, __func__);
+}
+
 int nvmlDeviceGetUtilizationRates(nvml_device device, struct nvml_rates *rates)
 {
     *rates = (struct nvml_rates){(unsigned)number(device, "percent", 0), 0};
@@ -133,12 +184,14 @@ int nvmlDeviceGetUtilizationRates(nvml_device device, struct nvml_rates *rates)
 
 int nvmlDeviceGetMemoryInfo(nvml_device device, struct nvml_memory *memory)
 {
-    uint64_t used = RESERVED_BYTES;
+    uint64_t used = RESERVED_BYTES, total = is_instance(device) ? INSTANCE_BYTES : TOTAL_BYTES;
     int64_t process[3];
 
+    if (needs_privilege(device))
+        return NVML_NO_PERMISSION;
     for (unsigned i = 0; look_up(device, "process", i, process); i++)
         used += (uint64_t)max64(0, process[BYTES]);
-    *memory = (struct nvml_memory){TOTAL_BYTES, TOTAL_BYTES - used, used};
+    *memory = (struct nvml_memory){total, total - used, used};
     return enter(device, __func__);
 }
 
@@ -146,7 +199,7 @@ int nvmlDeviceGetMemoryInfo(nvml_device device, struct nvml_memory *memory)
 int nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct nvml_memory_2 *memory)
 {
     enum { VERSION_MISMATCH = 25 };
-    struct nvml_memory plain;
+    struct nvml_memory plain = {0};
     int status = nvmlDeviceGetMemoryInfo(device, &plain);
 
     if (memory->version != 0x02000028)
@@ -155,7 +208,20 @@ int nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct nvml_memory_2 *memory)
                                      plain.used - RESERVED_BYTES};
     return status;
 }
+
+int nvmlDeviceGetConfComputeMemSizeInfo(void)
+{
+    return NVML_NOT_SUPPORTED;
+}
+
+#ifndef EARLY_535
+int nvmlDeviceGetRunningProcessDetailList(void)
+{
+    return NVML_NOT_SUPPORTED;
+}
+#endif
 #else
+#define nvmlDeviceGetMPSComputeRunningProcesses_v3 nvmlDeviceGetMPSComputeRunningProcesses_v2
 #define nvmlDeviceGetCurrentClocksEventReasons nvmlDeviceGetCurrentClocksThrottleReasons
 #define nvmlDeviceGetComputeRunningProcesses_v3 nvmlDeviceGetComputeRunningProcesses_v2
 #endif
@@ -184,20 +250,41 @@ int nvmlDeviceGetCurrentClocksEventReasons(nvml_device device, uint64_t *reasons
     return enter(device, __func__);
 }
 
+static int list(nvml_device device, const char *key, unsigned *count, void *items)
+{
+#ifdef EARLY_535
+    enum { ITEM_BYTES = 32 };
+#else
+    enum { ITEM_BYTES = 24 };
+#endif
+    unsigned room = *count;
+    int64_t process[3];
+
+    if (needs_privilege(device))
+        return NVML_NO_PERMISSION;
+    for (*count = 0; look_up(device, key, *count, process); ++*count) {
+        struct nvml_long_process item = {
+            {(unsigned)process[PID], (uint64_t)process[BYTES], {~0U, ~0U}}};
+        if (*count < room)
+            memcpy((char *)items + (size_t)*count * ITEM_BYTES, &item, ITEM_BYTES);
+    }
+    return *count > room ? NVML_TOO_SMALL : NVML_OK;
+}
+
 int nvmlDeviceGetComputeRunningProcesses_v3(nvml_device device, unsigned *count,
                                             struct nvml_process *processes)
 {
     int status = enter(device, __func__);
-    unsigned room = *count;
-    int64_t process[3];
 
-    if (status)
-        return status;
-    for (*count = 0; look_up(device, "process", *count, process); ++*count)
-        if (*count < room)
-            processes[*count] =
-                (struct nvml_process){(unsigned)process[PID], (uint64_t)process[BYTES], {~0U, ~0U}};
-    return *count > room ? NVML_TOO_SMALL : NVML_OK;
+    return status ? status : list(device, "process", count, processes);
+}
+
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(nvml_device device, unsigned *count,
+                                               struct nvml_process *processes)
+{
+    int status = enter(device, __func__);
+
+    return status ? status : list(device, "client", count, processes);
 }
 
 int nvmlDeviceGetProcessUtilization(nvml_device device, struct nvml_process_rate *rates,
@@ -212,6 +299,9 @@ int nvmlDeviceGetProcessUtilization(nvml_device device, struct nvml_process_rate
         if (process[PERCENT] && now_us > since_unix_us)
             rates[found++] = (struct nvml_process_rate){(unsigned)process[PID], now_us,
                                                         (unsigned)process[PERCENT]};
+    for (unsigned i = 0; found < *count && look_up(device, "sample", i, process); i++)
+        rates[found++] = (struct nvml_process_rate){
+            (unsigned)process[PID], now_us - (uint64_t)process[2], (unsigned)process[1]};
     if (status || !found) /* and the count stays as it was passed */
         return status ? status : NVML_NOT_FOUND;
     *count = found;

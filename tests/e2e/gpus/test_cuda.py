@@ -23,7 +23,7 @@ from cuda import (
     trace,
     without_a_driver,
 )
-from harness import BUILD, GIB, MSSAMPLE, run, run_program, wait_until
+from harness import BUILD, GIB, MSSAMPLE, WORKLOADS, run, run_program, wait_until
 from outputs import one, read_summary, strict_json
 from recordings import await_frame, config, report, split
 
@@ -264,6 +264,7 @@ class TestLibraries:
         assert re.findall(r" T (\w+)", exported) == [
             "InitializeInjection",
             "InitializeInjectionNvtx2",
+            "InitializeInjectionNvtxExtension",
         ]
 
 
@@ -284,6 +285,23 @@ class TestNvtx:
         assert [key[2] for key, row in rows.items() if row["unclosed"]] == ["left open"]
         assert marks == {("nvtx", "mark"): 3, ("nvtx:lib", "registered"): 1}
         assert job.stdout.startswith("-1 0 1 1 0\n")
+
+    def test_ranges_that_the_payload_extension_ends_are_closed(self):
+        if not (WORKLOADS / "nvtx_payloads").exists():
+            pytest.skip("this toolkit's NVTX has no payload extension")
+        result = run(*FLAGS, "--", WORKLOADS / "nvtx_payloads", env=environment())
+        summary = read_summary("s.json")
+
+        assert (result.returncode, result.stdout) == (0, "0 0 0 1 0\n")
+        assert {(row["domain"], row["name"]): row["count"] for row in summary["regions"]} == {
+            ("nvtx:NCCL", "ncclCommInitRank"): 3,
+            ("nvtx:NCCL", "started"): 1,
+            ("nvtx:NCCL", "(unnamed)"): 1,
+            ("nvtx", "outer"): 1,
+            ("nvtx", "(unnamed)"): 1,
+        }
+        assert not any(row["unclosed"] for row in summary["regions"])
+        assert one(summary["marks"], domain="nvtx:NCCL")["count"] == 1
 
     def test_each_domain_nests_by_itself(self):
         trace("nvtx")

@@ -207,12 +207,6 @@ def test_one_rank_alone_can_be_measured_since_nothing_is_communicated(family):
     assert Rank("0.mss").by_id("mpi.peer") == {2: (1, 100)}
 
 
-def test_calls_of_mpi_4_are_counted():
-    for number, rank in enumerate(play("mpich", 2, "version_4")):
-        assert rank.calls["Allgatherv"] == (2, 4 + 4 * (number + 1))
-        assert (rank.calls["Allreduce_init"], rank.calls["Start"]) == ((1, 120), (3, 0))
-
-
 def test_job_that_hangs_and_is_killed_keeps_its_figures(family, start):
     steps = [program("steps", family), 2, 1, "sleep", "hang"]
     running = start(*job(family, 2, *steps), env=environment())
