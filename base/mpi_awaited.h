@@ -12,8 +12,10 @@ enum { AWAITS_NONE, AWAITS_MANY, AWAITS_FIRST };
 /* A counter's `count` holds the source in this many low bits, and the destination above them. */
 enum { AWAITS_PEER_BITS = 30 };
 
+/* Two whole words, or each call that passes one would stall on putting it together in memory. */
 struct mpi_awaited {
-    unsigned source, dest, tag;
+    uint64_t source : 32, dest : 32;
+    uint64_t tag;
 };
 
 /* A negative value is any, or is not known. */
@@ -31,5 +33,5 @@ static inline struct mpi_awaited mpi_awaited_join(struct mpi_awaited a, struct m
 {
     return (struct mpi_awaited){mpi_awaited_either(a.source, b.source),
                                 mpi_awaited_either(a.dest, b.dest),
-                                mpi_awaited_either(a.tag, b.tag)};
+                                mpi_awaited_either((unsigned)a.tag, (unsigned)b.tag)};
 }

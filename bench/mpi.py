@@ -80,9 +80,13 @@ def report_random_access(rounds: list[dict[str, float]]) -> None:
         ratio = statistics.median(ratios)
         spread = f"{ratios[len(ratios) // 4]:.2f} to {ratios[-1 - len(ratios) // 4]:.2f}"
         rate = f"{statistics.median(rates[base] for rates in rounds) / 1e6:.1f} million"
-        rows.append([title, rate, f"{ratio:.2f}x", spread, report.verdict(ratio > 1 - POLLING_LOSS_MAX)])
+        rows.append(
+            [title, rate, f"{ratio:.2f}x", spread, report.verdict(ratio > 1 - POLLING_LOSS_MAX)]
+        )
     goal = f"Under {POLLING_LOSS_MAX:.0%} slower"
-    report.table(["hpcc's RandomAccess", "Updates a second", "With --mpi", "Middle half", goal], rows)
+    report.table(
+        ["hpcc's RandomAccess", "Updates a second", "With --mpi", "Middle half", goal], rows
+    )
     report.note(
         f"Medians of the ratios within {len(rounds)} rounds. Two ranks of Open MPI, each bound to a "
         "core, call MPI_Testany once for each update."

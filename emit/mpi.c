@@ -10,6 +10,7 @@
 #include "base/sized.h"
 #include "emit/mpi_open.h"
 #include "emit/mpi_polls.h"
+#include "emit/mpi_traffic.h"
 
 #define GLOBAL "Global"
 #define LONG_CALL_NS (100 * NS_PER_US)
@@ -39,8 +40,7 @@ static struct {
     struct shared_counter cost;
     int64_t step_origin_ns;                        /* of the time in MPI */
     struct intmap calls;                           /* of totals, by their names' addresses */
-    struct intmap sent, fetched;                   /* by peer */
-    struct intmap message_sizes, collective_sizes; /* by the power of two */
+    struct mpi_traffic traffic;
 } rank;
 
 static _Thread_local struct caller {
@@ -93,18 +93,16 @@ static inline void unlock(struct caller *self)
     self->holds_lock = false;
 }
 
-__attribute__((cold)) static struct total *
-make_total(struct intmap *map, int64_t key, const char *domain, const char *name, int64_t id)
+__attribute__((cold)) static struct total *make_total(const char *name)
 {
     static struct total unseen;
-    struct total *total = calloc(1, sizeof *total);
+    struct total *total = intmap_add_new(&rank.calls, (intptr_t)name, sizeof *total);
 
-    if (!total || !intmap_put(map, key, total)) {
-        free(total);
+    if (!total) {
         shared_counters_refuse();
         return &unseen;
     }
-    shared_counter_make(&total->counter, domain, name, id);
+    shared_counter_make(&total->counter, "mpi.call", name, UNKNOWN);
     return total;
 }
 
@@ -112,16 +110,7 @@ static inline struct total *total_of_call(const char *name)
 {
     struct total *total = intmap_get(&rank.calls, (intptr_t)name);
 
-    return total ? total : make_total(&rank.calls, (intptr_t)name, "mpi.call", name, UNKNOWN);
-}
-
-static inline void count_in(struct intmap *map, const char *domain, const char *name, int64_t id,
-                            int64_t ns, int64_t bytes)
-{
-    struct total *total = intmap_get(map, id);
-
-    total = total ? total : make_total(map, id, domain, name, id);
-    shared_counter_add(&total->counter, 1, ns, bytes);
+    return total ? total : make_total(name);
 }
 
 /* The time at which a region or step may begin, end or be read. */
@@ -177,7 +166,8 @@ int mss_mpi_finalize(void)
     return 0;
 }
 
-static inline void open_call(struct caller *self, const char *call, int64_t count)
+__attribute__((always_inline)) static inline void open_call(struct caller *self, const char *call,
+                                                            int64_t count)
 {
     struct total *total = total_of_call(call);
 
@@ -210,11 +200,6 @@ int mss_mpi_enter(const char *call)
     return 0;
 }
 
-static int64_t size_class(int64_t bytes)
-{
-    return bytes <= 1 ? bytes : INT64_C(1) << min64(60, 64 - __builtin_clzll((uint64_t)bytes - 1));
-}
-
 /* They share the call's time equally. */
 static void book_transfers(struct caller *self, int64_t ns)
 {
@@ -224,14 +209,7 @@ static void book_transfers(struct caller *self, int64_t ns)
         int64_t bytes = moved->bytes;
         struct total *asker = moved->call ? total_of_call(moved->call) : self->total;
         shared_counter_add(&asker->counter, 0, 0, bytes);
-        if (moved->kind == MSS_MPI_SENT && moved->peer >= 0)
-            count_in(&rank.sent, "mpi.peer", "", moved->peer, ns, bytes);
-        if (moved->kind == MSS_MPI_FETCHED && moved->peer >= 0)
-            count_in(&rank.fetched, "mpi.fetched", "", moved->peer, ns, bytes);
-        if (moved->kind == MSS_MPI_SENT || moved->kind == MSS_MPI_FETCHED)
-            count_in(&rank.message_sizes, "mpi.size", "", size_class(bytes), 0, bytes);
-        if (moved->kind == MSS_MPI_COLLECTIVE)
-            count_in(&rank.collective_sizes, "mpi.size", "collective", size_class(bytes), 0, bytes);
+        mpi_traffic_add(&rank.traffic, moved->kind, moved->peer, ns, bytes);
     }
     self->transfer_count = 0;
 }

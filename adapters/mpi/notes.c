@@ -1,11 +1,5 @@
 #include "notes.h"
 
-static void note_group(struct call *call, struct group *group)
-{
-    call->group = group;
-    call->group_name = group ? group->name.text : NULL;
-}
-
 void note_comm(struct call *call, MPI_Comm comm)
 {
     if (!call->group)
@@ -32,23 +26,6 @@ void note_collective(struct call *call, MPI_Comm comm)
 {
     note_comm(call, comm);
     count_collective(call);
-}
-
-static unsigned awaited_peer(const struct group *group, int peer)
-{
-    return peer == MPI_PROC_NULL ? AWAITS_NONE
-                                 : mpi_awaited_one(group ? group_world_rank(group, peer) : -1);
-}
-
-struct mpi_awaited peers_of(struct call *call, MPI_Comm comm, int source, int source_tag, int dest,
-                            int tag)
-{
-    if (!call->group)
-        note_group(call, group_find_comm(comm));
-    return (struct mpi_awaited){
-        awaited_peer(call->group, source), awaited_peer(call->group, dest),
-        mpi_awaited_either(source == MPI_PROC_NULL ? AWAITS_NONE : mpi_awaited_one(source_tag),
-                           dest == MPI_PROC_NULL ? AWAITS_NONE : mpi_awaited_one(tag))};
 }
 
 static void note_message(const struct call *call, int kind, int peer, int64_t bytes)

@@ -44,9 +44,6 @@ void note_file(struct call *call, MPI_File file);
 void count_collective(struct call *call);
 void note_collective(struct call *call, MPI_Comm comm);
 
-/* Whom a call of `comm` is about. MPI_PROC_NULL is nobody. */
-struct mpi_awaited peers_of(struct call *call, MPI_Comm comm, int source, int source_tag, int dest,
-                            int tag);
 void note_send(struct call *call, MPI_Comm comm, int dest, int64_t bytes);
 void note_access(struct call *call, MPI_Win win, int kind, int target, int64_t bytes);
 void note_share(int64_t bytes);
@@ -65,6 +62,30 @@ void name_derived(struct call *call, MPI_Comm made);
 void name_like_parent(const struct call *call, enum group_kind kind, uint64_t key);
 void name_by_members(struct call *call, MPI_Comm made, int tag);
 void release_group(struct call *call, enum group_kind kind, uint64_t key);
+
+static inline void note_group(struct call *call, struct group *group)
+{
+    call->group = group;
+    call->group_name = group ? group->name.text : NULL;
+}
+
+static inline unsigned awaited_peer(const struct group *group, int peer)
+{
+    return peer == MPI_PROC_NULL ? AWAITS_NONE
+                                 : mpi_awaited_one(group ? group_world_rank(group, peer) : -1);
+}
+
+/* Whom a call of `comm` is about. MPI_PROC_NULL is nobody. */
+static inline struct mpi_awaited peers_of(struct call *call, MPI_Comm comm, int source,
+                                          int source_tag, int dest, int tag)
+{
+    if (!call->group)
+        note_group(call, group_find_comm(comm));
+    return (struct mpi_awaited){
+        awaited_peer(call->group, source), awaited_peer(call->group, dest),
+        mpi_awaited_either(source == MPI_PROC_NULL ? AWAITS_NONE : mpi_awaited_one(source_tag),
+                           dest == MPI_PROC_NULL ? AWAITS_NONE : mpi_awaited_one(tag))};
+}
 
 static inline int count_peers(const struct call *call)
 {

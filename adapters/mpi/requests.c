@@ -47,7 +47,9 @@ static void recycle(struct request *request)
     }
 }
 
-static inline void keep(const struct call *call, MPI_Request handle, struct plan plan)
+/* Inline, so that the plan is written straight into its place. */
+__attribute__((always_inline)) static inline void keep(const struct call *call, MPI_Request handle,
+                                                       struct plan plan)
 {
     host_lock();
     struct request *request = spares ? (struct request *)spares : malloc(sizeof *request);
@@ -146,7 +148,8 @@ struct pending {
     bool has_unknown;
 };
 
-static void add_pending(struct pending *pending, const struct request *request, MPI_Request handle)
+static inline void add_pending(struct pending *pending, const struct request *request,
+                               MPI_Request handle)
 {
     if (request ? !request->is_active : handle == host.no_request)
         return;
@@ -157,7 +160,7 @@ static void add_pending(struct pending *pending, const struct request *request, 
 }
 
 /* Beside a request with unknown peers, no rank is the one that is waited for. */
-static void await_pending(struct pending pending)
+static inline void await_pending(struct pending pending)
 {
     if (pending.has_unknown) {
         pending.peers.source = pending.peers.source ? AWAITS_MANY : AWAITS_NONE;

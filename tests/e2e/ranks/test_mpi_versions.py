@@ -31,7 +31,9 @@ def test_adapter_for_open_mpi_has_the_calls_of_mpi_4_whichever_version_it_was_bu
 
 
 @pytest.mark.skipif(SANITIZED, reason="its program has no sanitizer's runtime")
-@pytest.mark.skipif("MSSAMPLE_OPEN_MPI_5" not in os.environ, reason="needs MSSAMPLE_OPEN_MPI_5=PREFIX")
+@pytest.mark.skipif(
+    "MSSAMPLE_OPEN_MPI_5" not in os.environ, reason="needs MSSAMPLE_OPEN_MPI_5=PREFIX"
+)
 def test_open_mpi_5_has_them_under_version_3():
     tools = Path(os.environ["MSSAMPLE_OPEN_MPI_5"], "bin")
     env = environment(OMPI_CC="gcc", OMPI_MCA_btl="self,sm")
