@@ -76,6 +76,7 @@ void mpi_totals_make(struct mpi_totals *totals, const struct counters *counters)
     }
     totals->mpi_ns = min64(totals->mpi_ns, totals->elapsed_ns);
     totals->sampled_ns = min64(totals->sampled_ns, totals->mpi_ns);
+    totals->cost_ns = min64(totals->cost_ns, totals->elapsed_ns);
     qsort(totals->calls, totals->call_count, sizeof *totals->calls, compare_calls);
 }
 

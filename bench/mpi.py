@@ -66,7 +66,7 @@ def random_access_rates(settings: Settings, rounds: int) -> list[dict[str, float
     lines[5], lines[10] = "1500 Ns", "1 Ps"
     (settings.scratch / "hpccinf.txt").write_text("\n".join(lines) + "\n")
     sampled = [os.path.abspath(settings.mssample), "-q", "-o", "hpcc{rank}.mss"]
-    ways = [("bare", []), ("sampled", [*sampled, "--"]), ("mpi", [*sampled, "--mpi", "--"])]
+    ways = [("sampled", [*sampled, "--"]), ("mpi", [*sampled, "--mpi", "--"]), ("bare", [])]
     return [
         {name: random_access_rate(settings, way) for name, way in ways[n % 3 :] + ways[: n % 3]}
         for n in range(rounds)
@@ -88,8 +88,8 @@ def report_random_access(rounds: list[dict[str, float]]) -> None:
         ["hpcc's RandomAccess", "Updates a second", "With --mpi", "Middle half", goal], rows
     )
     report.note(
-        f"Medians of the ratios within {len(rounds)} rounds. Two ranks of Open MPI, each bound to a "
-        "core, call MPI_Testany once for each update."
+        f"Medians of the ratios within {len(rounds)} rounds. Two ranks of Open MPI, each bound to "
+        "a core, call MPI_Testany once for each update."
     )
 
 

@@ -36,8 +36,9 @@ static inline void mpi_row_await(struct shared_counter *row, struct mpi_awaited 
 {
     bool fits = (awaited.source | awaited.dest) >> AWAITS_PEER_BITS == 0;
 
-    shared_counter_set(row, fits ? awaited.source | (int64_t)awaited.dest << AWAITS_PEER_BITS : 0,
-                       (int64_t)awaited.tag);
+    shared_counter_set(
+        row, fits ? (int64_t)awaited.source | (int64_t)awaited.dest << AWAITS_PEER_BITS : 0,
+        (int64_t)awaited.tag);
 }
 
 static inline struct mpi_opening *mpi_opening_take(struct mpi_openings *openings, const char *call,

@@ -58,7 +58,7 @@ COUNTED4(Isendrecv_replace, , note_send(call, comm, dest, IN_BYTES); follow_mess
 
 /* ---- Probes ---- */
 
-#define FOUND call->timing.has_found = *flag
+#define FOUND (call->timing.has_found = *flag)
 #define LOOK(name, before, after, ...) POLL(name, before, after; FOUND, 0, no_requests, no_statuses, !*flag, __VA_ARGS__)
 
 CALL(Probe, hooks.await(FROM), note_comm(call, comm), SOURCE, COMM, STATUS)

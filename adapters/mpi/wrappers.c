@@ -38,10 +38,11 @@ static inline void end(struct call *call)
 #endif
 
 /* Declaring the call makes the compiler hold its row against mpi.h, where that has it. */
+#define AS_TYPE(type, name) type
 #define AS_PARAMETER(type, name) type name
 #define AS_SPARE_PARAMETER(type, name) type name __attribute__((unused))
-#define DECLARE(symbol, ...)                            \
-    int PMPI_##symbol(EACH(AS_PARAMETER, __VA_ARGS__)); \
+#define DECLARE(symbol, ...)                       \
+    int PMPI_##symbol(EACH(AS_TYPE, __VA_ARGS__)); \
     static __typeof__(PMPI_##symbol) *real_##symbol;
 
 #define APART __attribute__((noinline)) static

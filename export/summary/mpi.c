@@ -57,8 +57,10 @@ static void add_cost(const struct mpi_totals *totals, struct buffer *out)
     double percent = 100 * (double)totals->cost_ns / (double)max64(1, totals->elapsed_ns);
 
     if (totals->untimed)
-        buffer_printf(out, "~ is an estimate: %s polls came too fast to time each one.\n",
-                      text_fixed(totals->untimed, 0).text);
+        buffer_printf(out,
+                      "%s polls came too fast to time each one, so their ~%s s are an estimate.\n",
+                      text_fixed(totals->untimed, 0).text,
+                      text_decimal((double)totals->sampled_ns / NS_PER_S, 2).text);
     if (percent >= COST_SHOWN_PERCENT)
         buffer_printf(out, "Measuring the calls took about %s%% of the time (%s s).\n",
                       text_decimal(percent, 0).text,

@@ -1,4 +1,4 @@
-"""Polls that come too fast to time: their counts and bytes stay exact, and their time is flagged."""
+"""Polls that come too fast to time: counts and bytes stay exact, and their time is flagged."""
 
 import pytest
 
@@ -46,7 +46,7 @@ def test_fast_polls_are_counted_exactly_and_their_time_is_flagged(family):
         assert 0 < one(mpi["calls"], name=name)["untimed"] == row.count
     assert one(mpi["calls"], name="MPI_Isend")["untimed"] == 0
     untimed = sum(row.count for row in sampled.values())
-    assert f"~ is an estimate: {untimed} polls came too fast" in result.stderr
+    assert f"{untimed} polls came too fast to time each one, so their ~" in result.stderr
 
 
 @pytest.mark.parametrize("family", FAMILIES)
