@@ -66,7 +66,8 @@ def random_access_rates(settings: Settings, rounds: int) -> list[dict[str, float
     lines[5], lines[10] = "1500 Ns", "1 Ps"
     (settings.scratch / "hpccinf.txt").write_text("\n".join(lines) + "\n")
     sampled = [os.path.abspath(settings.mssample), "-q", "-o", "hpcc{rank}.mss"]
-    ways = [("sampled", [*sampled, "--"]), ("mpi", [*sampled, "--mpi", "--"]), ("bare", [])]
+    ways = [("sampled", [*sampled, "--"]), ("mpi", [*sampled, "--mpi", "--"])]
+    ways.append(("bare", []))
     return [
         {name: random_access_rate(settings, way) for name, way in ways[n % 3 :] + ways[: n % 3]}
         for n in range(rounds)
