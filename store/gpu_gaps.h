@@ -11,5 +11,7 @@ enum gpu_gap {
     GAP_SILENT,
     GAP_FAILED,
     GAP_UNLISTED, /* never stored: it follows from the whole run */
+    GAP_JUNK,
+    GAP_MPS,
     GAP_COUNT
 };

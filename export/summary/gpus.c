@@ -17,6 +17,8 @@ static const struct {
     [GAP_FAILED] = {"failed", "the driver answered with an error"},
     [GAP_UNLISTED] = {"unlisted", "the job has a CUDA context, but the driver lists only other "
                                   "processes, as under MPS, so the job's share is unknown"},
+    [GAP_JUNK] = {"junk", "the driver gave a utilization that can't be true, which was left out"},
+    [GAP_MPS] = {"mps", "the driver gave no utilization for some clients of MPS"},
 };
 
 static bool has_bit(int64_t bits, int64_t place)
