@@ -1,23 +1,13 @@
 /* Chrome's trace events, which PyTorch's profiler writes too. */
-#include <stdlib.h>
-
 #include "import/fields.h"
 #include "import/import.h"
-
-enum { BEGUN_MAX = 200000 };
-
-/* A begin that waits for its end. */
-struct begun {
-    struct begun *outer;
-    struct foreign_span span;
-    char texts[];
-};
+#include "import/pairs.h"
 
 struct chrome {
     struct chrome_visitor visitor;
     struct profile *profile;
-    struct intmap innermost; /* by thread, or by an asynchronous span's id */
-    int64_t begun_count;
+    struct pairs pairs;
+    struct ascend ascend;
 };
 
 static void read_place(struct chrome *chrome, const struct item *event, struct foreign_span *span)
@@ -45,6 +35,8 @@ static void read_metadata(struct chrome *chrome, const struct item *event)
 
     if (!is_thread && !span_equals(what, "process_name"))
         return;
+    if (!is_thread)
+        ascend_name_process(&chrome->ascend, event->value, name);
     read_place(chrome, event, &place);
     profile_name_task(chrome->profile, event->input, place.pid, is_thread ? place.tid : -1, name);
 }
@@ -64,50 +56,6 @@ static int64_t async_key(const json_t *event, const struct foreign_span *span)
     int64_t hash = intmap_text_key(buffer_text(&key));
     buffer_free(&key);
     return hash | INT64_MIN; /* a thread's key is never negative */
-}
-
-static void begin(struct chrome *chrome, const struct item *event, int64_t key,
-                  const struct foreign_span *span)
-{
-    size_t domain_len = (size_t)min64((int64_t)span->domain.len, LABEL_TEXT_MAX + 4);
-    size_t name_len = (size_t)min64((int64_t)span->name.len, LABEL_TEXT_MAX + 4);
-    struct begun *outer = intmap_get(&chrome->innermost, key);
-
-    if (++chrome->begun_count > BEGUN_MAX) {
-        input_refuse(event->input, event->at,
-                     "over %d spans have begun and not ended, which is the limit", BEGUN_MAX);
-        return;
-    }
-    struct begun *begun = malloc(sizeof *begun + domain_len + name_len);
-    if (!begun || !intmap_put(&chrome->innermost, key, begun)) {
-        free(begun);
-        input_note(event->input, error_no_memory());
-        return;
-    }
-    *begun = (struct begun){outer, *span};
-    begun->span.domain = span_of(memcpy(begun->texts, span->domain.at, domain_len), domain_len);
-    begun->span.name =
-        span_of(memcpy(begun->texts + domain_len, span->name.at, name_len), name_len);
-}
-
-static void end(struct chrome *chrome, const struct item *event, int64_t key, int64_t end_ns)
-{
-    struct begun *begun = intmap_get(&chrome->innermost, key);
-
-    if (!begun) {
-        chrome->profile->unpaired++;
-        return;
-    }
-    begun->span.end_ns = end_ns;
-    profile_add(chrome->profile, event->input, event->at, &begun->span);
-    if (begun->outer && !intmap_put(&chrome->innermost, key, begun->outer)) {
-        input_note(event->input, error_no_memory());
-        return;
-    }
-    if (!begun->outer)
-        intmap_remove(&chrome->innermost, key);
-    chrome->begun_count--;
-    free(begun);
 }
 
 /* One that tracing stopped in the middle of has no duration, or -1. */
@@ -135,13 +83,12 @@ static void read_timed(struct chrome *chrome, const struct item *event, char pha
     int64_t key = is_async ? async_key(event->value, &span) : task_key(span.pid, span.tid);
     if (phase == 'X')
         span.end_ns = end_of_complete(event, span.start_ns);
-    if (phase == 'X' || phase == 'B')
+    if ((phase == 'X' || phase == 'B') &&
+        !ascend_classify(&chrome->ascend, chrome->profile, event->value, &span))
         pytorch_classify(event->value, &span);
 
-    if (strchr("BbS", phase))
-        begin(chrome, event, key, &span);
-    else if (strchr("EeF", phase))
-        end(chrome, event, key, span.start_ns);
+    if (strchr("BbSEeF", phase))
+        pairs_add(&chrome->pairs, event->input, span, key, strchr("EeF", phase));
     else
         profile_add(chrome->profile, event->input, event->at, &span);
 }
@@ -153,9 +100,11 @@ static void take_event(struct chrome_visitor *self, const struct item *event)
 
     if (span_equals(phase, "M"))
         read_metadata(chrome, event);
+    else if (ascend_is_analysis(&chrome->ascend, event->value))
+        chrome->profile->derived++;
     else if (phase.len == 1 && *phase.at && strchr("XBEbeSFiInR", *phase.at))
         read_timed(chrome, event, *phase.at);
-    else
+    else if (!event->input->status)
         profile_leave_out(chrome->profile, phase);
 }
 
@@ -163,9 +112,11 @@ static void set_base(struct profile *profile, const struct item *item)
 {
     int64_t base_ns = max64(0, record_time(item, item->value, "baseTimeNanoseconds", 1));
 
+    if (item->input->status)
+        return;
     if (profile->base_ns >= 0 && profile->base_ns != base_ns)
-        input_refuse(item->input, item->at,
-                     "an earlier file has another baseTimeNanoseconds; import them apart");
+        INPUT_REFUSE_WHOLE(item->input, item->at,
+                           "an earlier file has another baseTimeNanoseconds; import them apart");
     profile->base_ns = base_ns;
 }
 
@@ -190,7 +141,8 @@ static void take_member(struct chrome_visitor *self, const struct walk *object)
     } else {
         walk_skip(object->input, NULL);
     }
-    item_free(&item);
+    if (item.value)
+        record_end(&item, NULL, NULL);
 }
 
 void chrome_read(struct profile *profile, struct input *input)
@@ -199,13 +151,6 @@ void chrome_read(struct profile *profile, struct input *input)
 
     chrome_walk(input, &chrome.visitor);
     profile->was_left_open |= chrome.visitor.was_left_open;
-    for (size_t i = 0; i < chrome.innermost.capacity; i++) {
-        for (struct begun *begun = chrome.innermost.slots[i].value, *outer; begun; begun = outer) {
-            begun->span.end_ns = NEVER_CLOSED;
-            profile_add(profile, input, input->at, &begun->span);
-            outer = begun->outer;
-            free(begun);
-        }
-    }
-    intmap_free(&chrome.innermost);
+    input_salvage(input);
+    pairs_finish(&chrome.pairs, profile, input);
 }

@@ -6,9 +6,13 @@ static void walk_events(struct input *input, struct chrome_visitor *visitor, boo
     struct walk list = walk_enter(input, '[', "a list of trace events");
 
     list.may_stay_open = may_stay_open;
-    for (struct item event; walk_next(&list) && walk_take(input, &event); item_free(&event))
+    for (struct item event; walk_next(&list);) {
+        if (!record_take(input, &list, "ph", &event))
+            continue;
         if (record_check(&event, "a trace event") && json_object_size(event.value))
             visitor->take_event(visitor, &event);
+        record_end(&event, &list, "ph");
+    }
     visitor->was_left_open = list.was_left_open;
 }
 

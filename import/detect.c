@@ -13,11 +13,12 @@ struct reader {
 };
 
 static const char taskflow[] = "a Taskflow profile";
+static const char is_empty[] = "is empty";
 
 static const char *describe_other(struct span head)
 {
     if (head.len == 0)
-        return "is empty";
+        return is_empty;
     if (span_starts_with(head, RECORDING_MAGIC))
         return "is a recording already";
     if (span_starts_with(head, "\xFF\xFE") || span_starts_with(head, "\xFE\xFF") ||
@@ -36,9 +37,11 @@ int import_begin_text(struct input *input)
         input_skip(input, 3);
     const char *other = describe_other(input_peek(input, PREAMBLE_BYTES));
     if (!other && walk_peek(input) == WALK_END)
-        other = "is empty";
-    if (other && !input->status)
+        other = is_empty;
+    if (other && !input->status) {
+        input->is_damaged = other == is_empty;
         input->status = error_set(-EINVAL, "%s %s", input->name, other);
+    }
     return input->status;
 }
 
@@ -87,14 +90,20 @@ int import_read(struct profile *profile, const char *path, progress_sink *on_pro
     struct input input;
 
     input_open(&input, path, on_progress);
+    input.damage = &profile->damage;
+    int64_t before = profile->at_zero.count + profile->elsewhere.count;
     struct reader reader = choose(&input);
-    if (!input.status && profile->format && strcmp(profile->format, reader.format) != 0)
-        input.status =
-            error_set(-EINVAL, "%s is %s, and the file before it is %s; import them apart",
-                      input.name, reader.format, profile->format);
-    profile->format = reader.format;
     if (!input.status)
         reader.read(profile, &input);
+    /* A file that was cut before its first span may look like any format. */
+    if (!input_salvage(&input) && profile->at_zero.count + profile->elsewhere.count > before) {
+        if (profile->format && strcmp(profile->format, reader.format) != 0)
+            input.status =
+                error_set(-EINVAL, "%s is %s, and the file before it is %s; import them apart",
+                          input.name, reader.format, profile->format);
+        profile->format = reader.format;
+    }
+    profile_settle(profile);
     profile->has_rounded_times |= input.has_rounded_times;
     input_close(&input);
     return input.status;

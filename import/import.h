@@ -3,7 +3,8 @@
 
 #include "import/profile.h"
 
-/* Detects the file's format, which must be that of the files before it. */
+/* Detects the file's format, which must be that of the files before it. Damage is no
+ * failure: the profile counts it. */
 int import_read(struct profile *profile, const char *path, progress_sink *on_progress);
 /* Once, after the last file. */
 int import_save(struct profile *profile, const char *path, progress_sink *on_progress);

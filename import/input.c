@@ -37,6 +37,14 @@ void input_close(struct input *input)
     buffer_free(&input->window);
 }
 
+static void refuse_gzip(struct input *input, int code)
+{
+    input->status =
+        error_set(-EINVAL, "%s: byte %" PRId64 ": its gzip data is %s", input->name,
+                  (int64_t)gzoffset(input->file), code == Z_BUF_ERROR ? "cut short" : "damaged");
+    input->is_damaged = true;
+}
+
 static void explain_end(struct input *input)
 {
     int failure = error_from_errno();
@@ -47,10 +55,10 @@ static void explain_end(struct input *input)
         input->status = error_system(failure, "can't read %s", input->name);
     else if (code == Z_MEM_ERROR)
         input->status = error_no_memory();
+    else if (input->damage)
+        input->gzip_failure = code;
     else if (code != Z_OK)
-        input->status = error_set(-EINVAL, "%s: byte %" PRId64 ": its gzip data is %s", input->name,
-                                  (int64_t)gzoffset(input->file),
-                                  code == Z_BUF_ERROR ? "cut short" : "damaged");
+        refuse_gzip(input, code);
 }
 
 static void read_more(struct input *input)
@@ -117,10 +125,34 @@ int input_refuse(struct input *input, struct position_in at, const char *format,
     else
         error_set(-EINVAL, "%s:%" PRId64 ":%" PRId64 ": %s", input->name, at.line, at.column,
                   cause);
+    input->is_damaged = true;
     return input->status = -EINVAL;
 }
 
 int input_note(struct input *input, int status)
 {
     return input->status = input->status ? input->status : status;
+}
+
+bool input_forgive(struct input *input)
+{
+    if (!input->status || !input->is_damaged || !input->damage)
+        return false;
+    if (!*input->damage->first)
+        span_copy(span_from(error_message()), input->damage->first, sizeof input->damage->first);
+    input->status = 0;
+    input->is_damaged = false;
+    return true;
+}
+
+int input_salvage(struct input *input)
+{
+    if (input->gzip_failure && (!input->status || input->is_damaged)) {
+        refuse_gzip(input, input->gzip_failure);
+        *input->damage->first = '\0'; /* a record that this broke is not the cause */
+    }
+    input->gzip_failure = 0;
+    if (input_forgive(input))
+        input->damage->files++;
+    return input->status;
 }

@@ -11,6 +11,13 @@ struct position_in {
     int64_t offset, line, column; /* the column counts bytes */
 };
 
+/* What could not be read, in files of which the rest was kept. */
+struct damage {
+    int64_t records;
+    int64_t files;         /* that were not read to their ends */
+    char first[ERROR_MAX]; /* with its position */
+};
+
 struct input {
     const char *name;
     struct gzFile_s *file;
@@ -22,6 +29,10 @@ struct input {
     struct position_in at;
     bool has_ended;
     bool has_rounded_times; /* by the program that wrote it */
+    struct damage *damage;  /* NULL if any damage is to fail the input */
+    bool is_damaged;        /* the failure is of the kind that can be forgiven */
+    int64_t wasted_bytes;   /* read again, in search of a record */
+    int gzip_failure;       /* zlib's code, kept until what came before it has been read */
     int status;             /* the first failure, after which nothing more is read */
 };
 
@@ -40,3 +51,15 @@ int input_refuse(struct input *input, struct position_in at, const char *format,
     PRINTF_LIKE(3);
 /* Likewise for a failure that has its message; 0 is none. */
 int input_note(struct input *input, int status);
+/* As input_refuse, for what is no damage: a limit, or files that don't go together. */
+#define INPUT_REFUSE_WHOLE(input, ...)          \
+    do {                                        \
+        if (!(input)->status) {                 \
+            input_refuse((input), __VA_ARGS__); \
+            (input)->is_damaged = false;        \
+        }                                       \
+    } while (0)
+/* Whether the input had failed by damage, and may now go on. The caller counts what was lost. */
+bool input_forgive(struct input *input);
+/* After its reader has stopped: forgives and counts what stopped it early. Returns the status. */
+int input_salvage(struct input *input);

@@ -107,9 +107,11 @@ bool walk_next(struct walk *walk)
     struct input *input = walk->input;
     int next = walk_peek(input);
 
-    if (walk->count && next != walk->closer && !(next == WALK_END && walk->may_stay_open) &&
+    if (walk->count && !walk->is_at_item && next != walk->closer &&
+        !(next == WALK_END && walk->may_stay_open) &&
         expect(input, ',', walk->closer == ']' ? "',' or ']'" : "',' or '}'"))
         next = walk_peek(input);
+    walk->is_at_item = false;
     walk->was_left_open = next == WALK_END && walk->may_stay_open;
     if (next == walk->closer)
         input_skip(input, 1);
@@ -195,9 +197,9 @@ bool walk_take(struct input *input, struct item *item)
     } while (!extent.is_whole && len <= WALK_VALUE_MAX);
     if (len == 0)
         refuse_next(input, "a value");
-    if (len == 0 || input->status)
+    item->text.len = input->status ? 0 : len;
+    if (input->status)
         return false;
-    item->text.len = len;
     if (!(item->value = decode(item->text, &failure)))
         refuse_value(item, &failure, extent.is_whole);
     input_skip(input, len);

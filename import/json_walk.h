@@ -23,6 +23,7 @@ struct walk {
     char closer;
     bool may_stay_open; /* the file may end between its items */
     bool was_left_open;
+    bool is_at_item; /* the comma before it has been passed */
     int64_t count;
     char key[WALK_KEY_MAX + 1]; /* of the current member, cut */
     struct position_in at;
@@ -34,7 +35,7 @@ int walk_peek(struct input *input);
 struct walk walk_enter(struct input *input, char opener, const char *what);
 /* Whether a value follows. If so, the caller takes, skips or enters it. */
 bool walk_next(struct walk *walk);
-/* False on failure; otherwise, call item_free. */
+/* False on failure, with the input still at the value; otherwise, call item_free. */
 bool walk_take(struct input *input, struct item *item);
 /* Passes a value of any size, and checks only that it closes. `copy` may be NULL. */
 void walk_skip(struct input *input, struct spool *copy);

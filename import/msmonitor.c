@@ -108,7 +108,7 @@ static void read_record(struct profile *profile, const struct item *record, int6
         const char *name;
         enum event_kind kind;
     } timed[] = {{"marker", EVENT_REGION},
-                 {"api", EVENT_API},
+                 {"api|aclapi|nodeapi|runtimeapi", EVENT_API},
                  {"kernel", EVENT_KERNEL},
                  {"communication", EVENT_COMM}};
     struct span kind = record_text(record, "kind");
@@ -125,17 +125,20 @@ static void read_record(struct profile *profile, const struct item *record, int6
         profile->dropped =
             add_known(profile->dropped, add_known(record_count(record, "count", INT64_MAX),
                                                   record_count(record, "unwritten", INT64_MAX)));
-    else if (!span_equals(kind, "parallel_group_info"))
+    else if (!record->input->status && !span_equals(kind, "parallel_group_info"))
         profile_leave_out(profile, kind);
 }
 
-static void take_record(struct profile *profile, struct input *input, int64_t *rank)
+static void take_record(struct profile *profile, struct input *input, struct walk *list,
+                        int64_t *rank)
 {
     struct item record;
 
-    if (walk_take(input, &record) && record_check(&record, "a record"))
+    if (!record_take(input, list, "kind", &record))
+        return;
+    if (record_check(&record, "a record"))
         read_record(profile, &record, rank);
-    item_free(&record);
+    record_end(&record, list, "kind");
 }
 
 /* A tool such as jq may have gathered the lines into one list. */
@@ -146,8 +149,9 @@ void msmonitor_read(struct profile *profile, struct input *input)
 
     if (walk_peek(input) == '[')
         for (struct walk list = walk_enter(input, '[', "a list of records"); walk_next(&list);)
-            take_record(profile, input, &rank);
+            take_record(profile, input, &list, &rank);
     while (walk_peek(input) != WALK_END)
-        take_record(profile, input, &rank);
+        take_record(profile, input, NULL, &rank);
+    input_salvage(input);
     profile_set_rank(profile, input, rank == UNKNOWN ? named_rank : rank);
 }

@@ -5,12 +5,16 @@
 
 #include "base/text.h"
 
+#define FAR_FROM_ZERO_NS (3600 * NS_PER_S)
+
 enum { MADE_UP_FIRST = 1 << 29 };
 
 void profile_init(struct profile *profile)
 {
-    *profile =
-        (struct profile){.base_ns = UNKNOWN, .earliest_ns = INT64_MAX, .latest_ns = INT64_MIN};
+    const struct reach none = {0, INT64_MAX, INT64_MIN};
+
+    *profile = (struct profile){
+        .base_ns = UNKNOWN, .at_zero = none, .elsewhere = none, .launcher_pid = UNKNOWN};
     run_init(&profile->run);
 }
 
@@ -27,8 +31,9 @@ void profile_free(struct profile *profile)
 static void *add_task_record(struct intmap *map, struct input *input, int64_t key, size_t size)
 {
     if (map->count >= PROFILE_TASKS_MAX)
-        input_refuse(input, input->at, "it has over %d processes and threads, which is the limit",
-                     PROFILE_TASKS_MAX);
+        INPUT_REFUSE_WHOLE(input, input->at,
+                           "it has over %d processes and threads, which is the limit",
+                           PROFILE_TASKS_MAX);
     if (input->status)
         return NULL;
     void *record = intmap_add_new(map, key, size);
@@ -92,10 +97,13 @@ void profile_add(struct profile *profile, struct input *input, struct position_i
         input_refuse(input, at, "this span ends before it starts");
     if (input->status || input_note(input, sorter_add(&profile->spans, span)))
         return;
-    profile->count++;
-    profile->earliest_ns = min64(profile->earliest_ns, span->start_ns);
-    profile->latest_ns =
-        max64(profile->latest_ns, span->end_ns == NEVER_CLOSED ? span->start_ns : span->end_ns);
+    struct reach *reach = span->start_ns ? &profile->elsewhere : &profile->at_zero;
+    reach->count++;
+    reach->earliest_ns = min64(reach->earliest_ns, span->start_ns);
+    reach->latest_ns =
+        max64(reach->latest_ns, span->end_ns == NEVER_CLOSED ? span->start_ns : span->end_ns);
+    if (span->kind == EVENT_API && profile->launcher_pid < 0)
+        profile->launcher_pid = span->pid;
     profile->has_device_comm |= span->kind == EVENT_COMM && !is_on_host;
     if (!is_on_host || span->pid < 0 || span->has_late_tid)
         return;
@@ -103,6 +111,20 @@ void profile_add(struct profile *profile, struct input *input, struct position_i
     mark_busy(profile, input, span->pid, span->tid);
     if (profile->run.pid < 0 || (profile->run.pid >= MADE_UP_FIRST && span->pid < MADE_UP_FIRST))
         profile->run.pid = span->pid;
+}
+
+/* Kineto and CUPTI give the time 0 to what they could not time. */
+void profile_settle(struct profile *profile)
+{
+    struct reach kept = profile->elsewhere;
+    bool is_far = kept.count && kept.earliest_ns > FAR_FROM_ZERO_NS &&
+                  kept.earliest_ns / 10 > kept.latest_ns - kept.earliest_ns;
+
+    profile->timeless = is_far ? profile->at_zero.count : 0;
+    profile->count = kept.count + profile->at_zero.count - profile->timeless;
+    profile->earliest_ns =
+        min64(kept.earliest_ns, is_far ? INT64_MAX : profile->at_zero.earliest_ns);
+    profile->latest_ns = max64(kept.latest_ns, is_far ? INT64_MIN : profile->at_zero.latest_ns);
 }
 
 void profile_leave_out(struct profile *profile, struct span kind)

@@ -16,6 +16,11 @@ struct foreign_task {
     char name[ENTITY_NAME_MAX + 1];
 };
 
+/* Some of a profile's spans. */
+struct reach {
+    int64_t count, earliest_ns, latest_ns;
+};
+
 struct profile {
     const char *format;    /* as a sentence names it */
     struct run run;        /* its host, rank, world_size and pid */
@@ -24,7 +29,9 @@ struct profile {
     int64_t base_ns;       /* the wall clock at the zero of the files' clock, or UNKNOWN */
 
     struct sorter spans;
-    int64_t count, earliest_ns, latest_ns;
+    struct reach at_zero, elsewhere;       /* by their starts */
+    int64_t count, earliest_ns, latest_ns; /* of those that are kept, once settled */
+    int launcher_pid;                      /* of the first call into a runtime, or UNKNOWN */
     bool has_device_comm;
     struct list tasks;
     struct intmap tasks_by_id, made_up_ids;
@@ -36,11 +43,16 @@ struct profile {
     int64_t left_out;       /* records that are neither spans nor instants */
     char left_out_kind[32]; /* of the first */
     int64_t unpaired;       /* ends with no begin */
+    int64_t timeless;       /* spans at time 0, far from the others */
+    int64_t derived;        /* a profiler's own sums of other spans */
+    struct damage damage;
     bool was_left_open, has_rounded_times;
 };
 
 void profile_init(struct profile *profile);
 void profile_free(struct profile *profile);
+/* Decides which of the spans so far are kept. */
+void profile_settle(struct profile *profile);
 
 /* A failure of any of these sticks in the input. `at` is where the record starts. */
 void profile_add(struct profile *profile, struct input *input, struct position_in at,

@@ -55,34 +55,53 @@ static void make_communication(const json_t *args, struct foreign_span *span, co
     span->name = collective.len ? collective : span->name;
 }
 
+/* The back end that the name starts with, or NULL. */
+static const char *backend_of(struct span name)
+{
+    static const char *const backends[] = {"nccl", "rccl", "hccl", "xccl", "gloo"};
+
+    for (size_t i = 0; i < COUNT_OF(backends); i++)
+        if (span_starts_with(name, backends[i]))
+            return backends[i];
+    return NULL;
+}
+
 void pytorch_classify(const json_t *event, struct foreign_span *span)
 {
     const json_t *args = field_get(event, "args");
     struct span category = span->domain;
+    const char *backend = backend_of(span->name);
     /* Other programs have categories of these names too. */
     bool is_cuda =
         field_get(args, "stream") || field_get(args, "device") || field_get(args, "correlation");
 
-    if (is_cuda && word_is_one_of(category, "kernel"))
+    if (word_is_one_of(category, "mtia_ccp_events"))
+        span->kind = span_starts_with(span->name, "dma") ? EVENT_COPY : EVENT_KERNEL;
+    else if (is_cuda && word_is_one_of(category, "kernel"))
         span->kind = EVENT_KERNEL;
     else if (word_is_one_of(category, "gpu_memcpy|gpu_memset") ||
              (is_cuda && word_is_one_of(category, "memcpy|memset")))
         span->kind = EVENT_COPY;
-    else if (word_is_one_of(category, "cuda_runtime|cuda_driver") ||
+    else if (word_is_one_of(category,
+                            "cuda_runtime|cuda_driver|mtia_runtime|xpu_runtime|xpu_driver|"
+                            "privateuse1_runtime|privateuse1_driver") ||
              (is_cuda && word_is_one_of(category, "runtime")))
         span->kind = EVENT_API;
     span->id = field_count(args, "correlation");
-    span->bytes = span->kind == EVENT_COPY ? field_count(args, "bytes") : UNKNOWN;
+    span->bytes = span->kind == EVENT_COPY
+                      ? max64(field_count(args, "bytes"), field_count(args, "size"))
+                      : UNKNOWN;
 
     if (span->kind == EVENT_KERNEL || span->kind == EVENT_COPY ||
         word_is_one_of(category, "gpu_user_annotation|cuda_sync")) {
         place_on_device(event, args, span);
-        if (span->kind == EVENT_KERNEL &&
-            (span_starts_with(span->name, "nccl") || field_get(args, "Collective name")))
-            make_communication(args, span, "nccl");
-    } else if (span_starts_with(span->name, "gloo:") || span_starts_with(span->name, "nccl:")) {
-        span->is_launch = span_starts_with(span->name, "nccl:");
-        make_communication(args, span, span->is_launch ? "nccl" : "gloo");
+        if (span->kind == EVENT_KERNEL && (backend || field_get(args, "Collective name")))
+            make_communication(args, span, backend ? backend : "nccl");
+    } else if (backend && span_starts_with(span_of(span->name.at + strlen(backend),
+                                                   span->name.len - strlen(backend)),
+                                           ":")) {
+        span->is_launch = strcmp(backend, "gloo") != 0;
+        make_communication(args, span, backend);
     } else {
         foreign_span_as_step(span, "ProfilerStep#");
     }

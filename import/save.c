@@ -96,6 +96,8 @@ static int take_event(void *context, const struct event *event)
 
 static struct event event_of(const struct profile *profile, const struct foreign_span *span)
 {
+    int64_t owner = profile->launcher_pid < 0 ? profile->run.pid : profile->launcher_pid;
+
     return (struct event){
         .start_ns = span->start_ns - profile->earliest_ns,
         .end_ns = min64(span->end_ns, profile->latest_ns) - profile->earliest_ns,
@@ -103,7 +105,7 @@ static struct event event_of(const struct profile *profile, const struct foreign
         .bytes = span->bytes,
         .cpu_ns = UNKNOWN,
         .peak_bytes = UNKNOWN,
-        .pid = span->pid < 0 ? (int)max64(0, profile->run.pid) : span->pid,
+        .pid = span->pid < 0 ? (int)max64(0, owner) : span->pid,
         .tid = span->has_late_tid ? profile->late_tids[span->tid] : span->tid,
         .device = span->device,
         .kind = span->is_launch && profile->has_device_comm ? EVENT_REGION : span->kind,
@@ -120,6 +122,9 @@ static int write_spans(struct saving *saving, progress_sink *on_progress)
     int status = 0;
 
     while (!status && (status = sorter_next(&profile->spans, &span)) > 0) {
+        status = 0;
+        if (profile->timeless && span.start_ns == 0)
+            continue;
         struct event event = event_of(profile, &span);
         event.label = labels_get(&labels, span.domain, span.name);
         status = event.label ? nesting_add(&nesting, &event) : error_no_memory();

@@ -13,11 +13,13 @@
 struct foreign_span {
     int64_t start_ns, end_ns; /* on its file's clock; the end may be NEVER_CLOSED */
     int64_t id, bytes;        /* or UNKNOWN */
+    int64_t track;            /* of a begin or an end: what pairs it */
     int pid, tid;             /* a pid may be UNKNOWN */
     int16_t device;
     uint8_t kind, flags;
     bool is_launch; /* communication that only starts a kernel, which counts instead if it is known
                      */
+    bool is_end;
     bool has_late_tid; /* its file may name the thread later, so `tid` is a place in late_tids */
     struct span domain, name;
 };

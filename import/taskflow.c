@@ -27,6 +27,7 @@ static void read_task(struct profile *profile, const struct item *task, int pid)
     struct foreign_span span = foreign_span_of(EVENT_REGION);
     struct number_text room;
 
+    times = times ? times : field_get(task->value, "timeRange"); /* as older releases have it */
     if (json_array_size(times) != 2)
         input_refuse(task->input, task->at, "a task needs a 'span' of two times");
     span.start_ns = record_time(task, json_array_get(times, 0), "span", NS_PER_US);
@@ -43,7 +44,8 @@ static void read_tasks(struct profile *profile, struct input *input, int pid)
 {
     struct walk tasks = walk_enter(input, '[', "a list of tasks");
 
-    for (struct item task; walk_next(&tasks) && walk_take(input, &task); item_free(&task))
+    for (struct item task; walk_next(&tasks) && walk_take(input, &task);
+         record_end(&task, NULL, NULL))
         if (record_check(&task, "a task"))
             read_task(profile, &task, pid);
 }
@@ -87,7 +89,7 @@ static void read_block(struct profile *profile, struct input *input, int pid)
     }
     if (tid < 0 || !has_tasks)
         input_refuse(input, block.at, "this object has no '%s'", tid < 0 ? "worker" : "data");
-    profile->late_tids[profile->late_count - 1] = tid;
+    profile->late_tids[profile->late_count - 1] = (int)max64(0, tid);
 }
 
 /* One that ran nothing is {}. */

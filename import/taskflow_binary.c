@@ -127,8 +127,8 @@ static void read_tfpx_executor(struct profile *profile, struct input *input)
     uint64_t strings_len = take_number(input, 4, what);
     uint64_t blocks = take_number(input, 4, what);
     if (strings_len > STRINGS_MAX)
-        input_refuse(input, at, "this executor's names are over the limit of %d MiB",
-                     STRINGS_MAX >> 20);
+        INPUT_REFUSE_WHOLE(input, at, "this executor's names are over the limit of %d MiB",
+                           STRINGS_MAX >> 20);
     while (strings.len < strings_len && !input->status) {
         struct span piece = take_bytes(
             input, (size_t)min64((int64_t)(strings_len - strings.len), MIB), "the table of names");
@@ -153,8 +153,8 @@ void taskflow_read_tfpx(struct profile *profile, struct input *input)
     uint64_t version = take_number(input, 2, "the header");
     take_number(input, 2, "the header"); /* flags, of which there are none yet */
     if (version > TFPX_VERSION)
-        input_refuse(input, at, "it is version %d of Taskflow's format, and only %d is known",
-                     (int)version, TFPX_VERSION);
+        INPUT_REFUSE_WHOLE(input, at, "it is version %d of Taskflow's format, and only %d is known",
+                           (int)version, TFPX_VERSION);
     for (uint64_t count = take_number(input, 4, "the header"); count && !input->status; count--)
         read_tfpx_executor(profile, input);
     finish(input);
@@ -172,7 +172,7 @@ static void read_serialized_level(const struct row_of_tasks *row)
         struct position_in at = input->at;
         uint64_t name_len = take_number(input, 8, "a task");
         if (name_len > NAME_BYTES_MAX)
-            input_refuse(input, at, "this task's name is over the limit of 1 MiB");
+            INPUT_REFUSE_WHOLE(input, at, "this task's name is over the limit of 1 MiB");
         text_clean(take_bytes(input, name_len, "a task's name"), name, sizeof name);
         take_number(input, 4, "a task");
         span.start_ns = add_time(input, at, 0, take_number(input, 8, "a task"), 1);

@@ -74,6 +74,8 @@ static int read_files(const struct arguments *arguments, struct profile *profile
         if (!status && !run_add_argument(&profile->run, span_from(path + files_folder_len(path))))
             status = error_no_memory();
     }
+    if (!status && profile->count == 0 && *profile->damage.first)
+        return error_set(-EINVAL, "%s", profile->damage.first);
     if (!status && profile->count == 0)
         return error_set(-ENODATA, "%s%s has no spans", arguments->operands[0],
                          files.count > 1 ? ", like the other files," : "");
@@ -95,8 +97,30 @@ static void describe_source(const struct profile *profile, struct buffer *out)
     buffer_add_char(out, '.');
 }
 
+static void say_left_out(struct buffer *out, int64_t count, const char *noun, const char *why)
+{
+    if (count == 0)
+        return;
+    buffer_add_text(out, " Left out ");
+    add_count(out, count, noun);
+    buffer_printf(out, " %s.", why);
+}
+
+static void describe_damage(const struct damage *damage, struct buffer *out)
+{
+    say_left_out(out, damage->records, "record", "that could not be read");
+    if (damage->files) {
+        buffer_add_char(out, ' ');
+        add_count(out, damage->files, "file");
+        buffer_add_text(out, " could not be read to the end.");
+    }
+}
+
 static void describe_losses(const struct profile *profile, struct buffer *out)
 {
+    describe_damage(&profile->damage, out);
+    say_left_out(out, profile->timeless, "span", "at time 0, far from all the others");
+    say_left_out(out, profile->derived, "span", "of the profiler's own overlap analysis");
     if (profile->left_out) {
         buffer_add_text(out, " Left out ");
         add_count(out, profile->left_out, "record");
@@ -104,11 +128,7 @@ static void describe_losses(const struct profile *profile, struct buffer *out)
                       profile->left_out == 1 ? "is" : "are",
                       word_quote(span_from(profile->left_out_kind)).text);
     }
-    if (profile->unpaired) {
-        buffer_add_text(out, " Left out ");
-        add_count(out, profile->unpaired, "end");
-        buffer_add_text(out, " with no begin.");
-    }
+    say_left_out(out, profile->unpaired, "end", "with no begin");
     if (profile->dropped) {
         buffer_add_text(out, " The profiler had lost ");
         add_count(out, profile->dropped, "event");
@@ -118,6 +138,8 @@ static void describe_losses(const struct profile *profile, struct buffer *out)
         buffer_add_text(out, " The list of events has no end, so it may be cut short.");
     if (profile->has_rounded_times)
         buffer_add_text(out, " Its times are floats, which round them to about 256 ns.");
+    if (*profile->damage.first)
+        buffer_printf(out, " The first fault: %s", profile->damage.first);
 }
 
 static int save(const struct arguments *arguments, struct profile *profile)
@@ -175,8 +197,9 @@ const struct command import_command = {
     .name = "import",
     .usage = "  mssample import FILE... -o OUT.mss\n",
     .about =
-        "Turns a Chrome or PyTorch trace, a Taskflow profile or msmonitor's JSON Lines into a\n"
-        "recording of spans. The format is detected, and gzip is undone. '-' is standard input.",
+        "Turns a Chrome, PyTorch or Ascend trace, a Taskflow profile or msmonitor's JSON Lines "
+        "into\n"
+        "a recording of spans. The format is detected, and gzip is undone. '-' is standard input.",
     .examples = "  mssample import trace.json.gz -o run.mss\n"
                 "  mssample import msmonitor_4711_*.jsonl -o 'ranks/{rank}.mss'\n",
     .flags =
