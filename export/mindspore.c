@@ -1,8 +1,10 @@
 /* MindSpore's minddata_cpu_utilization file. Its readers do sums on every item, so where we don't
  * know a value this has 0, as MindSpore's own files do. */
+#include "export/mindspore.h"
+
 #include <stdlib.h>
 
-#include "export/formats.h"
+#include "config/words.h"
 #include "export/json_text.h"
 #include "export/spool.h"
 
@@ -18,6 +20,7 @@ struct array {
 
 struct op {
     int id;
+    int64_t tasks; /* the most at once */
     char name[ENTITY_NAME_MAX + 1];
     struct array user, system;
 };
@@ -51,6 +54,7 @@ struct mindspore {
     int64_t cpus;
     struct array times, arrays[COUNT_OF(fields)];
     struct intmap ops;
+    struct mindspore_ops *told; /* may be NULL */
     bool lacks_memory;
 };
 
@@ -125,6 +129,7 @@ static void take_entity(struct mindspore *file, const struct store *store,
         file->cpus = max64(file->cpus, entity_total(entity, M_HOST_CPUS));
     if (entity->is.scope == SCOPE_OPERATOR &&
         selection_has_name(file->selection, entity->is.name) && (op = op_for(file, &entity->is))) {
+        op->tasks = max64(op->tasks, entity_total(entity, M_TASKS));
         take_metric(file, &op->user, store, entity, M_CPU_USER, range);
         take_metric(file, &op->system, store, entity, M_CPU_SYSTEM, range);
     }
@@ -190,6 +195,24 @@ static int compare_ops(const void *a, const void *b)
     return compare64((*(struct op *const *)a)->id, (*(struct op *const *)b)->id);
 }
 
+static void tell_of_op(struct mindspore_ops *told, const struct op *op, size_t id)
+{
+    enum { NAMED_MAX = 4 };
+
+    buffer_printf(&told->pipeline, "%s\n{\"op_id\":%zu", id ? "," : "", id);
+    json_add_text(&told->pipeline, "op_type", op->name);
+    json_add_number(&told->pipeline, "num_workers", max64(1, op->tasks), 0);
+    buffer_add_text(&told->pipeline, ",\"metrics\":null}");
+    if ((size_t)op->id == id)
+        return;
+    if (told->renumbered_count < NAMED_MAX)
+        buffer_printf(&told->renumbered, "%s%s is %zu", told->renumbered_count ? ", " : "",
+                      word_quote(span_from(op->name)).text, id);
+    else if (told->renumbered_count == NAMED_MAX)
+        buffer_add_text(&told->renumbered, ", and so on");
+    told->renumbered_count++;
+}
+
 /* Readers need ids from 0 to n - 1, and nothing else under "metrics". */
 static int write_ops(struct mindspore *file)
 {
@@ -207,6 +230,9 @@ static int write_ops(struct mindspore *file)
     for (size_t i = 0; i < count; i++) {
         buffer_printf(out, "%s\n{\"op_id\":%zu", i ? "," : "", i);
         json_add_text(out, "name", ops[i]->name);
+        json_add_number(out, "mssample_id", ops[i]->id, 0);
+        if (file->told)
+            tell_of_op(file->told, ops[i], i);
         buffer_add_text(out, ",\"metrics\":{");
         write_array(file, "user_utilization", &ops[i]->user, 0, 0);
         buffer_add_char(out, ',');
@@ -232,10 +258,10 @@ static void free_arrays(struct mindspore *file)
     spool_free(&file->spool);
 }
 
-int mindspore_write(struct view_source source, const struct selection *selection,
-                    struct stream *stream)
+int mindspore_write_telling(struct view_source source, const struct selection *selection,
+                            struct stream *stream, struct mindspore_ops *told)
 {
-    struct mindspore file = {.selection = selection, .stream = stream};
+    struct mindspore file = {.selection = selection, .stream = stream, .told = told};
     struct query query = selection->query;
     struct view view;
 
@@ -251,8 +277,16 @@ int mindspore_write(struct view_source source, const struct selection *selection
         write_array(&file, "time_stamp", &file.times, 0, 0);
         write_fields(&file);
         status = write_ops(&file);
+        if (told)
+            told->interval_ms = round64((double)interval_ns / NS_PER_MS);
     }
     view_free(&view);
     free_arrays(&file);
     return status;
+}
+
+int mindspore_write(struct view_source source, const struct selection *selection,
+                    struct stream *stream)
+{
+    return mindspore_write_telling(source, selection, stream, NULL);
 }

@@ -7,7 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/period.h"
 #include "config/words.h"
-#include "export/formats.h"
+#include "export/mindspore.h"
 #include "import/merge.h"
 
 #define LIST_SEPARATORS ", \t\n" /* not for names, since a task's may hold these */
@@ -18,7 +18,8 @@ struct job {
     struct period period;
     const char *output; /* NULL: standard output */
     struct merge merge; /* its path may be NULL */
-    bool is_redacted, has_seen_name;
+    struct mindspore_ops ops;
+    bool is_redacted, has_seen_name, wants_companions;
 };
 
 /* A source that shows how far through its window it has come, and looks out for the names. */
@@ -153,6 +154,15 @@ static int parse_merge(const struct arguments *arguments, struct job *job)
     return arguments_get_time(arguments, "trace-start", &merge->zero_ns);
 }
 
+static int parse_companions(const struct arguments *arguments, struct job *job)
+{
+    if (!(job->wants_companions = arguments_get(arguments, "companions")))
+        return 0;
+    if (job->format->write != mindspore_write)
+        return error_set(-EINVAL, "--companions goes with --format mindspore");
+    return mindspore_check_path(job->output);
+}
+
 static int parse(const struct arguments *arguments, struct job *job)
 {
     struct selection *selection = &job->selection;
@@ -162,6 +172,7 @@ static int parse(const struct arguments *arguments, struct job *job)
     job->is_redacted = arguments_get(arguments, "redact") != NULL;
     job->output = output && strcmp(output, "-") != 0 ? output : NULL;
     if ((status = parse_format(arguments, job)) || (status = parse_merge(arguments, job)) ||
+        (status = parse_companions(arguments, job)) ||
         (status = period_parse(arguments, &job->period)) ||
         (status = arguments_get_time(arguments, "step", &selection->query.step_ns)) ||
         (status = parse_scopes(arguments, &selection->query.scopes)) ||
@@ -267,6 +278,8 @@ static int write_format(struct job *job, struct reading *reading, struct stream 
     job->selection.query.end_ns = window.end_ns;
     if (!watched.shows_progress) /* a bar would be drawn over the output */
         job->merge.on_progress = NULL;
+    if (job->format->write == mindspore_write)
+        return mindspore_write_telling(source, &job->selection, stream, &job->ops);
     return job->merge.path ? write_merged(job, recording, source, stream)
                            : job->format->write(source, &job->selection, stream);
 }
@@ -281,6 +294,17 @@ static void warn_of_lost_events(int64_t count, const char *path)
     console_warn(text);
 }
 
+static void warn_of_renumbering(struct mindspore_ops *ops)
+{
+    char text[ERROR_MAX];
+
+    snprintf(text, sizeof text,
+             "MindInsight needs operator ids from 0, so %s; --companions writes a pipeline file to "
+             "match",
+             buffer_text(&ops->renumbered));
+    console_warn(text);
+}
+
 static int write_export(struct job *job, const struct recording *recording, const char *path)
 {
     struct reading reading = {.recording = recording};
@@ -290,6 +314,10 @@ static int write_export(struct job *job, const struct recording *recording, cons
     if (status || (status = staged_close(&file, write_format(job, &reading, &file.stream))))
         return status;
     console_end_progress();
+    if (job->wants_companions && (status = mindspore_write_companions(&job->ops, job->output)))
+        return status;
+    if (job->ops.renumbered_count && !job->wants_companions)
+        warn_of_renumbering(&job->ops);
     reading_warn_of_losses(&reading, path);
     if (job->format->has_events && reading.lost_events > 0)
         warn_of_lost_events(reading.lost_events, path);
@@ -317,6 +345,7 @@ static int run(const struct arguments *arguments)
              write_export(&job, &recording, arguments->operands[0]))
         code = console_fail(EXIT_FAILED);
     recording_close(&recording);
+    mindspore_ops_free(&job.ops);
     free_strings(&job.selection.names);
     free_strings(&job.selection.metrics);
     return code;
@@ -353,6 +382,8 @@ const struct command export_command = {
             {"merge", 0, "TRACE",
              .help = "with perfetto: lay it over this Chrome or PyTorch trace"},
             {"trace-start", 0, "TIME", .help = "how far into the run the trace's time 0 was"},
+            {"companions",
+             .help = "with mindspore: also write the files that MindInsight reads with it"},
             {"redact", .help = "leave out arguments, paths, peers and the host's name"},
             {0},
         },

@@ -7,7 +7,7 @@ import pytest
 
 from harness import MIB, actor, run
 from outputs import one, strict_json
-from recordings import KEPT, export, succeed
+from recordings import KEPT, export, refusal, succeed
 
 GROUPS = {
     "device_info": "user_utilization sys_utilization io_utilization idle_utilization"
@@ -55,6 +55,43 @@ def test_values_are_those_of_the_json_export():
     assert idle == pytest.approx(values("system", "cpu.idle"), abs=0.5)
     rss = [value / MIB for value in values("tree", "memory.rss")]
     assert file["process_memory_info"]["rss_mbytes"] == pytest.approx(rss, abs=0.001)
+
+
+def test_renumbering_is_said_and_companions_match_it():
+    path = "profiler/minddata_cpu_utilization_3.json"
+    assert "'decode' is 0" in succeed("export", KEPT, "-f", "mindspore", "-o", path).stderr
+    assert len(list(Path("profiler").iterdir())) == 1
+
+    for _ in range(2):
+        succeed("export", KEPT, "-f", "mindspore", "-o", path, "--companions")
+    ops = strict_json(Path(path).read_bytes())["op_info"]
+    pipeline = strict_json(Path("profiler/pipeline_profiling_3.json").read_bytes())["op_info"]
+    assert one(ops, name="decode")["mssample_id"] == 7
+    assert [(op["op_id"], op["op_type"]) for op in pipeline] == [
+        (op["op_id"], op["name"]) for op in ops
+    ]
+    assert min(op["num_workers"] for op in pipeline) >= 1
+    assert Path("profiler/step_trace_raw_3_detail_time.csv").read_text().count("\n") == 2
+
+
+def test_companions_never_replace_mindspores_own():
+    flags = ("export", KEPT, "-f", "mindspore", "--companions")
+    Path("pipeline_profiling_0.json").write_text('{"op_info": []}')
+
+    assert "another program's" in refusal(2, *flags, "-o", "minddata_cpu_utilization_0.json")
+    assert "the name that MindInsight looks for" in refusal(2, *flags, "-o", "cpu.json")
+    assert [path.read_text() for path in Path().iterdir()] == ['{"op_info": []}']
+
+
+def test_ids_that_run_from_zero_are_kept_in_silence():
+    Path("c.yaml").write_text(
+        "operators: [{name: b, id: 1, match: {thread: sleep}}, {name: a, id: 0, match: {thread: '*'}}]"
+    )
+    run("-c", "c.yaml", "-i", "20ms", "-o", "run.mss", "--", "sh", "-c", "sleep 0.4; true")
+    result = succeed("export", "run.mss", "-f", "mindspore")
+
+    ids = {op["name"]: op["op_id"] for op in strict_json(result.stdout)["op_info"]}
+    assert (ids, result.stderr) == ({"a": 0, "b": 1}, "")
 
 
 def test_dump_replaces_one_private_file():
