@@ -78,7 +78,7 @@ int summary_make(struct summary *summary, const struct store *store)
 
     *summary = (struct summary){0};
     if (!run_copy(&summary->run, &store->run) || !store_make_ledger(store, &summary->ledger) ||
-        !tally_copy(&summary->tally, &store->tally)) {
+        !tally_copy(&summary->tally, &store->tally, store->run.ended)) {
         summary_free(summary);
         return error_no_memory();
     }

@@ -1,7 +1,7 @@
 /* The summary's regions and steps. */
 #include "export/summary/sections.h"
 
-enum { NS_DECIMALS = 9, REGION_ROWS = 8, NAME_BYTES = 40 };
+enum { NS_DECIMALS = 9, REGION_ROWS = 8, NAME_BYTES = 40, WALL_COLUMN = 2 };
 
 static void write_spread(struct encoder *json, const struct durations *durations)
 {
@@ -39,6 +39,8 @@ static void write_rows(struct encoder *json, const char *key, const struct tally
         encode_text(json, "kind", row->label ? event_kind_names[row->kind] : NULL);
         if (!row->label)
             encode_flag(json, "other", true);
+        if (row->is_partial)
+            encode_flag(json, "partial", true);
         write_totals(json, row);
         if (!wants_marks)
             encode_number(json, "bytes", row->bytes, 0);
@@ -55,6 +57,7 @@ static void write_step(struct encoder *json, const struct step *step, int64_t ru
     encode_number(json, "start_s", step->start_ns - run_start_ns, NS_DECIMALS);
     encode_number(json, "wall_s", step->wall_ns, NS_DECIMALS);
     encode_number(json, "cpu_s", step->cpu_ns, NS_DECIMALS);
+    encode_number(json, "launched_s", step->launched_ns, NS_DECIMALS);
     encode_flag(json, "unclosed", step->flags & EVENT_UNCLOSED);
     encode_begin(json, "regions", false, 0);
     for (size_t i = 0; i < step->part_count; i++) {
@@ -103,7 +106,8 @@ void summary_events_json(const struct summary *summary, struct encoder *json)
     write_steps(json, summary);
 }
 
-static void add_row(struct table *table, const struct tally *tally, const struct tally_row *row)
+static void add_row(struct table *table, const struct tally *tally, const struct tally_row *row,
+                    int64_t unit_ns)
 {
     static const char *const suffixes[EVENT_KIND_COUNT] = {
         [EVENT_API] = " (call)", [EVENT_KERNEL] = " (kernel)", [EVENT_COPY] = " (copy)"};
@@ -117,8 +121,8 @@ static void add_row(struct table *table, const struct tally *tally, const struct
     table_add(table, "%s%s%s%s", name,
               row->label && strlen(row->label->name) > NAME_BYTES ? "…" : "",
               suffixes[row->kind] ? suffixes[row->kind] : "", row->unclosed ? " *" : "");
-    table_add(table, "%s", text_fixed(durations->count, 0).text);
-    table_add(table, "%s", text_decimal((double)durations->total_ns / NS_PER_S, 2).text);
+    table_add(table, "%s%s", row->is_partial ? "≥" : "", text_fixed(durations->count, 0).text);
+    table_add(table, "%s", text_decimal((double)durations->total_ns / (double)unit_ns, 2).text);
     table_add(table, "%s",
               row->cpu_ns < 0 ? "-" : text_decimal((double)row->cpu_ns / NS_PER_S, 2).text);
     table_add(table, "%s", text_duration(durations_percentile(durations, 50)).text);
@@ -167,13 +171,15 @@ void summary_events_text(const struct summary *summary, struct buffer *out)
 
     if (!row)
         return;
+    /* A trace may be a few milliseconds long. */
+    bool is_brief = summary->run.mode == RUN_IMPORTED && row->durations.total_ns < NS_PER_S;
     for (size_t i = 0; i < columns; i++)
-        table_add(&table, "%s", titles[i]);
+        table_add(&table, "%s", is_brief && i == WALL_COLUMN ? "wall ms" : titles[i]);
     for (size_t i = 0; i < tally->row_count; i++)
         left += tally->rows[i]->kind != EVENT_MARK;
     for (int shown = 0; row && shown < REGION_ROWS;
          shown++, left--, row = next_longest(tally, row)) {
-        add_row(&table, tally, row);
+        add_row(&table, tally, row, is_brief ? NS_PER_MS : NS_PER_S);
         unclosed = add_saturating(unclosed, row->unclosed);
     }
     buffer_add_char(out, '\n');

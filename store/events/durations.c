@@ -26,6 +26,18 @@ void durations_add(struct durations *durations, int64_t ns)
             durations->buckets[i] -= durations->buckets[i] / 2;
 }
 
+void durations_merge(struct durations *durations, const struct durations *more)
+{
+    durations->least_ns =
+        durations->count ? min64(durations->least_ns, more->least_ns) : more->least_ns;
+    durations->most_ns = max64(durations->most_ns, more->most_ns);
+    durations->total_ns = add_saturating(durations->total_ns, more->total_ns);
+    durations->count = add_saturating(durations->count, more->count);
+    for (int i = 0; i < DURATION_BUCKETS; i++)
+        durations->buckets[i] =
+            (uint32_t)min64((int64_t)durations->buckets[i] + more->buckets[i], INT32_MAX - 1);
+}
+
 int64_t durations_percentile(const struct durations *durations, int percent)
 {
     int64_t left = 0;

@@ -12,5 +12,6 @@ struct durations {
 };
 
 void durations_add(struct durations *durations, int64_t ns);
+void durations_merge(struct durations *durations, const struct durations *more);
 /* UNKNOWN if there are none. */
 int64_t durations_percentile(const struct durations *durations, int percent);

@@ -3,6 +3,10 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "store/events/crowd.h"
+
+/* A job's many kernels must leave rows for its own regions, and marks have no time to weigh. */
+enum { HOST_ROWS_KEPT = TALLY_ROWS / 5, MARK_ROWS_KEPT = TALLY_ROWS / 10 };
 
 static int64_t key_of(enum event_kind kind, const struct label *label)
 {
@@ -15,10 +19,7 @@ struct tally_row *tally_row_for(struct tally *tally, enum event_kind kind, struc
 
     if (row)
         return row;
-    /* A job's many kernels must leave room for its own regions. */
-    bool is_cuda = kind == EVENT_API || kind == EVENT_KERNEL || kind == EVENT_COPY;
-    if (label && tally->row_count >= (is_cuda ? TALLY_ROWS - TALLY_ROWS / 5 : TALLY_ROWS) &&
-        (kind != EVENT_STEP || tally_find(tally, kind, NULL)))
+    if (label && tally->row_count >= TALLY_ROWS + 2) /* with those for the steps and the rest */
         return tally_row_for(tally, EVENT_REGION, NULL);
     if (!array_reserve(&tally->rows, &tally->row_capacity, tally->row_count + 1,
                        sizeof(struct tally_row *)) ||
@@ -28,6 +29,96 @@ struct tally_row *tally_row_for(struct tally *tally, enum event_kind kind, struc
     row->kind = kind;
     row->cpu_ns = row->peak_bytes = row->bytes = UNKNOWN;
     return tally->rows[tally->row_count++] = row;
+}
+
+static bool is_cuda(enum event_kind kind)
+{
+    return kind == EVENT_API || kind == EVENT_KERNEL || kind == EVENT_COPY;
+}
+
+static int64_t weight_of(const struct tally_row *row)
+{
+    return add_saturating(row->durations.total_ns, row->earlier_ns);
+}
+
+/* The place of the lightest row that a name of that kind may take, or row_count. */
+static size_t find_lightest(const struct tally *tally, enum event_kind kind)
+{
+    size_t lightest = tally->row_count, of_host = 0, marks = 0;
+
+    for (size_t i = 0; i < tally->row_count; i++) {
+        of_host += !is_cuda(tally->rows[i]->kind);
+        marks += tally->rows[i]->kind == EVENT_MARK;
+    }
+    for (size_t i = 0; i < tally->row_count; i++) {
+        const struct tally_row *row = tally->rows[i];
+        bool is_kept = !row->label || row->kind == EVENT_STEP ||
+                       (row->kind == EVENT_MARK && marks <= MARK_ROWS_KEPT) ||
+                       (is_cuda(kind) && !is_cuda(row->kind) && of_host <= HOST_ROWS_KEPT);
+        if (!is_kept &&
+            (lightest == tally->row_count || weight_of(row) < weight_of(tally->rows[lightest])))
+            lightest = i;
+    }
+    return lightest;
+}
+
+static void fold_row(struct tally *tally, size_t at, struct tally_row *rest)
+{
+    struct tally_row *row = tally->rows[at];
+
+    durations_merge(&rest->durations, &row->durations);
+    rest->cpu_ns = add_known(rest->cpu_ns, row->cpu_ns);
+    rest->bytes = add_known(rest->bytes, row->bytes);
+    rest->peak_bytes = max64(rest->peak_bytes, row->peak_bytes);
+    rest->unclosed = add_saturating(rest->unclosed, row->unclosed);
+    crowd_join(tally->crowd, key_of(row->kind, row->label));
+    crowd_weigh(tally->crowd, key_of(row->kind, row->label), weight_of(row));
+    intmap_remove(&tally->by_key, key_of(row->kind, row->label));
+    tally->rows[at] = tally->rows[--tally->row_count];
+    label_release(row->label);
+    free(row);
+}
+
+/* A new name takes the row of one that it clearly outweighs. Without a margin, names of about the
+ * same weight would push each other out at every event. */
+static struct tally_row *contend(struct tally *tally, const struct event *event)
+{
+    struct tally_row *rest = tally_row_for(tally, EVENT_REGION, NULL);
+    int64_t key = key_of(event->kind, event->label);
+
+    if (rest && !tally->crowd && (tally->crowd = calloc(1, sizeof *tally->crowd)))
+        /* After a recording's state, any name may be among the rest. */
+        memset(tally->crowd->seen, rest->durations.count ? 0xFF : 0, sizeof tally->crowd->seen);
+    if (!rest || !tally->crowd)
+        return NULL;
+    int64_t *bar_ns = &tally->crowd->bar_ns[is_cuda(event->kind)];
+    int64_t ns = crowd_weigh(tally->crowd, key, event_length_ns(event));
+    size_t lightest = ns - ns / 8 > *bar_ns ? find_lightest(tally, event->kind) : tally->row_count;
+    if (lightest < tally->row_count)
+        *bar_ns = weight_of(tally->rows[lightest]);
+    if (lightest == tally->row_count || ns - ns / 8 <= *bar_ns) {
+        crowd_join(tally->crowd, key);
+        return rest;
+    }
+    fold_row(tally, lightest, rest);
+    struct tally_row *row = tally_row_for(tally, event->kind, event->label);
+    if (row) {
+        row->is_partial = crowd_has_had(tally->crowd, key);
+        row->earlier_ns = ns - event_length_ns(event);
+    }
+    return row;
+}
+
+static struct tally_row *row_of_event(struct tally *tally, const struct event *event)
+{
+    struct tally_row *row = intmap_get(&tally->by_key, key_of(event->kind, event->label));
+
+    if (row)
+        return row;
+    if (tally->row_count >= TALLY_ROWS - (is_cuda(event->kind) ? HOST_ROWS_KEPT : 0) &&
+        (event->kind != EVENT_STEP || tally_find(tally, EVENT_STEP, NULL)))
+        return contend(tally, event);
+    return tally_row_for(tally, event->kind, event->label);
 }
 
 const struct tally_row *tally_find(const struct tally *tally, enum event_kind kind,
@@ -79,6 +170,7 @@ static bool add_step(struct tally *tally, const struct event *event)
     step->start_ns = event->start_ns;
     step->wall_ns = event_length_ns(event);
     step->cpu_ns = event->cpu_ns;
+    step->launched_ns = UNKNOWN;
     step->pid = event->pid;
     step->flags = event->flags;
     if (!event->flags) {
@@ -97,7 +189,34 @@ static bool add_step(struct tally *tally, const struct event *event)
     return is_kept;
 }
 
-bool tally_add(struct tally *tally, const struct event *event)
+static void set_launched(void *context, int pid, int64_t start_ns, int64_t launched_ns)
+{
+    struct tally *tally = context;
+
+    for (size_t i = 0; i < tally->step_count; i++)
+        if (tally->steps[i].start_ns == start_ns && tally->steps[i].pid == pid)
+            tally->steps[i].launched_ns = launched_ns;
+}
+
+static bool add_to_devices(struct tally *tally, const struct event *event)
+{
+    return devices_add(&tally->devices, event, event->label->name,
+                       (struct launch_listener){set_launched, tally});
+}
+
+bool tally_add_later(struct tally *tally, const struct event *event, int64_t until_ns)
+{
+    tally->devices.until_ns = max64(1, until_ns);
+    return add_to_devices(tally, event);
+}
+
+bool tally_end_window(struct tally *tally, const struct tally *whole, int64_t until_ns)
+{
+    tally->devices.until_ns = max64(1, until_ns);
+    return devices_widen(&tally->devices, &whole->devices);
+}
+
+static bool add_to_rows(struct tally *tally, const struct event *event)
 {
     struct step *next = &tally->next_step;
 
@@ -109,7 +228,7 @@ bool tally_add(struct tally *tally, const struct event *event)
                 (struct step_part){label_hold(event->label), event_length_ns(event)};
         return true;
     }
-    struct tally_row *row = tally_row_for(tally, event->kind, event->label);
+    struct tally_row *row = row_of_event(tally, event);
     if (row) {
         durations_add(&row->durations, event_length_ns(event));
         row->cpu_ns = add_known(row->cpu_ns, event->cpu_ns);
@@ -120,7 +239,14 @@ bool tally_add(struct tally *tally, const struct event *event)
     return (event->kind != EVENT_STEP || add_step(tally, event)) && row;
 }
 
-bool tally_copy(struct tally *tally, const struct tally *from)
+bool tally_add(struct tally *tally, const struct event *event)
+{
+    bool is_whole = add_to_rows(tally, event);
+
+    return add_to_devices(tally, event) && is_whole;
+}
+
+bool tally_copy(struct tally *tally, const struct tally *from, bool is_over)
 {
     for (size_t i = 0; i < from->row_count; i++) {
         struct tally_row *row = tally_row_for(tally, from->rows[i]->kind, from->rows[i]->label);
@@ -135,7 +261,8 @@ bool tally_copy(struct tally *tally, const struct tally *from)
             return false;
     tally->steady_steps = from->steady_steps;
     tally->steady_ns = from->steady_ns;
-    return true;
+    return devices_copy(&tally->devices, &from->devices) &&
+           devices_finish(&tally->devices, is_over, (struct launch_listener){set_launched, tally});
 }
 
 void tally_free(struct tally *tally)
@@ -146,6 +273,8 @@ void tally_free(struct tally *tally)
         step_release_parts(&tally->steps[i]);
     step_release_parts(&tally->next_step);
     intmap_free_all(&tally->by_key);
+    devices_free(&tally->devices);
+    free(tally->crowd);
     free(tally->rows);
     free(tally->steps);
     *tally = (struct tally){0};

@@ -120,3 +120,18 @@ def taskflow_serialized():
                 data += struct.pack("<Q", len(name.encode())) + name.encode()
                 data += struct.pack("<i2q", 1, start * 1000, end * 1000)
     return data
+
+
+def on_device(name, ts, dur, correlation=None, *, cat="kernel", device=0, stream=7):
+    ids = {} if correlation is None else {"correlation": correlation}
+    return complete(
+        name, ts, dur, cat=cat, pid=device, tid=stream, device=device, stream=stream, **ids
+    )
+
+
+def call(ts, dur, correlation, name="cudaLaunchKernel"):
+    return complete(name, ts, dur, cat="cuda_runtime", correlation=correlation)
+
+
+def step(number, ts, dur):
+    return complete(f"ProfilerStep#{number}", ts, dur, cat="user_annotation")
