@@ -197,9 +197,11 @@ bool walk_take(struct input *input, struct item *item)
     } while (!extent.is_whole && len <= WALK_VALUE_MAX);
     if (len == 0)
         refuse_next(input, "a value");
-    item->text.len = input->status ? 0 : len;
-    if (input->status)
+    if (len == 0 || input->status) {
+        item->text.len = 0;
         return false;
+    }
+    item->text.len = len;
     if (!(item->value = decode(item->text, &failure)))
         refuse_value(item, &failure, extent.is_whole);
     input_skip(input, len);

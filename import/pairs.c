@@ -53,10 +53,10 @@ static int begin(struct pairs *pairs, const struct foreign_span *span)
 static struct begun *find_begin(const struct pairs *pairs, const struct foreign_span *end)
 {
     const struct list *track = intmap_get(&pairs->tracks, end->track);
+    const struct begun *last = track ? LIST_ITEM(track->last, struct begun, link) : NULL;
 
-    if (!track)
+    if (!last)
         return NULL;
-    struct begun *last = LIST_ITEM(track->last, struct begun, link);
     /* Going by the name in both cases keeps its chain whole, even if two keys collide. */
     return intmap_get(&pairs->latest,
                       name_key(end->kind == EVENT_RANGE && end->name.len ? end : &last->span));

@@ -174,7 +174,7 @@ static bool add_work(struct devices *devices, const struct event *event)
         split = split_for(devices, event->pid, event->device, event->start_ns, event->end_ns,
                           &lacks_memory);
     if (split)
-        return hold(devices, event, ROLE_WORK, work, (size_t)(split - devices->splits));
+        return hold(devices, event, ROLE_WORK, (int)work, (size_t)(split - devices->splits));
     devices->unlisted_spans = add_saturating(devices->unlisted_spans, 1);
     return !lacks_memory;
 }
