@@ -52,6 +52,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="NAME",
         help=f"of {', '.join(BENCHMARKS)}, or a part such as waits.split; default: all",
     )
+    parser.add_argument("--traces", type=Path, metavar="DIR", help="the traces that devices reads")
     diagnosis = parser.add_argument_group("options of diagnosis")
     diagnosis.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the recordings and their summaries here"
@@ -97,6 +98,7 @@ def run_benchmark(name: str, build: Path, arguments: argparse.Namespace) -> bool
                 keep=arguments.keep and arguments.keep.resolve(),
                 rescore=arguments.rescore,
                 only=tuple(arguments.only),
+                traces=arguments.traces and arguments.traces.resolve(),
             )
             find_benchmark(name)(settings)
         except (BenchError, OSError, subprocess.SubprocessError) as error:

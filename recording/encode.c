@@ -307,5 +307,5 @@ void encode_state(const struct store *store, bool is_opening, struct buffer *out
     if (call_tree_is_recorded(store))
         call_tree_encode_state(store, packer);
     pack_text(packer, "tally");
-    events_encode_tally(&store->tally, out);
+    events_encode_tally(store, out);
 }

@@ -12,7 +12,7 @@ enum { FRAME_EVENTS_MAX = 300000 }; /* as many as a payload's limit on objects a
 /* `last` is the newest sample that any of them may belong to. */
 void events_encode(const struct store *store, struct event_range range, int64_t last,
                    struct buffer *out);
-void events_encode_tally(const struct tally *tally, struct buffer *out);
+void events_encode_tally(const struct store *store, struct buffer *out);
 
 /* These return false if memory ran out. */
 bool events_decode(struct store *store, struct labels *labels, const msgpack_object *chunk);

@@ -142,6 +142,20 @@ static int apply_frame(struct pass *pass)
     return pass->kind->decode(replay, root);
 }
 
+/* A kernel that ran in the window, or was launched there, may arrive after it. */
+static int hand_over_later_events(const struct store *store, struct view *view, int64_t last)
+{
+    struct store *window = &view->store;
+    int64_t first = store_window(store, INT64_MIN, view->query.end_ns).last + 1;
+
+    for (struct event_range range = event_log_find(&store->events, first, last);
+         window->count && range.first < range.end; range.first++)
+        if (!tally_add_later(&window->tally, event_log_at(&store->events, range.first),
+                             store_time(window, store_newest(window))))
+            return error_no_memory();
+    return 0;
+}
+
 /* Hands the view the samples up to `until_ns`, which no later frame will revise. */
 static int hand_over(struct store *store, struct view *view, int64_t until_ns, bool is_last)
 {
@@ -160,6 +174,8 @@ static int hand_over(struct store *store, struct view *view, int64_t until_ns, b
         status = status ? status : view_deliver(view);
         range.first = slab.last + 1;
     }
+    if (!status && view)
+        status = hand_over_later_events(store, view, settled.last);
     store_drop_before(store, settled.last + 1);
     store_trim(store);
     return status;
@@ -208,6 +224,11 @@ static int scan_window(void *self, struct view *view)
     reading->lost_events =
         add_known(store_total_of(&pass->replay.store, SCOPE_SAMPLER, M_DROPPED_EVENTS),
                   store_total_of(&pass->replay.store, SCOPE_SAMPLER, M_UNWRITTEN_EVENTS));
+    if (!status &&
+        !tally_end_window(&view->store.tally, &pass->replay.store.tally,
+                          view->store.count ? store_time(&view->store, store_newest(&view->store))
+                                            : 0))
+        status = error_no_memory();
     view->store.counters = pass->replay.store.counters;
     pass->replay.store.counters = (struct counters){0};
     pass_free(pass);

@@ -36,6 +36,7 @@ static bool take_times(struct view *view, struct slab *slab)
             if (!store_add_sample(store, store_time(from, slab->range.first - 1)))
                 return false;
             store_drop_before(store, 1);
+            store->tally.devices.from_ns = store->tally.devices.blind_until_ns = store->origin_ns;
         }
     }
     slab->newest_before = store_newest(store);

@@ -83,6 +83,8 @@ bool findings_make(struct summary *summary, const struct store *store)
     verdict_write(&evidence, findings->verdict);
     if (evidence.system && evidence.tree)
         run_rules(&evidence);
+    else if (summary->run.mode == RUN_IMPORTED)
+        find_launch_bound(&evidence);
     if (findings->count)
         qsort(findings->items, findings->count, sizeof *findings->items, compare_findings);
     pieces_free(&pieces);

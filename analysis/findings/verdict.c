@@ -1,4 +1,5 @@
 /* One true sentence on where a run's time went, whether or not anything is wrong with it. */
+#include "analysis/device_text.h"
 #include "analysis/findings/rule.h"
 
 #define JUDGED_S_MIN 0.1
@@ -116,7 +117,9 @@ void verdict_write(const struct evidence *evidence, char out[FINDING_TEXT_MAX])
     struct number_text length = seconds_text(evidence->wall_s);
     struct buffer text = {0};
 
-    if (summary->run.mode == RUN_IMPORTED) {
+    if (summary->run.mode == RUN_IMPORTED && devices_idlest(&summary->tally.devices)) {
+        devices_add_verdict(&summary->tally.devices, round64(evidence->wall_s * NS_PER_S), &text);
+    } else if (summary->run.mode == RUN_IMPORTED) {
         buffer_printf(&text, "This trace of %s was imported, so it has no waits to follow",
                       length.text);
     } else if (evidence->wall_s < JUDGED_S_MIN) {

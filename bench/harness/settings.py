@@ -25,6 +25,7 @@ class Settings:
     keep: Path | None = None
     rescore: bool = False
     only: tuple[str, ...] = ()
+    traces: Path | None = None
 
     @property
     def mssample(self) -> str:
