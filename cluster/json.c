@@ -18,6 +18,11 @@ static const struct listing problems = {"problems", "SELECT kind, path, text FRO
 
 static const struct listing devices = {
     "devices", "SELECT uuid, gpu, device FROM devices WHERE rank = ?1 ORDER BY gpu, device"};
+static const struct listing device_time = {
+    "device_time",
+    "SELECT device, wall_ns AS wall_s, computing_ns AS computing_s,"
+    " communication_ns AS communication_s, overlapped_ns AS overlapped_s, copying_ns AS copying_s,"
+    " idle_ns AS idle_s FROM rank_device_time WHERE rank = ?1 ORDER BY device, pid"};
 static const struct listing wall_time = {
     "wall_time",
     "SELECT state, sum(wall_ns) AS wall_s FROM rank_wall_time WHERE rank = ?1 GROUP BY state"
@@ -28,10 +33,12 @@ static const struct listing ranks = {
     " communication_ns AS mpi_s, elapsed_ns AS elapsed_s, wait_ns AS wait_s, peak_bytes,"
     " kernel_ns AS kernel_s, gpu_percent, gpu_peak_bytes, mpi,"
     " (SELECT collective_ns FROM looked WHERE looked.rank = ranks.rank) AS collective_s,"
+    " (SELECT sampled_mpi_ns FROM rank_sampling WHERE rank_sampling.rank = ranks.rank) AS "
+    "sampled_mpi_s,"
     " loss IS NULL AND has_ended AS is_complete, path, ranks.pid, wall_ns AS wall_s,"
     " offset_ns AS offset_s, clock_correction_ns AS clock_correction_s"
     " FROM ranks JOIN members USING (rank) JOIN recordings ON id = recording ORDER BY rank",
-    {&devices, &wall_time}};
+    {&devices, &device_time, &wall_time}};
 
 static const struct listing whereabouts = {
     "last_seen",
@@ -108,8 +115,9 @@ static const struct listing steps = {
     "steps", "SELECT step, repeat, rank, offset_ns + start_ns AS start_s, steps.wall_ns AS wall_s,"
              " computing_ns AS computing_s, communication_ns AS communication_s,"
              " overlapped_ns AS overlapped_s, communication_ns - overlapped_ns AS not_overlapped_s,"
-             " free_ns AS free_s, closed AS is_closed"
-             " FROM steps JOIN ranks USING (rank) JOIN recordings ON id = recording"
+             " free_ns AS free_s, closed AS is_closed, launched_ns AS launched_s"
+             " FROM steps LEFT JOIN rank_launches USING (rank, start_ns) JOIN ranks USING (rank)"
+             " JOIN recordings ON id = recording"
              " ORDER BY repeat, step, rank"};
 
 struct writer {

@@ -3,12 +3,14 @@
 
 #include "cluster/intake.h"
 #include "cluster/pass.h"
+#include "store/events/devices.h"
 
 struct load {
     struct database *database;
     const struct candidate *candidate;
     struct intake *intakes;
-    int64_t events;
+    int64_t events, origin_ns;
+    struct devices devices;
 };
 
 static void extend(struct extent *extent, int64_t start_ns, int64_t end_ns)
@@ -45,10 +47,10 @@ static bool note_event(struct intake *intake, const struct event *event, struct 
     return true;
 }
 
-static void stage(struct load *load, const struct event *event, int64_t origin_ns)
+static void stage(struct load *load, const struct event *event)
 {
     struct intake *intake = intake_of(load->candidate, load->intakes, event->pid);
-    struct extent span = {event->start_ns - origin_ns, event->end_ns - origin_ns};
+    struct extent span = {event->start_ns - load->origin_ns, event->end_ns - load->origin_ns};
     bool is_named = event->kind != EVENT_KERNEL;
 
     if (!intake || !note_event(intake, event, span))
@@ -65,14 +67,51 @@ static void stage(struct load *load, const struct event *event, int64_t origin_n
         intake->gpu.devices |= UINT64_C(1) << event->device;
 }
 
+static void store_launch(void *context, int pid, int64_t start_ns, int64_t launched_ns)
+{
+    struct load *load = context;
+    const struct intake *intake = intake_of(load->candidate, load->intakes, pid);
+
+    if (intake && launched_ns >= 0)
+        database_run(load->database,
+                     "INSERT INTO rank_launches VALUES (?1, coalesce(?2, 0), ?3)"
+                     " ON CONFLICT DO UPDATE SET launched_ns = launched_ns + ?3",
+                     VALUES({intake->member->rank}, {start_ns - load->origin_ns}, {launched_ns}));
+}
+
+static void store_devices(struct load *load, const struct run *run)
+{
+    const struct devices *devices = &load->devices;
+
+    if (!devices_finish(&load->devices, run->ended, (struct launch_listener){store_launch, load}))
+        database_fail(load->database, error_no_memory());
+    for (size_t i = 0; i < devices->count; i++) {
+        const struct device_split *split = &devices->splits[i];
+        const struct intake *intake = intake_of(load->candidate, load->intakes, split->pid);
+        if (intake)
+            database_run(
+                load->database,
+                "INSERT INTO rank_device_time VALUES (?, coalesce(?, 0), ?, ?, ?, ?, ?, ?, ?)",
+                VALUES({intake->member->rank}, {split->pid}, {split->device},
+                       {device_split_wall(split)}, {split->computing_ns}, {split->communication_ns},
+                       {split->overlapped_ns}, {split->copying_ns}, {device_split_idle(split)}));
+    }
+}
+
 static int consume(void *context, const struct store *store, struct range range)
 {
     struct load *load = context;
     struct event_range events = event_log_find(&store->events, range.first, range.last);
 
     usage_take(load->candidate, load->intakes, store, range);
-    for (int64_t at = events.first; at < events.end; at++)
-        stage(load, event_log_at(&store->events, at), store->run.start_ns);
+    load->origin_ns = store->run.start_ns;
+    for (int64_t at = events.first; at < events.end; at++) {
+        const struct event *event = event_log_at(&store->events, at);
+        stage(load, event);
+        if (!devices_add(&load->devices, event, event->label->name,
+                         (struct launch_listener){store_launch, load}))
+            database_fail(load->database, error_no_memory());
+    }
     return load->database->status;
 }
 
@@ -141,6 +180,7 @@ static int64_t store_ranks(struct load *load, const struct pass *pass)
         time_rank(database, intake);
         gpus_store(database, intake->member->rank, &intake->gpu, &pass->view.store);
     }
+    store_devices(load, &pass->recording.run);
     if (!store_make_ledger(&pass->view.store, &ledger))
         database_fail(database, error_no_memory());
     looks_store(database, candidate, &pass->view.store, &ledger, &pass->recording.run);
@@ -177,6 +217,7 @@ int64_t load_recording(struct database *database, struct candidate *candidate)
         id = store_ranks(&load, &pass);
     database_run(database, "DELETE FROM staged", NULL);
     pass_close(&pass);
+    devices_free(&load.devices);
     free(load.intakes);
     return id;
 }

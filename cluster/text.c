@@ -52,10 +52,18 @@ static const struct section {
      " gpu_percent / 100 AS utilization, gpu_peak_bytes AS \"GPU memory\""
      " FROM ranks JOIN devices USING (rank) GROUP BY rank ORDER BY rank",
      8},
-    {"The mean step:", "nnddddd",
+    {"Each device's time:", "nndsssss",
+     "SELECT rank, device, wall_ns AS \"in use\", 1.0 * computing_ns / wall_ns AS computing,"
+     " 1.0 * communication_ns / wall_ns AS communication, 1.0 * overlapped_ns / wall_ns AS "
+     "overlapped,"
+     " 1.0 * copying_ns / wall_ns AS copying, 1.0 * idle_ns / wall_ns AS idle FROM rank_device_time"
+     " ORDER BY iif((SELECT ranks FROM job) > 8, -computing_ns, 0), rank, device",
+     8},
+    {"The mean step:", "nndddddd",
      "SELECT rank, count(*) AS steps, avg(wall_ns) AS length, avg(computing_ns) AS computing,"
      " avg(communication_ns) AS communication, avg(overlapped_ns) AS overlapped,"
-     " avg(free_ns) AS free FROM steps WHERE closed GROUP BY rank"
+     " avg(free_ns) AS free, nullif(avg(launched_ns), 0) AS launched"
+     " FROM steps LEFT JOIN rank_launches USING (rank, start_ns) WHERE closed GROUP BY rank"
      " ORDER BY iif((SELECT ranks FROM job) > 8, avg(communication_ns), 0), rank",
      8},
     {"Along each dimension:", "tnnsdd",
@@ -193,6 +201,17 @@ static void write_job(struct database *database, struct buffer *out)
     }
 }
 
+static void write_estimates(struct database *database, struct buffer *out)
+{
+    int64_t most_ns = database_run(database, "SELECT max(sampled_mpi_ns) FROM rank_sampling", NULL);
+
+    if (most_ns > 0)
+        buffer_printf(out,
+                      "Up to %s of a rank's time in MPI is an estimate, since only some of its "
+                      "empty polls were timed.\n",
+                      text_duration(most_ns).text);
+}
+
 static void write_problems(struct database *database, struct buffer *out)
 {
     sqlite3_stmt *row = database_query(database, "SELECT text FROM problems", NULL);
@@ -211,6 +230,7 @@ int cluster_write_text(struct cluster *cluster, struct buffer *out)
 
     write_answer(cluster, out);
     write_job(database, out);
+    write_estimates(database, out);
     write_problems(database, out);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         if (sections[i].shown != (cluster->is_hung ? UNLESS_HUNG : IF_HUNG))

@@ -25,6 +25,9 @@ static const struct {
     {"mpi.peer", "INSERT INTO peers SELECT ?1, ?3, 0, ?4, ?5, ?6 WHERE ?3 IS NOT NULL" ADD_UP},
     {"mpi.fetched", "INSERT INTO peers SELECT ?1, ?3, 1, ?4, ?5, ?6 WHERE ?3 IS NOT NULL" ADD_UP},
     {"mpi.size", add_size},
+    {"mpi.sampled",
+     "INSERT INTO rank_sampling (rank, sampled_mpi_ns) SELECT ?1, ?5 WHERE ?4 > 0 ON CONFLICT"
+     " DO UPDATE SET sampled_mpi_ns = coalesce(sampled_mpi_ns, 0) + ?5"},
     {"cuda.device", "INSERT OR IGNORE INTO devices VALUES (?1, nullif(?2, ''), ?3, NULL)"},
 };
 

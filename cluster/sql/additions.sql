@@ -55,6 +55,26 @@ CREATE TABLE rank_transfers (
     PRIMARY KEY (rank, name, group_name, up_to_bytes, overlapped)
 ) WITHOUT ROWID;
 
+CREATE TABLE rank_launches (
+    rank INTEGER NOT NULL REFERENCES ranks ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
+    start_ns INTEGER NOT NULL,
+    launched_ns INTEGER NOT NULL,
+    PRIMARY KEY (rank, start_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE rank_device_time (
+    rank INTEGER NOT NULL REFERENCES ranks ON DELETE CASCADE,
+    pid INTEGER NOT NULL,
+    device INTEGER NOT NULL,
+    wall_ns INTEGER NOT NULL,
+    computing_ns INTEGER NOT NULL,
+    communication_ns INTEGER NOT NULL,
+    overlapped_ns INTEGER NOT NULL,
+    copying_ns INTEGER NOT NULL,
+    idle_ns INTEGER NOT NULL,
+    PRIMARY KEY (rank, pid, device)
+) WITHOUT ROWID;
+
 CREATE TABLE tcp_peers (
     recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
     number INTEGER NOT NULL,

@@ -163,6 +163,27 @@ def test_traffic_of_mpi_comes_from_its_totals():
     ]
 
 
+def test_steps_have_what_they_launched_and_devices_their_time():
+    ranks = [Rank(i, 2).works(5, steps=2, length=10) for i in range(2)]
+    for number, (start, end) in enumerate([(30, 130), (150, 200)]):
+        ranks[1].event("api", "cudaLaunchKernel", 10 * number + 1, 10 * number + 2, id=number + 1)
+        ranks[1].event("kernel", "matmul", start, end, device=0, id=number + 1)
+    report = analysed(*ranks)
+    (device,) = report["ranks"][1]["device_time"]
+
+    assert [step["launched_s"] for step in report["steps"] if step["rank"] == 1] == [0.1, 0.05]
+    assert pick(device, ["wall_s", "computing_s", "idle_s"]) == [0.17, 0.15, 0.02]
+    assert report["ranks"][0]["device_time"] == [] and "Each device's time" in text()
+
+
+def test_time_in_polls_that_were_not_timed_is_flagged():
+    ranks = [Rank(i, 2).mpi(1000, 900) for i in range(2)]
+    ranks[1].counter("mpi.sampled", "MPI_Testany", count=10**6, ms=40)
+
+    assert column(analysed(*ranks)["ranks"], "sampled_mpi_s") == [None, 0.04]
+    assert "Up to 40.0 ms of a rank's time in MPI is an estimate" in text()
+
+
 def test_traffic_of_a_marked_job_comes_from_its_spans():
     ranks = [Rank(i, 3).comm("allreduce", "all", 0, 10, size=1025) for i in range(3)]
     ranks[0].comm("send", "pair", 20, 24, size=1024).comm("barrier", "all", 30, 31, size=0)
