@@ -90,8 +90,8 @@ static void add_dimension(struct database *database, const struct dimension *dim
 int cluster_set_layout(struct cluster *cluster, const struct parallel_layout *layout)
 {
     struct database *database = &cluster->database;
-    bool nests = layout_nests_experts(*layout, cluster->world_size);
-    int64_t ranks = nests ? cluster->world_size : layout_ranks(layout), stride = 1;
+    const struct dimension *nested = layout_find_nested(layout, cluster->world_size);
+    int64_t ranks = nested ? cluster->world_size : layout_ranks(layout), stride = 1;
     /* Where no launcher told the world's size, the last ranks may be missing. */
     bool is_open_ended =
         database_run(database, "SELECT max(world_size) FROM recordings", NULL) == UNKNOWN;
@@ -105,10 +105,12 @@ int cluster_set_layout(struct cluster *cluster, const struct parallel_layout *la
     database_script(database, "DELETE FROM positions; DELETE FROM dimensions");
     for (const struct dimension *at = layout->dimensions; at < layout->dimensions + DIMENSIONS;
          at++) {
-        if (at->size)
-            add_dimension(database, at, stride);
-        if (at->size && !(nests && strcmp(at->name, "ep") == 0))
-            stride *= at->size;
+        if (!at->size || at == nested)
+            continue;
+        if (nested && strcmp(at->name, "dp") == 0)
+            add_dimension(database, nested, stride);
+        add_dimension(database, at, stride);
+        stride *= at->size;
     }
     cluster->has_layout = true;
     return database->status;

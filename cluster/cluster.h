@@ -18,9 +18,8 @@ struct parallel_layout {
 int layout_parse(struct parallel_layout *layout, const char *text);
 /* The product of its sizes. */
 int64_t layout_ranks(const struct parallel_layout *layout);
-/* Whether it makes that many ranks only if ep divides dp, as Megatron has it, and doesn't multiply.
- */
-bool layout_nests_experts(struct parallel_layout layout, int64_t ranks);
+/* Its ep, if it makes that many ranks only when ep divides dp, as in Megatron. Or NULL. */
+const struct dimension *layout_find_nested(const struct parallel_layout *layout, int64_t ranks);
 
 struct cluster;
 

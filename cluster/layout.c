@@ -84,12 +84,15 @@ int64_t layout_ranks(const struct parallel_layout *layout)
     return product;
 }
 
-bool layout_nests_experts(struct parallel_layout layout, int64_t ranks)
+const struct dimension *layout_find_nested(const struct parallel_layout *layout, int64_t ranks)
 {
-    struct dimension *experts = find(&layout, 0, span_from("ep"));
+    struct parallel_layout rest = *layout;
+    struct dimension *experts = find(&rest, 0, span_from("ep"));
     int64_t size = experts->size;
 
     experts->size = 0;
-    return size > 1 && find(&layout, 0, span_from("dp"))->size % size == 0 &&
-           layout_ranks(&layout) == ranks;
+    return size > 1 && find(&rest, 0, span_from("dp"))->size % size == 0 &&
+                   layout_ranks(&rest) == ranks
+               ? &layout->dimensions[experts - rest.dimensions]
+               : NULL;
 }

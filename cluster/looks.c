@@ -28,13 +28,20 @@ static struct value store_place(struct database *database, const struct call_tre
     return id;
 }
 
+static int compare_members(const void *a, const void *b)
+{
+    return compare64(((const struct member *)a)->rank, ((const struct member *)b)->rank);
+}
+
 /* The rank as the cluster knows it, or UNKNOWN. A recording of one rank is all that rank's. */
 static int64_t member_for(const struct candidate *candidate, int64_t rank)
 {
-    for (size_t i = 0; i < candidate->member_count; i++)
-        if (!candidate->of_launcher || candidate->members[i].rank == rank)
-            return candidate->members[i].rank;
-    return UNKNOWN;
+    if (!candidate->of_launcher)
+        return candidate->members->rank;
+    return bsearch(&(struct member){rank}, candidate->members, candidate->member_count,
+                   sizeof *candidate->members, compare_members)
+               ? rank
+               : UNKNOWN;
 }
 
 static void store_wall_time(struct database *database, const struct candidate *candidate,

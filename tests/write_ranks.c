@@ -98,6 +98,7 @@ static void begin(struct rank *rank, const struct config *config)
     require(store_add_sample(&rank->store, run->start_ns), "can't add a sample");
     rank->tree = add(rank, SCOPE_TREE, 0, 0);
     rank->sampler = add(rank, SCOPE_SAMPLER, 0, 0);
+    add(rank, SCOPE_SYSTEM, 0, 0);
     rank->setting_count = 0;
 }
 

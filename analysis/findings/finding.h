@@ -19,6 +19,7 @@ extern const char *const finding_names[];
 
 struct finding {
     enum finding_kind kind;
+    bool comes_first; /* whatever its time: ranks that hang would have waited for ever */
     char operator_name[ENTITY_NAME_MAX + 1]; /* or "" */
     char on[FRAME_TEXT_MAX + 1];             /* a file, a peer or a command, or "" */
     char headline[FINDING_TEXT_MAX], advice[FINDING_TEXT_MAX];
@@ -33,7 +34,7 @@ struct finding {
 };
 
 struct findings {
-    struct finding *items; /* a hang, and then the most wall time first */
+    struct finding *items; /* the most wall time first */
     size_t count, capacity;
     char verdict[FINDING_TEXT_MAX];
 };

@@ -35,17 +35,11 @@ static bool accounts_for_most(const struct evidence *evidence)
     return known_s > ACCOUNTED_SHARE_MIN * evidence->wall_s;
 }
 
-static bool is_hang(const struct finding *finding)
-{
-    return finding->kind == FINDING_STALLED || finding->kind == FINDING_DEADLOCK;
-}
-
-/* A hang has no end, so it outweighs the rest. Ties keep the order of the table, with the notes
- * last. */
+/* Ties keep the order of the table, with the notes last. */
 static int compare_findings(const void *a, const void *b)
 {
     const struct finding *first = a, *second = b;
-    int order = compare64(is_hang(second), is_hang(first));
+    int order = compare64(second->comes_first, first->comes_first);
 
     order = order ? order : compare64(second->wall_us, first->wall_us);
     order = order ? order : compare64(!first->kind, !second->kind);

@@ -1,9 +1,9 @@
 /* A launcher's ranks, compared by their own wall time. */
 #include <stdlib.h>
 
-#include "analysis/commands.h"
 #include "analysis/findings/rule.h"
 #include "analysis/ranks/cause.h"
+#include "analysis/ranks/launchers.h"
 #include "analysis/ranks/slow.h"
 
 struct comparison {
@@ -11,41 +11,29 @@ struct comparison {
     struct slow_ranks slow;
 };
 
-/* Under srun, torchrun has its node's number as a rank. */
-static bool only_launches(const struct evidence *evidence, const struct rank_time *time)
-{
-    const struct page *page = &evidence->summary->ledger.pages[BOOK_PROCESSES];
-
-    for (size_t i = 0; i < page->count && time->collective_us == 0; i++) {
-        int64_t rank = row_number(page->rows[i], A_RANK);
-        const struct row *parent =
-            rank < 0 || rank == time->rank ? NULL : process_parent(page, page->rows[i]);
-        if (parent && row_number(parent, A_RANK) == time->rank &&
-            row_number(parent, A_IS_RANK) <= 0)
-            return true;
-    }
-    return false;
-}
-
 /* The caller frees the rows, even where it is false. */
 static bool compare(const struct evidence *evidence, struct comparison *out)
 {
     struct rank_time *times = NULL;
+    struct intmap launchers = {0};
     size_t count = 0, capacity = 0;
 
     *out = (struct comparison){0};
     if (is_found(evidence, FINDING_STALLED) || is_found(evidence, FINDING_DEADLOCK))
         return false;
-    bool is_whole = rank_rows_make(&out->rows, evidence->store);
+    bool is_whole = rank_rows_make(&out->rows, evidence->store) &&
+                    launchers_find(&launchers, &evidence->summary->ledger.pages[BOOK_PROCESSES]);
     for (size_t at = 0; is_whole && at < out->rows.count;) {
         struct rank_rows rows = rank_rows_of(&out->rows, out->rows.items[at].rank);
         struct rank_time time = rank_time_sum(&rows, rank_look_us(evidence->store));
-        is_whole = only_launches(evidence, &time) || ARRAY_APPEND(times, count, capacity, time);
+        is_whole = (!time.collective_us && intmap_get(&launchers, time.rank)) ||
+                   ARRAY_APPEND(times, count, capacity, time);
         at += rows.count;
     }
     bool are_compared = is_whole && slow_ranks_find(&out->slow, times, count);
     out->usual = rank_rows_of(&out->rows, out->slow.usual.rank);
     evidence->drafts->lacks_memory |= !is_whole;
+    intmap_free(&launchers);
     free(times);
     return are_compared;
 }

@@ -40,11 +40,12 @@ static enum standing standing_of(const struct whereabouts *rank, const struct wh
 
 const struct whereabouts *hang_find(const struct whereabouts_list *ranks)
 {
-    const struct whereabouts *longest = NULL, *end = ranks->items + ranks->count;
+    const struct whereabouts *longest = NULL;
     size_t waiting = 0, working = 0;
 
     if (!ranks->count)
         return NULL;
+    const struct whereabouts *end = ranks->items + ranks->count;
     for (const struct whereabouts *rank = ranks->items; rank < end; rank++)
         if (is_waiting(rank) && (!longest || rank->stayed_us > longest->stayed_us))
             longest = rank;
@@ -218,6 +219,7 @@ void hang_tell(struct finding *finding, const struct whereabouts_list *ranks,
     if (odd->site.frame)
         finding->functions = (struct functions){{{odd->site.frame, 10000, 10000, 10000}}, 1};
     text_clean(span_from(odd->on ? odd->on : ""), finding->on, sizeof finding->on);
+    finding->comes_first = true;
     finding->wall_us = longest->stayed_us;
     finding_figure(finding, "stalled_s", seconds_of(longest->stayed_us));
 }

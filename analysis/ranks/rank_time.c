@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/findings/activities.h"
+#include "store/search.h"
 
 static int compare_rows(const void *a, const void *b)
 {
@@ -24,8 +25,9 @@ static void join_alike(struct rank_rows *rows)
 {
     size_t kept = 0;
 
-    if (rows->count)
-        qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
+    if (!rows->count)
+        return;
+    qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
     for (const struct rank_row *row = rows->items; row < rows->items + rows->count; row++) {
         if (kept && compare_rows(&rows->items[kept - 1], row) == 0)
             rows->items[kept - 1].us = add_saturating(rows->items[kept - 1].us, row->us);
@@ -65,12 +67,19 @@ bool rank_rows_make(struct rank_rows *rows, const struct store *store)
     return is_whole;
 }
 
+static int64_t rank_at(const void *items, int64_t place)
+{
+    return ((const struct rank_row *)items)[place].rank;
+}
+
 struct rank_rows rank_rows_of(const struct rank_rows *rows, int64_t rank)
 {
-    size_t first = 0, end;
+    size_t end,
+        first =
+            rows->count && rows->items->rank < rank
+                ? (size_t)search_rising(rank_at, rows->items, (int64_t)rows->count, rank - 1) + 1
+                : 0;
 
-    while (first < rows->count && rows->items[first].rank < rank)
-        first++;
     for (end = first; end < rows->count && rows->items[end].rank == rank;)
         end++;
     return (struct rank_rows){end > first ? rows->items + first : NULL, end - first};

@@ -3,38 +3,49 @@
 #include <stdlib.h>
 
 #include "analysis/mpi.h"
+#include "analysis/ranks/launchers.h"
+
+#define LAUNCHER_PATIENCE_NS (60 * NS_PER_S) /* from a rank's death to its launcher's exit */
+#define STILL_LIVING INT64_MAX
 
 /* What a rank's processes say of it. */
 struct sighting {
     const struct row *staying; /* the one with the latest stay, or NULL */
     struct mpi_open_call call;
+    int caller; /* the pid that has the call, or 0 */
     int64_t end_ns;
-    bool has_call, is_living;
 };
 
-static struct sighting *sighting_for(struct intmap *by_rank, int64_t rank)
+static int64_t end_of(const struct row *process)
 {
-    struct sighting *sighting = intmap_get(by_rank, rank);
-
-    return sighting ? sighting : intmap_add_new(by_rank, rank, sizeof *sighting);
+    return row_number(process, A_END) < 0 ? STILL_LIVING : row_number(process, A_END);
 }
 
-static bool take_process(struct intmap *by_rank, const struct store *store,
+static bool take_end(struct intmap *by_rank, const struct row *process)
+{
+    int64_t rank = row_number(process, A_RANK);
+    struct sighting *sighting = intmap_get(by_rank, rank);
+
+    if (rank >= 0 && !sighting && !(sighting = intmap_add_new(by_rank, rank, sizeof *sighting)))
+        return false;
+    if (sighting)
+        sighting->end_ns = max64(sighting->end_ns, end_of(process));
+    return true;
+}
+
+/* One that its rank has outlived was of an earlier attempt. */
+static void take_process(struct intmap *by_rank, const struct store *store,
                          const struct row *process)
 {
-    int64_t rank = row_number(process, A_RANK), end_ns = row_number(process, A_END);
-    struct sighting *sighting = rank < 0 ? NULL : sighting_for(by_rank, rank);
+    struct sighting *sighting = intmap_get(by_rank, row_number(process, A_RANK));
 
-    if (!sighting)
-        return rank < 0;
+    if (!sighting || sighting->end_ns - end_of(process) > DYING_NS_MAX)
+        return;
     if (row_number(process, A_STAY_SINCE) >
         (sighting->staying ? row_number(sighting->staying, A_STAY_SINCE) : UNKNOWN))
         sighting->staying = process;
-    if (!sighting->has_call)
-        sighting->has_call = mpi_find_open_call(&store->counters, process->is.id, &sighting->call);
-    sighting->is_living |= end_ns == UNKNOWN;
-    sighting->end_ns = max64(sighting->end_ns, end_ns);
-    return true;
+    if (!sighting->caller && mpi_find_open_call(&store->counters, process->is.id, &sighting->call))
+        sighting->caller = process->is.id;
 }
 
 /* A rank that is killed for hanging wakes to die, so a stay holds for a while after it has ended.
@@ -47,7 +58,7 @@ static void take_stay(struct whereabouts *out, const struct store *store, const 
                        (uint32_t)clamp64(row_number(process, A_STAY_SPOT), 0, UINT32_MAX));
     int64_t until_ns = row_number(process, A_STAY_UNTIL);
 
-    until_ns = until_ns < 0 ? end_ns : min64(until_ns, end_ns);
+    until_ns = min64(until_ns < 0 ? end_of(process) : until_ns, end_ns);
     int64_t stayed_ns = until_ns - row_number(process, A_STAY_SINCE);
     if (stayed_ns <= 0 ||
         end_ns - until_ns > (out->has_ended ? min64(DYING_NS_MAX, stayed_ns / 2) : 0))
@@ -59,11 +70,26 @@ static void take_stay(struct whereabouts *out, const struct store *store, const 
     out->until_us = until_ns / NS_PER_US;
 }
 
-/* The adapter's word is exact, where looks are not. But a rank may well work between its polls. */
+/* A rank may well work between its polls. */
+static bool only_polls(const struct whereabouts *rank, const struct sighting *sighting,
+                       const struct counters *counters)
+{
+    int64_t polled_ns = 0;
+
+    for (size_t i = 0; i < counters->count; i++) {
+        const struct counter *counter = &counters->items[i];
+        if (counter->label && counter->pid == sighting->caller &&
+            strcmp(counter->label->domain, "mpi.call") == 0 &&
+            strcmp(counter->label->name, sighting->call.name) == 0)
+            polled_ns = add_saturating(polled_ns, counter->ns);
+    }
+    return rank->state == WAIT_COLLECTIVE || rank->state == WAIT_TIMER ||
+           polled_ns >= sighting->call.open_ns / 4;
+}
+
+/* The adapter's word is exact, where looks are not. */
 static void take_call(struct whereabouts *out, const struct mpi_open_call *call)
 {
-    if (call->is_polling && out->state == WAIT_RUNNING && out->stayed_us != UNKNOWN)
-        return;
     if (out->state != WAIT_COLLECTIVE)
         out->site.frame = 0;
     out->state = WAIT_COLLECTIVE;
@@ -73,30 +99,38 @@ static void take_call(struct whereabouts *out, const struct mpi_open_call *call)
     out->dest = call->dest;
     out->stayed_us = call->open_ns / NS_PER_US;
     out->is_polling = call->is_polling;
-    out->has_ended_well = false;
+}
+
+/* A rank's own exit is not known, so the job must have failed, and soon after it. */
+static bool may_have_died(const struct run *run, int64_t since_end_ns)
+{
+    if (!run->ended)
+        return since_end_ns <= DYING_NS_MAX;
+    return (run->exit_code > 0 || run->signal > 0) && since_end_ns <= LAUNCHER_PATIENCE_NS;
 }
 
 static struct whereabouts conclude(int64_t rank, const struct sighting *sighting,
                                    const struct store *store, const struct run *run)
 {
     int64_t now_ns = store_time(store, store_newest(store)) - run->start_ns;
-    int64_t end_ns = sighting->is_living ? now_ns : min64(sighting->end_ns, now_ns);
+    int64_t end_ns = min64(sighting->end_ns, now_ns);
+    bool has_ended = sighting->end_ns != STILL_LIVING;
     struct whereabouts out = {rank,
                               WAIT_RUNNING,
                               .source = UNKNOWN,
                               .dest = UNKNOWN,
                               .stayed_us = UNKNOWN,
                               .until_us = end_ns / NS_PER_US,
-                              .has_ended = !sighting->is_living,
-                              .has_ended_well = !sighting->is_living && run->exit_code == 0};
+                              .has_ended = has_ended,
+                              .has_ended_well =
+                                  run->exit_code == 0 ||
+                                  (has_ended && !may_have_died(run, now_ns - end_ns))};
 
     if (sighting->staying)
         take_stay(&out, store, sighting->staying, end_ns);
-    if (sighting->has_call)
+    if (sighting->caller &&
+        (!sighting->call.is_polling || only_polls(&out, sighting, &store->counters)))
         take_call(&out, &sighting->call);
-    /* The job has gone on without it. */
-    if (out.has_ended && !run->ended && now_ns - end_ns > DYING_NS_MAX)
-        out.has_ended_well = true;
     return out;
 }
 
@@ -115,21 +149,26 @@ bool whereabouts_gather(struct whereabouts_list *list, const struct store *store
                         const struct run *run)
 {
     struct ledger ledger = {0};
-    struct intmap by_rank = {0};
+    struct intmap by_rank = {0}, launchers = {0};
     const struct page *processes = &ledger.pages[BOOK_PROCESSES];
-    bool is_whole = !store->count || store_make_ledger(store, &ledger);
+    bool is_whole = !store->count ||
+                    (store_make_ledger(store, &ledger) && launchers_find(&launchers, processes));
 
     for (size_t i = 0; is_whole && i < processes->count; i++)
-        is_whole = take_process(&by_rank, store, processes->rows[i]);
+        is_whole = take_end(&by_rank, processes->rows[i]);
+    for (size_t i = 0; is_whole && i < processes->count; i++)
+        take_process(&by_rank, store, processes->rows[i]);
     for (size_t i = 0; is_whole && i < by_rank.capacity; i++) {
         if (!by_rank.slots[i].value)
             continue;
         struct whereabouts item =
             conclude(by_rank.slots[i].key, by_rank.slots[i].value, store, run);
-        is_whole = whereabouts_add(list, &item);
+        if (waits_for_peers(item.state) || !intmap_get(&launchers, item.rank))
+            is_whole = whereabouts_add(list, &item);
     }
     whereabouts_sort(list);
     intmap_free_all(&by_rank);
+    intmap_free(&launchers);
     ledger_free(&ledger);
     return is_whole;
 }

@@ -12,6 +12,7 @@ WHERE (SELECT count(DISTINCT clock) FROM recordings) > 1 AND sequence IS NOT NUL
            ELSE name NOT LIKE '%send%' AND name NOT LIKE '%recv%' AND name NOT LIKE '%receive%'
                 AND name NOT LIKE '%cast%' END
 GROUP BY meeting, clock;
+CREATE INDEX meetings_by_name ON meetings (meeting);
 
 CREATE TEMP TABLE clocks (clock TEXT PRIMARY KEY, correction_ns INTEGER);
 INSERT INTO clocks

@@ -7,7 +7,7 @@ WITH known AS MATERIALIZED (
     SELECT clock, known.end_ns - meetings.end_ns AS ns,
            row_number() OVER (PARTITION BY clock ORDER BY known.end_ns - meetings.end_ns) AS place,
            count(*) OVER (PARTITION BY clock) AS count
-    FROM meetings JOIN known USING (meeting)
+    FROM known CROSS JOIN meetings USING (meeting)
     WHERE clock NOT IN (SELECT clock FROM clocks)
 )
 SELECT clock, ns FROM differences WHERE place = count / 2 + 1;

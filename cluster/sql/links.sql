@@ -12,7 +12,9 @@ WITH sums AS (
            sum(retransmitted_bytes) AS retransmitted_bytes, max(busy_ns) AS busy_ns,
            total(busy_ns) AS summed_ns, total(seen_busy) AS seen_busy,
            total(seen_full) AS seen_full, min(round_trip_ns) AS round_trip_ns
-    FROM tcp_peers WHERE own_address != peer_address GROUP BY 1, 2 HAVING sum(sent_bytes) > 0
+    FROM tcp_peers
+    WHERE own_address != peer_address AND peer_address NOT LIKE '127.%' AND peer_address != '::1'
+    GROUP BY 1, 2 HAVING sum(sent_bytes) > 0
 ), timed AS (
     SELECT *, iif(seen_full >= 5 AND seen_full >= seen_busy / 2 AND
                   busy_ns >= 0.75 * min(summed_ns, (SELECT most_ns FROM communication)),

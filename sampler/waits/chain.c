@@ -335,12 +335,16 @@ static void follow_rank(struct picture *picture, struct seen_process *first)
         return;
     struct seen_thread *thread = visit->thread;
     enum wait_state state = visit->end.rank ? visit->end.state : WAIT_UNKNOWN;
+    /* One that has woken lately may have left its wait and come back, as one that spins may. */
+    bool is_restless =
+        thread_is_running(thread) ||
+        (visit->end.rank == RANK_PEERS && picture->tick_ns - thread->news_ns < PARKED_AFTER_NS);
     if (state == WAIT_COLLECTIVE && !picture->ranks_met_ns)
         picture->ranks_met_ns = picture->now_ns;
     report_thread(
         picture, thread,
         (struct report){REPORT_RANK_END, .state = state, .for_tid = first->pid,
-                        .blocked_in = thread_is_running(thread) ? WAIT_RUNNING : WAIT_UNKNOWN,
+                        .blocked_in = is_restless ? WAIT_RUNNING : WAIT_UNKNOWN,
                         .share = state == WAIT_RUNNING ? thread_queued_share(picture, thread) : 0,
                         .since_ns = thread->since_ns},
         lead_on(picture, &visit->end));

@@ -177,7 +177,7 @@ void place_explain(struct picture *picture, struct seen_thread *thread)
         [PLACE_IDLE] = {WAIT_IDLE, RANK_NONE},
     };
     struct wait *wait = &thread->wait;
-    bool is_awake = wait->is_awake;
+    bool is_awake = wait->is_awake, retries = is_awake || wait->is_timed;
 
     if (wait->futex && thread->python_hash && thread->process->python)
         explain_python_lock(picture, thread);
@@ -191,7 +191,7 @@ void place_explain(struct picture *picture, struct seen_thread *thread)
     wait->signature = thread->spin_hash;
     wait->is_awake = is_awake;
     wait->is_open = true;
-    thread->has_run = false; /* a spin is no progress */
+    thread->has_run &= !retries; /* a spin is no progress */
 }
 
 bool frame_is_import(const struct walk_frame *frame)

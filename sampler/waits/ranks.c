@@ -25,7 +25,8 @@ struct rank_time {
     int pid;           /* of its first process */
     uint32_t spots[2]; /* of its latest end; the second is for the time that it is queued */
     int queued_share;
-    int64_t looks, spinning_looks;
+    int64_t looks;
+    int64_t spinning_looks, looks_since_spin; /* the first, so that start-up doesn't count */
     struct stay now, noted;
 };
 
@@ -102,13 +103,15 @@ static void follow_stay(struct tick *tick, struct rank_time *time, struct entity
             store_set_number(tick->store, entity, A_STAY_UNTIL,
                              max64(0, time->now.until_ns - tick->store->run.start_ns));
         }
-        time->now = (struct stay){
-            key, key > 0 ? min64(key, tick->now_ns) : tick->now_ns, .chance = 1,
-            .chance_per_look = (double)(time->spinning_looks + 1) / (double)(time->looks + 2)};
+        time->now =
+            (struct stay){key, key > 0 ? min64(key, tick->now_ns) : tick->now_ns, .chance = 1,
+                          .chance_per_look = (double)(time->spinning_looks + 1) /
+                                             (double)(time->looks_since_spin + 2)};
     }
     time->now.until_ns = tick->now_ns;
     time->now.chance *= is_spinning ? time->now.chance_per_look : 0;
     time->spinning_looks += is_spinning;
+    time->looks_since_spin += time->spinning_looks > 0;
     time->looks++;
 }
 

@@ -227,12 +227,12 @@ static void charge(struct picture *picture, int64_t before_ns)
 
 /* A rank goes back to the same few waits in every step. Its registers tell them apart, along with
  * Python's frames, or in a library's own thread. */
-static bool recall_sleep(struct seen_thread *thread)
+static bool recall_sleep(const struct picture *picture, struct seen_thread *thread)
 {
     if (!thread->process->meets_ranks || (!thread->python_hash && thread == thread->process->main))
         return false;
     for (size_t i = 0; i < COUNT_OF(thread->last_sleeps); i++) {
-        if (thread->last_sleeps[i].walk.stack &&
+        if (intmap_get(&picture->walker.defined, thread->last_sleeps[i].walk.stack) &&
             thread->last_sleeps[i].signature == thread->call_signature) {
             take_again(thread, &thread->last_sleeps[i].walk);
             return true;
@@ -351,7 +351,7 @@ void walker_take(struct picture *picture, struct seen_thread *thread, const stru
         if (!arm(picture, thread))
             finish_without_native(picture, thread, &walker->draft);
     } else if ((thread->has_run || !is_same_wait || !thread->stack || thread->is_owed_walk) &&
-               !recall_sleep(thread)) {
+               !recall_sleep(picture, thread)) {
         take_asleep(picture, thread, call, is_same_wait);
     }
     thread->is_owed_walk = false;
@@ -442,7 +442,7 @@ static void check_ranks(struct picture *picture)
         const struct last_run *run =
             &ranks[i]
                  ->last_as[place_of_native(&walker->walk, true, true, &depth) == PLACE_COLLECTIVE];
-        if (run->stack)
+        if (intmap_get(&walker->defined, run->stack))
             take_again(ranks[i], run);
     }
     charge(picture, before_ns);

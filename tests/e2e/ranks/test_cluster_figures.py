@@ -225,6 +225,7 @@ def test_layout_finds_the_dimension_along_which_time_differs(layout, uneven):
         ("dp=8", {"tp": 1, "dp": 1, "pp": 8}),
         ("dp=2,cp=2,ep=2", {"tp": 1, "cp": 1, "ep": 2, "dp": 4, "pp": 8}),
         ("tp=2,dp=4,ep=2", {"tp": 1, "ep": 2, "dp": 2, "pp": 8}),  # ep divides dp
+        ("dp=4,pp=2,ep=2,order=tp-dp-ep-pp", {"tp": 1, "ep": 1, "dp": 1, "pp": 4}),
         ("cp=2,dp=4,order=dp-cp-tp-pp", {"dp": 1, "cp": 4, "tp": 8, "pp": 8}),
     ],
 )

@@ -56,6 +56,9 @@ def test_peers_outside_the_job_and_on_its_own_host_are_no_links():
     ranks[0].sends("2001:db8::1", "[2001:db8::9]:443", 160 * MIB, busy=0.9)
     ranks[1].sends("2001:db8::1", "[2001:db8::1]:4000", 160 * MIB, busy=0.9)
 
+    ranks[0].sends("127.0.0.1", "127.0.1.1:4000", 160 * MIB, busy=0.9)
+    ranks[1].sends("127.0.1.1", "127.0.0.1", 160 * MIB, busy=0.9)
+
     assert analysed(*ranks)["links"] == []
 
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from made_up_ranks import Rank, analysed, cluster, column, kinds, slow, text, write
+from recordings import report as summary_of
 
 WALL = 60_000
 TRAIN = "train train.py 10"
@@ -186,3 +187,32 @@ def test_master_that_waits_while_its_workers_work_is_no_hang():
     report = analysed(waiting(master), *(rank.stays(0, "running", TRAIN) for rank in workers))
 
     assert (kinds(report), report["last_seen"]) == ([], None)
+
+
+def test_attempt_that_was_restarted_is_no_hang():
+    launcher = Rank(-1, 2, wall=WALL, path="run/job.mss", whole=False)
+    for rank in (0, 1):
+        waiting(launcher.process(rank=rank)).add("fact", "end", 30 * 10**9)
+        launcher.add("process", 200 + rank, 1, rank, 0)
+
+    assert kinds(analysed(launcher)) == []
+
+
+def test_launcher_that_has_its_node_as_a_rank_is_not_the_odd_one():
+    node = Rank(1, 4, wall=WALL, path="run/node.mss", whole=False).process().stays(0, "timer")
+    for rank in (2, 3):
+        node.rank = rank
+        waiting(node.add("process", 200 + rank, 101, rank, 1000))
+    write(node)
+
+    assert summary_of("run/node.mss")["findings"][0]["headline"] == "Ranks 2-3 have waited 50.0 s in all_reduce (train.py:12)."
+
+
+def test_many_collectives_on_two_clocks_are_aligned():
+    """It would time out if each were compared with every other."""
+    ranks = [Rank(i, 2, wall=WALL, host=f"n{i}", start=5 * i).mpi(WALL, WALL) for i in (0, 1)]
+    for rank in ranks:
+        for number in range(25_000):
+            rank.comm("MPI_Allreduce", "world", number, number + 0.5, id=number)
+
+    assert column(analysed(*ranks)["ranks"], "clock_correction_s") == [0, -0.005]
