@@ -1,15 +1,18 @@
 #include "analysis/budget.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "base/error.h"
 #include "config/units.h"
 #include "config/words.h"
 
-static const struct comparison {
+#define CHANGE_PREFIX "change."
+
+static const struct relation {
     const char *text;
     bool if_less, if_equal, if_more;
-} comparisons[] = {
+} relations[] = {
     {">=", false, true, true}, {"<=", true, true, false}, {"==", false, true, false},
     {"!=", true, false, true}, {">", false, false, true}, {"<", true, false, false},
     {"=", false, true, false},
@@ -44,24 +47,47 @@ static int find_field(struct budget *budget)
 {
     struct field_path paths[FIELD_COUNT];
     const char *names[FIELD_COUNT];
+    struct span path = span_from(budget->path);
     size_t count = 0;
 
+    budget->is_of_change = span_skip_prefix(&path, CHANGE_PREFIX);
     for (budget->book = 0; budget->book <= BOOK_GPUS; budget->book++) {
-        struct span rest = span_from(budget->path);
+        struct span rest = path;
         if (span_skip_prefix(&rest, book_names[budget->book]) && span_skip_prefix(&rest, "."))
             return find_row_field(budget, rest);
     }
-    budget->field = summary_find_field(budget->path);
+    budget->field = summary_find_field(path.at);
     for (const struct field *field = summary_fields; field->name; field++, count++) {
         paths[count] = field_path(field);
         names[count] = paths[count].text;
     }
-    return budget->field ? 0 : word_error_unknown("field", budget->path, names, count);
+    return budget->field ? 0 : word_error_unknown("field", path.at, names, count);
 }
 
 static enum field_kind kind_of(const struct budget *budget)
 {
     return budget->field ? budget->field->kind : budget->row_field->kind;
+}
+
+/* A bare number could be taken for seconds or bytes, so only 0 may go without its sign of percent.
+ */
+static int parse_change_bound(struct budget *budget, char *text)
+{
+    struct quoted quoted = word_quote(span_from(text));
+    size_t len = strlen(text);
+    bool is_percent = len && text[len - 1] == '%';
+
+    if (kind_of(budget) == FIELD_FLAG)
+        return error_set(-EINVAL, "true or false has no change in percent");
+    if (budget->if_less == budget->if_more)
+        return error_set(-EINVAL, "a change takes one of >, >=, < and <=");
+    text[len - is_percent] = '\0';
+    if (units_parse_fixed(text + (*text == '-'), 2, &budget->bound) ||
+        (!is_percent && budget->bound))
+        return error_set(-EINVAL, "a change is in percent, such as 10%% or -5%%, and not %s",
+                         quoted.text);
+    budget->bound *= *text == '-' ? -1 : 1;
+    return 0;
 }
 
 /* A field's name gives its unit, so a bare number is in that. */
@@ -71,6 +97,8 @@ static int parse_bound(struct budget *budget, char *text)
     size_t len = strlen(text);
     int64_t ns;
 
+    if (budget->is_of_change)
+        return parse_change_bound(budget, text);
     if (kind == FIELD_FLAG) {
         budget->bound = word_is_one_of(span_from(text), "true");
         return budget->bound || word_is_one_of(span_from(text), "false")
@@ -93,8 +121,7 @@ static int parse(struct budget *budget, const char *text)
     char bound[64];
 
     copy_trimmed(span_of(text, at), budget->path, sizeof budget->path);
-    for (const struct comparison *each = comparisons; each < comparisons + COUNT_OF(comparisons);
-         each++) {
+    for (const struct relation *each = relations; each < relations + COUNT_OF(relations); each++) {
         struct span rest = span_from(text + at);
         if (!span_skip_prefix(&rest, each->text))
             continue;
@@ -159,4 +186,69 @@ int budget_check(const struct budget *budget, const struct summary *summary)
 {
     return budget->field ? check_value(budget, summary->values[budget->field - summary_fields])
                          : check_rows(budget, &summary->ledger.pages[budget->book]);
+}
+
+/* Of rows that share a name, the largest. */
+static int64_t value_in(const struct budget *budget, const struct summary *summary)
+{
+    int64_t largest = UNKNOWN;
+
+    if (budget->field)
+        return summary->values[budget->field - summary_fields];
+    const struct page *page = &summary->ledger.pages[budget->book];
+    for (size_t i = 0; i < page->count; i++)
+        if (strcmp(page->rows[i]->is.name, budget->row_name) == 0)
+            largest = max64(largest, summary_row_value(page->rows[i], budget->row_field));
+    return largest;
+}
+
+static bool is_past(const struct budget *budget, double percent)
+{
+    double bound = (double)budget->bound / 100;
+    return percent < bound ? budget->if_less : percent > bound ? budget->if_more : budget->if_equal;
+}
+
+static int refuse_to_tell(const struct budget *budget, const struct spread spreads[SIDES],
+                          struct change change)
+{
+    int64_t runs = change_runs_needed(spreads[BEFORE], spreads[AFTER], (double)budget->bound / 100);
+
+    return error_set(
+        -ERANGE,
+        "budget can't be checked: %s is %s, but may be %s; more runs are needed, %s %s "
+        "a side (--fail-if '%s')",
+        budget->path, change_text(change.percent).text, change_interval_text(change).text,
+        runs == UNKNOWN ? "perhaps over" : "perhaps",
+        text_fixed(runs == UNKNOWN ? CHANGE_RUNS_MAX : runs, 0).text, budget->text);
+}
+
+int budget_check_change(const struct budget *budget, const struct side sides[SIDES])
+{
+    struct spread spreads[SIDES] = {0};
+
+    for (int side = 0; side < SIDES; side++) {
+        for (size_t i = 0; i < sides[side].count; i++)
+            spread_add(&spreads[side], value_in(budget, &sides[side].runs[i]));
+        if (spreads[side].nulls)
+            return error_set(
+                -ERANGE, "budget can't be checked: %s is %s in %s of %s (--fail-if '%s')",
+                budget->path + strlen(CHANGE_PREFIX), budget->field ? "null" : "missing or null",
+                spreads[side].runs ? "some runs" : "every run", sides[side].name, budget->text);
+    }
+    struct change change = change_between(spreads[BEFORE], spreads[AFTER], CHANGE_RISK);
+    if (isnan(change.low))
+        return error_set(-ERANGE,
+                         "budget can't be checked: %s is %s, but one run doesn't show its noise; "
+                         "more runs are needed, such as 5 a side (--fail-if '%s')",
+                         budget->path, change_text(change.percent).text, budget->text);
+    if (is_past(budget, change.low) != is_past(budget, change.high))
+        return refuse_to_tell(budget, spreads, change);
+    if (!is_past(budget, change.low))
+        return 0;
+    if (change.low == change.high)
+        return error_set(-ERANGE, "budget broken: %s is %s (--fail-if '%s')", budget->path,
+                         change_text(change.percent).text, budget->text);
+    return error_set(-ERANGE, "budget broken: %s is %s, or with noise %s (--fail-if '%s')",
+                     budget->path, change_text(change.percent).text,
+                     change_interval_text(change).text, budget->text);
 }

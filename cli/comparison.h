@@ -1,13 +1,11 @@
-/* Two runs side by side, for a program or for a person. */
+/* Two sets of runs side by side, for a program or for a person. */
 #pragma once
 
+#include "analysis/figures.h"
 #include "export/summary/summary.h"
 
-struct compared {
-    const char *file;
-    const struct summary *summary;
-};
-
-/* What changed from the first to the second. */
-void comparison_write_json(const struct compared runs[2], struct stream *stream);
-void comparison_write_text(const struct compared runs[2], struct buffer *out);
+/* `notes` are lines of printable text. */
+void comparison_write_json(const struct comparison *comparison, struct span notes,
+                           struct stream *stream);
+void comparison_write_text(const struct comparison *comparison, struct span notes,
+                           struct buffer *out);
