@@ -21,6 +21,8 @@ from ._events import (
     step,
 )
 from ._library import library, now_ns
+from ._magic import load_ipython_extension
+from ._magic import offer_magic as _offer_magic
 from ._mpi import MpiRegion, mpi_region, thread_observer
 from ._results import Memory, Series, SystemMemory, SystemUtil, Util, WallTime
 from ._run import Run, load
@@ -52,6 +54,7 @@ __all__ = [
     "is_listening",
     "join_operator",
     "load",
+    "load_ipython_extension",
     "mark",
     "mpi_region",
     "now_ns",
@@ -60,3 +63,5 @@ __all__ = [
     "thread_observer",
     "watch",
 ]
+
+_offer_magic()

@@ -87,6 +87,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "mss_parse_time": (c_char_p, _OUT),
     "mss_parse_size": (c_char_p, _OUT),
     "mss_recording_open": (c_char_p, _OUT),
+    "mss_get_metric": (c_int, _OUT, _OUT),
     "mss_series_free": (POINTER(RawSeries),),
     "cpu_sampler_open": (POINTER(Options), _OUT),
     "cpu_sampler_close": (_HANDLE,),
@@ -145,7 +146,7 @@ def _find() -> str:
     if chosen := os.environ.get("MSSAMPLE_LIBRARY"):
         return chosen
     try:  # The one that the program's C code uses, so that its regions nest with ours.
-        if hasattr(ctypes.CDLL(SONAME, mode=os.RTLD_NOLOAD), "cpu_sampler_get_wall_time"):
+        if hasattr(ctypes.CDLL(SONAME, mode=os.RTLD_NOLOAD), "mss_get_metric"):
             return SONAME
     except OSError:
         pass

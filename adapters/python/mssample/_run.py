@@ -12,14 +12,15 @@ from ctypes import byref, c_int, c_int64, c_void_p
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, Union, cast
 
-from . import _library
+from . import _library, _plot, _table
 from ._library import check, free, library, take_text
 from ._results import Memory, Series, SystemMemory, SystemUtil, Util, WallTime
-from ._table import Names, window_to_pandas
+from ._table import Names
 from ._values import FilePath, to_integer, to_ns, to_path, to_text
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
 
 Time = Union[int, str, timedelta, None]
 R = TypeVar("R")
@@ -178,21 +179,47 @@ class Run:
         path, rank = to_path(folder, "the folder"), to_integer(rank, "the rank", bits=32)
         check(library.cpu_sampler_save_mindspore(self._handle, path, rank), about_files=True)
 
+    def _saved(self, format: str) -> str:
+        with tempfile.TemporaryDirectory(prefix="mssample-") as folder:
+            path = os.path.join(folder, "saved")
+            self.save(path, format)
+            with open(path, encoding="utf-8") as file:
+                return file.read()
+
     def to_dict(self) -> dict[str, Any]:
         """The kept samples, as `mssample export --format json` gives them."""
-        with tempfile.TemporaryDirectory(prefix="mssample-") as folder:
-            path = os.path.join(folder, "window.json")
-            self.save(path)
-            with open(path, "rb") as file:
-                return cast("dict[str, Any]", json.load(file))
+        return cast("dict[str, Any]", json.loads(self._saved("json")))
 
     def to_pandas(self, scope: Names = None, metric: Names = None) -> pandas.DataFrame:
         """The kept samples, with a row for each sample, entity and metric, in time order.
 
         The columns are time_s, scope, id, uid, pid, name, metric, unit and value.
-        `scope` and `metric` are globs, or lists of them, that choose the rows.
+        `scope` and `metric` are globs, or lists of them, that choose the rows. One that
+        matches no name that mssample knows gets a warning.
         """
-        return window_to_pandas(self.to_dict(), scope, metric)
+        _table.warn_of_unknown_names(scope=scope, metric=metric)
+        return _table.window_to_pandas(self.to_dict(), scope, metric)
+
+    def wall_time_to_pandas(self, start: Time = None, end: Time = None) -> pandas.DataFrame:
+        """`wall_time`, with a row for each WallTime. Empty if nothing was inspected."""
+        return _table.wall_time_to_pandas(self.wall_time(start, end) or [])
+
+    def functions_to_pandas(self) -> pandas.DataFrame:
+        """The functions of each row of the summary's wall time, the most `self_s` first."""
+        return _table.functions_to_pandas(self.summary())
+
+    def plot(self, start: Time = None, end: Time = None) -> Figure:
+        """Draws CPU by operator, where the time went, memory, I/O and GPU use, with matplotlib."""
+        return _plot.plot(self, *self._window(start, end))
+
+    def _shown(self, format: str) -> str | None:
+        return self._saved(format) if self.summary()["samples"] else None
+
+    def _repr_html_(self) -> str | None:
+        return self._shown("summary-html")
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text((self._shown("summary-text") or repr(self)).rstrip())
 
 
 def load(path: FilePath) -> Run:
