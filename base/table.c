@@ -41,8 +41,9 @@ static void outline(const struct table *table, struct buffer *out)
         buffer_add_char(out, is_right(table, i) ? 'r' : 'l');
     if (table->titles)
         buffer_printf(out, "\n\t%s", table->titles);
-    for (size_t i = 0; span_next_field(&cells, '\0', &cell); i++) {
-        buffer_add_text(out, i % table->columns ? "\t" : "\n\t");
+    for (size_t i = 0; span_next_field(&cells, '\0', &cell);
+         i = i + 1 < table->columns ? i + 1 : 0) {
+        buffer_add_text(out, i ? "\t" : "\n\t");
         text_add_printable(out, cell.at + (table->titles ? strspn(cell.at, " ") : 0));
     }
     buffer_add_char(out, '\n');

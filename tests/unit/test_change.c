@@ -92,12 +92,11 @@ TEST(five_runs_a_side_catch_a_regression_and_pass_an_unchanged_job)
     for (size_t i = 0; i < COUNT_OF(noises); i++) {
         const struct job job = {5, 10, 0.03, noises[i]}, slower = {5, 12, 0.03, noises[i]};
         struct outcomes same = try_budget(job, job), worse = try_budget(job, slower);
-               worse.held);
-               CHECK(same.held >= TRIALS * 95 / 100);
-               CHECK(same.moved <= TRIALS * 2 / 100);
-               CHECK_INT(same.broken, 0);
-               CHECK_INT(worse.held, 0);
-               CHECK(worse.broken >= TRIALS * (noises[i] == normal ? 95 : 90) / 100);
+        CHECK(same.held >= TRIALS * 95 / 100);
+        CHECK(same.moved <= TRIALS * 2 / 100);
+        CHECK_INT(same.broken, 0);
+        CHECK_INT(worse.held, 0);
+        CHECK(worse.broken >= TRIALS * (noises[i] == normal ? 95 : 90) / 100);
     }
 }
 

@@ -67,9 +67,6 @@ class _Window:
         sums = numpy.add.reduceat(lengths * numpy.nan_to_num(values[1:]), self._starts)
         return sums / numpy.where(known > 0, known, numpy.nan)
 
-    def shown(self, layers: dict[str, Any]) -> dict[str, Any]:
-        return {name: values for name, values in layers.items() if (values > 0).any()}
-
 
 def _cpu(window: _Window, summary: dict[str, Any]) -> dict[str, Any]:
     numpy = window.numpy
@@ -138,8 +135,8 @@ def _draw(axes: Any, window: _Window, title: str, is_stacked: bool, layers: dict
         else:
             handles += axes.step(window.edges_s, steps, where="pre", color=colour, linewidth=1.2)
     # The names are set afterwards, since a legend drops those that start with an underscore.
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    legend = axes.legend(handles, ["name"] * len(handles), frameon=False, fontsize="small", **place)
+    aside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    legend = axes.legend(handles, ["name"] * len(handles), frameon=False, fontsize="small", **aside)
     for text, name in zip(legend.get_texts(), layers):
         text.set_text(_label(name))
     axes.set(ylabel=title, xlim=window.edges_s[[0, -1]])
@@ -154,8 +151,11 @@ def plot(run: Run, start: int, end: int) -> Figure:
     if summary["mode"] == "imported":
         raise NoDataError(errno.ENODATA, "an imported trace has no samples; try `mssample view`")
     window = _Window(run, run.time_range()[0], start, end)
-    panels = [(*how, window.shown(layers)) for *how, layers in _panels(window, summary)]
-    panels = [panel for panel in panels if panel[-1]]
+    panels = [
+        (title, is_stacked, shown)
+        for title, is_stacked, layers in _panels(window, summary)
+        if (shown := {name: values for name, values in layers.items() if (values > 0).any()})
+    ]
     if not panels:
         raise NoDataError(errno.ENODATA, "the samples hold nothing to plot")
     size = (9, 0.6 + 1.6 * len(panels))

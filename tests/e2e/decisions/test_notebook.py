@@ -100,9 +100,8 @@ def test_magic_measures_a_cell_and_keeps_its_variables_and_value(cell, value):
     """)
     function = value("sampled.functions_to_pandas().query('name == \"fetch\"').iloc[0].to_json()")
     function = json.loads(function)
-    wall_s, covered_s = value(
-        "[sampled.wall_time_to_pandas().wall_s.sum(), mssample.load('cell.mss').summary()['wall_s']]"
-    )
+    wall_s = value("sampled.wall_time_to_pandas().wall_s.sum()")
+    covered_s = value("mssample.load('cell.mss').summary()['wall_s']")
 
     assert "where the time went" in outputs.of_type("text/html")[0]
     assert outputs.of_type("text/plain")[-1] == "43" and value("answer") == 42
