@@ -143,6 +143,8 @@ typedef struct cpu_sampler_series {
 int cpu_sampler_get_series(cpu_sampler *sampler, const char *scope, int id, const char *metric,
                            int64_t start_ns, int64_t end_ns, cpu_sampler_series *series);
 void mss_series_free(cpu_sampler_series *series);
+/* Lists each scope with each of its metrics, from index 0. -ENOENT after the last. */
+int mss_get_metric(int index, const char **scope, const char **metric);
 
 /* Wall time whose chain of waits ended in one place. A text may be NULL, apart from the state. */
 typedef struct cpu_sampler_wall_time {
@@ -165,7 +167,8 @@ int cpu_sampler_get_range(cpu_sampler *sampler, int64_t *start_ns, int64_t *end_
 /* The whole run's summary, as JSON. The caller frees it with free(). */
 int cpu_sampler_get_summary(cpu_sampler *sampler, char **json);
 /* Writes every sample there is. `format` is one of `mssample export`, "summary", or for a live
- * sampler, "mss", which is a recording. NULL goes by the path's extension. */
+ * sampler, "mss", which is a recording. NULL goes by the path's extension. "summary-text",
+ * "summary-markdown" and "summary-html" are the summary for people; the last is part of a page. */
 int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format);
 /* Writes every sample there is to FOLDER/minddata_cpu_utilization_RANK.json, for MindSpore's tools.
  * Makes the folder if need be. */

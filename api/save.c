@@ -7,14 +7,39 @@
 #include "export/dump.h"
 #include "export/summary/summary.h"
 
-static int write_summary(cpu_sampler *sampler, struct stream *stream)
+static const struct summary_format {
+    const char *name;
+    const struct markup *markup;
+    bool is_text;
+} summary_formats[] = {
+    {"summary"},
+    {"summary-text", .is_text = true},
+    {"summary-markdown", &markdown_markup},
+    {"summary-html", &html_markup},
+};
+
+static const struct summary_format *find_summary_format(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(summary_formats); i++)
+        if (strcasecmp(name, summary_formats[i].name) == 0)
+            return &summary_formats[i];
+    return NULL;
+}
+
+static int write_summary(cpu_sampler *sampler, const struct summary_format *format,
+                         struct stream *stream)
 {
     struct summary summary;
     int status = handle_summarize(sampler, &summary);
 
     if (status)
         return status;
-    summary_write_json(&summary, stream);
+    if (format->markup)
+        summary_write_markup(&summary, format->markup, &stream->buffer);
+    else if (format->is_text)
+        summary_write_text(&summary, &stream->buffer);
+    else
+        summary_write_json(&summary, stream);
     summary_free(&summary);
     return 0;
 }
@@ -28,7 +53,7 @@ int cpu_sampler_get_summary(cpu_sampler *sampler, char **json)
         return status;
     if (!json)
         return error_set(-EINVAL, "the place for the summary is NULL");
-    status = write_summary(sampler, &stream);
+    status = write_summary(sampler, find_summary_format("summary"), &stream);
     buffer_add_char(&stream.buffer, '\0');
     if (status == 0 && stream.buffer.failed)
         status = error_no_memory();
@@ -60,16 +85,16 @@ int cpu_sampler_save(cpu_sampler *sampler, const char *path, const char *format)
                    ? handle_check_live(sampler)
                    : output_save_recording(sampler->live->rings, path, &sampler->live->config);
 
-    bool is_summary = strcasecmp(format, "summary") == 0;
-    const struct format *found = is_summary ? NULL : format_find(format);
-    if (!is_summary && !found)
+    const struct summary_format *of_summary = find_summary_format(format);
+    const struct format *found = of_summary ? NULL : format_find(format);
+    if (!of_summary && !found)
         return -EINVAL;
     if ((status = staged_open(&file, path,
                               found ? format_mode(found, mode_of(sampler)) : mode_of(sampler))))
         return status;
     return staged_close(
         &file, found ? found->write(handle_source(sampler, &reading), &everything, &file.stream)
-                     : write_summary(sampler, &file.stream));
+                     : write_summary(sampler, of_summary, &file.stream));
 }
 
 int cpu_sampler_save_mindspore(cpu_sampler *sampler, const char *folder, int rank)

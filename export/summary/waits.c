@@ -143,7 +143,7 @@ static void add_details(struct table *table, const struct summary *summary, size
 void summary_wall_time_text(const struct summary *summary, struct buffer *out)
 {
     const struct wait_rows *rows = &summary->wall_time;
-    struct table table = {.columns = 4};
+    struct table table = {.columns = 4, .titles = "share\toperator\tstate\twhere"};
     int64_t left_us = rows->total_us;
 
     /* A run so short has had only a few looks. */

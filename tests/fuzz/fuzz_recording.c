@@ -93,7 +93,8 @@ static void summarize(const struct recording *recording, const struct query *que
 {
     struct reading reading = {.recording = recording};
     struct summary summary = {0};
-    const struct compared runs[2] = {{"a", &summary}, {"b", &summary}};
+    const struct side sides[SIDES] = {{"a", &summary, 1}, {"b", &summary, 1}};
+    struct comparison comparison;
     int status = reading_summarize(&reading, query, &summary);
 
     require_one_line(status);
@@ -101,8 +102,12 @@ static void summarize(const struct recording *recording, const struct query *que
         return;
     summary_write_json(&summary, out);
     summary_write_text(&summary, &out->buffer);
-    comparison_write_json(runs, out);
-    comparison_write_text(runs, &out->buffer);
+    summary_write_markup(&summary, &markdown_markup, &out->buffer);
+    if (comparison_make(&comparison, sides) == 0) {
+        comparison_write_json(&comparison, span_from(""), out);
+        comparison_write_text(&comparison, span_from(""), &out->buffer);
+    }
+    comparison_free(&comparison);
     reading_describe_losses(&reading, &out->buffer);
     summary_free(&summary);
 }

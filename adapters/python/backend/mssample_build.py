@@ -49,6 +49,9 @@ Classifier: Operating System :: POSIX :: Linux
 Classifier: Typing :: Typed
 Provides-Extra: pandas
 Requires-Dist: pandas; extra == "pandas"
+Provides-Extra: notebook
+Requires-Dist: pandas; extra == "notebook"
+Requires-Dist: matplotlib; extra == "notebook"
 """.encode()
 DIST_INFO = {
     f"{STEM}.dist-info/METADATA": METADATA,
