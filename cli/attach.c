@@ -58,7 +58,8 @@ int follow_targets(struct live *live, struct server *server, const struct argume
     }
     if (status == 0 && server_start(server))
         rings_warn(live->rings, "%s", error_message());
-    if (live->is_sampling && live_facts(live).has_tree && live_facts(live).own_pid)
+    if (live->is_sampling && live_facts(live).has_tree && !live_facts(live).is_open &&
+        live_facts(live).own_pid)
         watch_next_target(&waiter);
     while (live->is_sampling) {
         int event = waiter_wait(&waiter);

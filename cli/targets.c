@@ -38,8 +38,24 @@ static int add_all_pids(struct live *live, const struct arguments *arguments)
     return status;
 }
 
+int targets_count_kinds(const struct arguments *arguments)
+{
+    return (arguments_get(arguments, "pid") != NULL) + (arguments_get(arguments, "name") != NULL) +
+           (arguments_get(arguments, "cgroup") != NULL);
+}
+
 int targets_validate(const struct arguments *arguments)
 {
+    size_t at = 0;
+    const char *cgroup = arguments_next(arguments, "cgroup", &at);
+
+    if (cgroup && !*cgroup)
+        return error_set(-EINVAL, "--cgroup: no path was given");
+    if (cgroup && arguments_next(arguments, "cgroup", &at))
+        return error_set(-EINVAL,
+                         "--cgroup takes one path; for several, give the cgroup above them");
+    if (arguments_get(arguments, "follow") && !arguments_get(arguments, "name") && !cgroup)
+        return error_set(-EINVAL, "--follow goes with --name");
     return add_all_pids(NULL, arguments);
 }
 
@@ -71,10 +87,22 @@ static int add_listed(void *search, const struct listed_process *process)
     return add_if_named(search, process->pid, process->state, process->name);
 }
 
+static int follow_names(struct live *live, const struct arguments *arguments)
+{
+    size_t at = 0;
+    int status = 0;
+
+    for (const char *glob; !status && (glob = arguments_next(arguments, "name", &at));)
+        status = live_follow_name(live, glob);
+    return status;
+}
+
 int targets_add(struct live *live, const struct arguments *arguments)
 {
     const char *name = arguments_get(arguments, "name");
 
+    if (arguments_get(arguments, "cgroup"))
+        return live_follow_cgroup(live, arguments_get(arguments, "cgroup"));
     if (!name)
         return add_all_pids(live, arguments);
     struct search search = {live, arguments};
@@ -82,6 +110,8 @@ int targets_add(struct live *live, const struct arguments *arguments)
         arguments_get(arguments, "proc-root") ? -ENOSYS : process_table_walk(add_listed, &search);
     /* libproc2 reads only /proc, and a build may lack it. */
     status = status == -ENOSYS ? live_list_processes(live, add_if_named, &search) : status;
+    if (status == 0 && arguments_get(arguments, "follow"))
+        return follow_names(live, arguments);
     if (status == 0 && !search.has_found)
         return error_set(-ESRCH, "no process is named %s", word_quote(span_from(name)).text);
     return status;

@@ -69,6 +69,8 @@ static inline struct sampler_facts live_facts(const struct live *live)
 }
 
 int live_add_target(struct live *live, int pid);
+int live_follow_name(struct live *live, const char *glob);
+int live_follow_cgroup(struct live *live, const char *path);
 int live_next_target(struct live *live);
 int live_list_processes(struct live *live,
                         int (*visit)(void *context, int pid, char state, const char *name),

@@ -9,6 +9,16 @@ int live_add_target(struct live *live, int pid)
     return sampler_add_target(live->sampler, pid);
 }
 
+int live_follow_name(struct live *live, const char *glob)
+{
+    return sampler_follow_name(live->sampler, glob);
+}
+
+int live_follow_cgroup(struct live *live, const char *path)
+{
+    return sampler_follow_cgroup(live->sampler, path);
+}
+
 int live_next_target(struct live *live)
 {
     return sampler_next_target(live->sampler);

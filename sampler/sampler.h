@@ -27,6 +27,7 @@ void sampler_close(struct sampler *sampler);
 
 struct sampler_facts {
     bool has_tree;      /* false when it samples the system alone */
+    bool is_open;       /* its targets come and go, so sampling outlasts them */
     int own_pid;        /* 0 if the proc root doesn't show this process's pids */
     int descriptors;    /* the most that it will hold */
     int64_t helpers_ns; /* CPU of its helpers that the caller can't see on its own clock */
@@ -57,6 +58,11 @@ bool sampler_drain(struct sampler *sampler, int64_t now_ns);
 
 /* Follows a running process from the next sample on. Fails if it can't be read. */
 int sampler_add_target(struct sampler *sampler, int pid);
+/* Also follows each process that comes to have such a name. */
+int sampler_follow_name(struct sampler *sampler, const char *glob);
+/* Follows whatever is in a cgroup or below it, now or later. `path` is as in PID/cgroup, or is its
+ * folder. Fails if it is missing or can't be read. Call it once, and add no other target. */
+int sampler_follow_cgroup(struct sampler *sampler, const char *path);
 /* Each living target in turn, once. 0 when none is left. */
 int sampler_next_target(struct sampler *sampler);
 /* Every process of the proc root, until `visit` fails. */

@@ -44,6 +44,7 @@ struct news {
         TASK_RENAMED,        /* it or its parent has a new name; also a thread */
         TASK_UNKNOWN_THREAD, /* somebody has named a thread of it that is not known yet */
         TASK_PREDATES_RUN,   /* what it has used so far is not part of the run */
+        TASK_CPU_DISOWNED,   /* the same, for its CPU alone */
         TASK_ENDED,          /* release its descriptors; also a thread */
         TASK_REAPING,        /* this process is about to wait for it */
         TASK_REAPED, /* and got `usage` and `io`; the process is NULL if it was never seen */

@@ -91,8 +91,8 @@ void sampler_close(struct sampler *sampler)
 struct sampler_facts sampler_facts(struct sampler *sampler)
 {
     struct tick *tick = &sampler->tick;
-    return (struct sampler_facts){tick->tree->is_wanted, tick->files.own_pid, tick->files.budget,
-                                  tick->helpers_ns, tick->counts};
+    return (struct sampler_facts){tick->tree->is_wanted, tick->tree->is_open, tick->files.own_pid,
+                                  tick->files.budget,    tick->helpers_ns,    tick->counts};
 }
 
 static __attribute__((format(printf, 3, 0))) void say(struct tick *tick, bool is_warning,

@@ -20,12 +20,11 @@
 
 static int check_target(const struct arguments *arguments)
 {
-    int kinds = (arguments->after_dashes != NULL) + (arguments_get(arguments, "pid") != NULL) +
-                (arguments_get(arguments, "name") != NULL) +
+    int kinds = (arguments->after_dashes != NULL) + targets_count_kinds(arguments) +
                 (arguments_get(arguments, "system") != NULL);
 
     if (kinds != 1)
-        return error_set(-EINVAL, "give %sone of -- COMMAND, --pid, --name and --system",
+        return error_set(-EINVAL, "give %sone of -- COMMAND, --pid, --name, --cgroup and --system",
                          kinds ? "only " : "");
     if (arguments->after_dashes && !*arguments->after_dashes)
         return error_set(-EINVAL, "no command follows the two dashes");
@@ -188,17 +187,22 @@ const struct command sample_command = {
         "  mssample [OPTIONS] --pid PID[,PID...]    follow running processes and their "
         "descendants\n"
         "  mssample [OPTIONS] --name GLOB           the same, choosing the processes by name\n"
+        "  mssample [OPTIONS] --cgroup PATH         a container, a pod or a service, through "
+        "restarts\n"
         "  mssample [OPTIONS] --system              the machine alone\n",
     .about =
         "Samples CPU, waits, memory and I/O, and prints where the time went on standard error.",
     .examples = "  mssample -- make -j8\n"
                 "  mssample --pid 1234 --config sampler.yaml\n"
+                "  mssample --cgroup /system.slice/nginx.service -d 1m\n"
                 "  mssample --listen 8080 -- python3 train.py\n"
                 "  mssample -o run.mss --fail-if 'memory.peak_bytes > 2GiB' -- python3 train.py\n",
     .flags =
         (const struct flag[]){
             {"pid", 'p', "PID[,PID...]", .help = "follow these processes"},
             {"name", 0, "GLOB", .help = "follow the processes that have this name now"},
+            FOLLOW_FLAG,
+            CGROUP_FLAG,
             {"system", .help = "sample the machine alone"},
             {"config", 'c', "FILE", .help = "YAML; flags override it"},
             {"interval", 'i', "TIME", "from 1ms to 1h; default 100ms", "interval"},

@@ -7,13 +7,12 @@
 
 static int check_target(const struct arguments *arguments)
 {
-    int kinds = (arguments->operand_count > 0) + (arguments_get(arguments, "pid") != NULL) +
-                (arguments_get(arguments, "name") != NULL);
+    int kinds = (arguments->operand_count > 0) + targets_count_kinds(arguments);
 
     if (arguments->after_dashes)
         return error_set(-EINVAL, "top runs no command; start it, and give its --pid or --name");
     if (kinds != 1)
-        return error_set(-EINVAL, "top needs %sone of --pid, --name and a recording",
+        return error_set(-EINVAL, "top needs %sone of --pid, --name, --cgroup and a recording",
                          kinds ? "only " : "");
     if (arguments->operand_count && arguments->flag_count)
         return error_set(-EINVAL, "--%s is for sampling, and doesn't apply to a recording",
@@ -38,7 +37,7 @@ static int run(const struct arguments *arguments)
 
 const struct command top_command = {
     .name = "top",
-    .usage = "  mssample top (--pid PID | --name GLOB | FILE)\n",
+    .usage = "  mssample top (--pid PID | --name GLOB | --cgroup PATH | FILE)\n",
     .about = "Shows operators, processes and threads on the terminal, live or from a recording.\n"
              "Press ? for its keys.",
     .examples = "  mssample top --name 'python*'\n"
@@ -48,6 +47,8 @@ const struct command top_command = {
         (const struct flag[]){
             {"pid", 'p', "PID[,PID...]", .help = "follow these processes"},
             {"name", 0, "GLOB", .help = "follow the processes that have this name now"},
+            FOLLOW_FLAG,
+            CGROUP_FLAG,
             {"config", 'c', "FILE", .help = "YAML; flags override it"},
             {"interval", 'i', "TIME", "from 1ms to 1h; default 100ms", "interval"},
             {"output", 'o', "FILE", "also write a recording", "output"},

@@ -1,6 +1,6 @@
 #include "sampler/accounts/accounts.h"
 
-#include "sampler/accounts/tree_cpu.h"
+#include "sampler/accounts/internal.h"
 
 /* A parent's figures are read before its children's, so a child can be seen gone a tick before its
  * parent shows it. What is expected for longer was never waited for, as when SIGCHLD is ignored. */
@@ -9,8 +9,6 @@
 const enum metric_id account_metrics[ACCOUNT_COUNT] = {
     M_CPU_TOTAL,   M_CPU_SYSTEM,   M_FAULTS_MAJOR, M_IO_READ, M_IO_WRITE,
     M_IO_READ_ALL, M_IO_WRITE_ALL, M_IO_CANCELLED, M_IO_CALLS};
-
-DEFINE_PART(part_of, struct accounts, process, OF_PROCESS, SOURCE_ACCOUNTS)
 
 void accounts_adjust(struct process *process, enum account account, int64_t own, int64_t pending)
 {
@@ -60,14 +58,21 @@ static int64_t timeval_ns(struct timeval time)
     return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
 }
 
+static void forget_past(struct accounts *accounts, enum account end)
+{
+    for (enum account account = 0; account < end; account++)
+        accounts->pending[account] = accounts->arrived[account] = 0;
+    memcpy(accounts->metered, accounts->own, sizeof accounts->metered);
+}
+
 static void accounts_on_process(struct tick *tick, struct process *process, const struct news *news)
 {
     if (news->stat) {
         accounts_take_children(tick, process, news->stat);
         accounts_raise_own(process, ACCOUNT_MAJOR_FAULTS, news->stat->major_faults);
-    } else if (news->kind == TASK_PREDATES_RUN) {
-        for (enum account account = 0; account < ACCOUNT_COUNT; account++)
-            part_of(process)->pending[account] = part_of(process)->arrived[account] = 0;
+    } else if (news->kind == TASK_PREDATES_RUN || news->kind == TASK_CPU_DISOWNED) {
+        forget_past(part_of(process),
+                    news->kind == TASK_PREDATES_RUN ? ACCOUNT_COUNT : (enum account)CPU_ACCOUNTS);
     } else if (news->kind == TASK_REAPED) {
         int64_t *arrived = part_of(tick->tree->reaper)->arrived;
         arrived[ACCOUNT_CPU] +=
@@ -126,6 +131,10 @@ static void settle(struct tick *tick, struct process *process, int64_t ns_per_cl
     struct accounts *accounts = part_of(process);
     int64_t *unattributed = accounts_state_of(tick)->unattributed;
 
+    if (accounts_state_of(tick)->is_metered)
+        for (int account = 0; account < CPU_ACCOUNTS; account++)
+            accounts->arrived[account] =
+                min64(accounts->arrived[account], accounts->expected[account]);
     for (enum account account = 0; account < ACCOUNT_COUNT; account++) {
         int64_t known = min64(accounts->expected[account], accounts->arrived[account]);
         accounts->expected[account] -= known;
@@ -147,7 +156,8 @@ static void settle(struct tick *tick, struct process *process, int64_t ns_per_cl
         int64_t counted = add_saturating(
             add_saturating(accounts->own[account], accounts->reaped[account]), children);
         int64_t *expected = &part_of(process->parent)->expected[account];
-        *expected = add_saturating(*expected, max64(0, counted));
+        /* What it has used since it left is unknown, and none of it is the tree's. */
+        *expected = add_saturating(*expected, process->has_left ? INT64_MAX : max64(0, counted));
     }
 }
 
@@ -185,4 +195,5 @@ static void accounts_finish(struct tick *tick)
 const struct source accounts_source = {.state_bytes = sizeof(struct accounts_state),
                                        .part_bytes = {sizeof(struct accounts)},
                                        .on_process = accounts_on_process,
+                                       .append = metered_append,
                                        .finish = accounts_finish};

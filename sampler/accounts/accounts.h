@@ -3,7 +3,7 @@
  *
  * What was counted for a child that is gone is *expected* in its parent's totals. When those grow,
  * only the part that was not expected is new. It belongs to children too brief to sample, and goes
- * to the tree as unattributed. */
+ * to the tree as unattributed. A cgroup's CPU is the exception: see metered.c. */
 #pragma once
 
 #include "sampler/spread.h"
@@ -17,6 +17,8 @@ enum account {
     ACCOUNT_COUNT = ACCOUNT_IO + IO_COUNT
 };
 
+enum { CPU_ACCOUNTS = ACCOUNT_SYSTEM + 1 };
+
 struct accounts {
     int64_t reaped_tick; /* when it last waited for a child */
     bool is_expecting;
@@ -26,6 +28,7 @@ struct accounts {
     int64_t arrived[ACCOUNT_COUNT];  /* the growth of that since the last sample */
     int64_t expected[ACCOUNT_COUNT]; /* counted for children now gone, and not yet in `reaped` */
     int64_t overdue[ACCOUNT_COUNT];  /* the least that `expected` has been since `checked_ns` */
+    int64_t metered[CPU_ACCOUNTS];   /* of `own`, what needs no more of a cgroup's counter */
     int64_t checked_ns, children_faults;
 };
 

@@ -1,7 +1,6 @@
 /* CPU that is learned of late was used earlier, so it goes to the latest samples that have room.
  * What finds none is carried forward, and the run's last sample shares out the rest. */
-#include "sampler/accounts/tree_cpu.h"
-
+#include "sampler/accounts/internal.h"
 #include "sampler/cgroup/cgroup.h"
 #include "sampler/host/host.h"
 

@@ -127,6 +127,10 @@ void cgroup_append(struct tick *tick)
     struct entity *tree = tick->tree->entity;
     const struct home *of_memory = common_home(tick, limited_folder);
     const struct home *of_cpu = common_home(tick, quota_folder);
+    bool do_targets_differ = limits->homes.count > 1 && !(of_memory && of_cpu);
+
+    if (limits->followed) /* its limit holds for them all, whatever their own are */
+        of_memory = first_home(tick);
     int64_t high = throttling_limit(of_memory);
     int64_t used = memory_total_use(tick);
 
@@ -138,7 +142,7 @@ void cgroup_append(struct tick *tick)
               of_memory && high != UNKNOWN ? of_memory->limits.max : UNKNOWN);
     store_set(store, tree, M_CGROUP_MEMORY, used);
     /* The peak of the cgroup that a launcher started in says nothing of the one that it made. */
-    if (limits->has_moved && tree)
+    if (limits->has_moved && tree && !tick->tree->is_open)
         entity_column(tree, M_CGROUP_MEMORY)->peak = used;
     limits->has_moved = false;
     slow_counter_append(&limits->throttled, store, tree, M_CGROUP_THROTTLED);
@@ -146,6 +150,6 @@ void cgroup_append(struct tick *tick)
     victims_append(tick);
     slow_counter_append(&limits->oom_kills, store, tree, M_CGROUP_OOM_KILLS);
     pressure_append(&limits->pressure, store, tree);
-    if (limits->homes.count > 1 && !(of_memory && of_cpu))
+    if (do_targets_differ)
         append_to_targets(tick);
 }

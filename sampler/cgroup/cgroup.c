@@ -2,7 +2,7 @@
  * when each is read. */
 #include <stdio.h>
 
-#include "sampler/cgroup/internal.h"
+#include "sampler/cgroup/followed.h"
 
 #define CHECK_EVERY_NS NS_PER_S
 #define LIMITS_EVERY_NS (10 * NS_PER_S)
@@ -23,7 +23,10 @@ static void cgroup_on_process(struct tick *tick, struct process *process, const 
         proc_release(&tick->files, &resident->membership);
         if (resident->home)
             resident->home->living_targets--;
+        members_on_end(tick, process);
     }
+    if (news->kind == TASK_FREED && resident->home && tick->tree->is_open)
+        resident->home->targets--;
 }
 
 /* The tree has a pressure of its own only if its targets share a version 2 cgroup. */
@@ -44,16 +47,31 @@ static void read_pressure(struct tick *tick)
     }
 }
 
+/* A launcher such as taskset or systemd-run sets limits just after it starts. */
+static bool is_early(struct tick *tick, const struct process *target)
+{
+    struct limits *limits = limits_of(tick);
+
+    if (tick->tree->is_open && target && target->pid != limits->first_target) {
+        limits->first_target = target->pid;
+        limits->arrival_tick = tick->number - 1;
+    }
+    return tick->number - limits->arrival_tick <= EARLY_TICKS;
+}
+
 /* True if the targets are in other cgroups than they were. */
 static bool check_targets(struct tick *tick)
 {
     struct limits *limits = limits_of(tick);
     const struct process *target = tree_first_target(tick->tree);
     bool has_moved = tick->number == 1 && tick->tree->reaper && homes_start_in_ours(tick);
+    bool is_due = is_early(tick, target) || tick->now_ns - limits->checked_at_ns >= CHECK_EVERY_NS;
 
-    /* A launcher such as taskset or systemd-run sets limits just after it starts. */
-    if (target && !(tick->is_last && target->state != PROCESS_LIVING && tick->number > 1) &&
-        (tick->number <= EARLY_TICKS || tick->now_ns - limits->checked_at_ns >= CHECK_EVERY_NS)) {
+    /* A cgroup that is being made has no limits yet, so it is read once something has run there. */
+    if (limits->followed && (tick->number == 1 || (target ? is_due : cgroup_was_busy(tick))))
+        has_moved |= anchor_follow(tick);
+    if (target && is_due &&
+        !(tick->is_last && target->state != PROCESS_LIVING && tick->number > 1)) {
         has_moved |= homes_follow_targets(tick);
         affinity_read(tick);
         limits->checked_at_ns = tick->now_ns;
@@ -63,23 +81,37 @@ static bool check_targets(struct tick *tick)
     return has_moved;
 }
 
+/* The folders of a home that has no living target may be gone. */
+static void reread_limits(struct tick *tick)
+{
+    const struct process *target = tree_first_target(tick->tree);
+
+    LIST_EACH (struct home, home, &limits_of(tick)->homes, link) {
+        if (is_anchor(tick, home) ? target && target->state == PROCESS_LIVING
+                                  : home->living_targets > 0) {
+            quotas_read(tick, home);
+            memory_limits_read(tick, home);
+        }
+    }
+}
+
 static void cgroup_read(struct tick *tick)
 {
     struct limits *limits = limits_of(tick);
     bool has_quota = false;
 
+    if (limits->followed)
+        members_read(tick);
     if (check_targets(tick)) {
         limits->has_moved = true;
-        limits->limits_at_ns = tick->now_ns;
+        limits->limits_at_ns = limits->followed ? limits->limits_at_ns : tick->now_ns;
         pressure_restart(&limits->pressure, &tick->files);
-    } else if (tick->now_ns - limits->limits_at_ns >= LIMITS_EVERY_NS) {
+    }
+    /* An anchor is older than its targets, whose runtime may set its limits as they start. */
+    if (tick->now_ns - limits->limits_at_ns >= LIMITS_EVERY_NS ||
+        (limits->followed && tick->number - limits->arrival_tick <= EARLY_TICKS)) {
         limits->limits_at_ns = tick->now_ns;
-        LIST_EACH (struct home, home, &limits_of(tick)->homes, link) {
-            if (home->living_targets) { /* or else its folders may be gone */
-                quotas_read(tick, home);
-                memory_limits_read(tick, home);
-            }
-        }
+        reread_limits(tick);
     }
 
     bool is_due = limits->has_moved || tick->is_last ||
@@ -105,6 +137,7 @@ static void cgroup_close(struct tick *tick)
 
     LIST_EACH_SAFE (struct home, home, &limits->homes, link)
         home_free(tick, home);
+    members_close(tick);
     proc_release(&tick->files, &limits->vmstat);
     intmap_free_all(&limits->kills_by_inode);
     pressure_restart(&limits->pressure, &tick->files);
@@ -115,4 +148,6 @@ const struct source cgroup_source = {.state_bytes = sizeof(struct limits),
                                      .close = cgroup_close,
                                      .on_process = cgroup_on_process,
                                      .read = cgroup_read,
-                                     .append = cgroup_append};
+                                     .append = cgroup_append,
+                                     .add_descriptors = members_add_descriptors,
+                                     .drain = members_drain};

@@ -38,6 +38,40 @@ bool folder_read(struct tick *tick, struct span folder, const char *name, struct
            proc_read(&tick->files, (struct proc_path){.name = path}, held, HOLD_IF_ANY, text) == 0;
 }
 
+int64_t folder_inode(struct tick *tick, struct span folder)
+{
+    char path[PATH_MAX];
+    struct stat found;
+
+    span_copy(folder, path, sizeof path);
+    return folder.len && tick->files.kernel->stat(tick->files.root, path, &found, 0) == 0
+               ? (int64_t)found.st_ino
+               : 0;
+}
+
+/* Never through a held descriptor: in version 1, that goes on giving its first list. */
+int folder_list_pids(struct tick *tick, struct span folder, struct buffer *pids)
+{
+    char path[PATH_MAX];
+    struct span text;
+
+    snprintf(path, sizeof path, "%.*s/cgroup.procs", (int)folder.len, folder.at);
+    int status = proc_read(&tick->files, (struct proc_path){.name = path, .is_paged = true}, NULL,
+                           HOLD_NEVER, &text);
+    for (int64_t pid; !status && pids && span_to_int(span_next_word(&text), &pid);)
+        if (pid > 0 && pid <= INT_MAX) /* 0 is one outside our pid namespace */
+            buffer_add(pids, &(int){(int)pid}, sizeof(int));
+    return status;
+}
+
+bool pids_hold(const struct buffer *pids, int pid)
+{
+    for (size_t i = 0; i < pids->len / sizeof(int); i++)
+        if (((const int *)(void *)pids->data)[i] == pid)
+            return true;
+    return false;
+}
+
 int64_t cgroup_next_number(struct span *text)
 {
     int64_t value;
@@ -56,6 +90,7 @@ struct walker {
     enum walk (*visit)(void *context, struct span folder, int64_t inode, int depth);
     void *context;
     int folders_left;
+    bool is_too_deep;
     char path[2 * MOUNT_PATH_MAX];
 };
 
@@ -87,6 +122,7 @@ static void walk_below(struct walker *walker, size_t len, int depth)
             enum walk next = walker->visit(walker->context, span_of(walker->path, inner_len),
                                            (int64_t)entry->d_ino, depth);
             walker->folders_left = next == WALK_STOP ? 0 : walker->folders_left - 1;
+            walker->is_too_deep |= next == WALK_INTO && depth == WALK_DEPTH_MAX;
             if (next == WALK_INTO && depth < WALK_DEPTH_MAX)
                 walk_below(walker, inner_len, depth + 1);
         }
@@ -94,7 +130,7 @@ static void walk_below(struct walker *walker, size_t len, int depth)
     kernel->close(fd);
 }
 
-void folder_walk(struct tick *tick, struct span top,
+bool folder_walk(struct tick *tick, struct span top,
                  enum walk (*visit)(void *context, struct span folder, int64_t inode, int depth),
                  void *context)
 {
@@ -105,4 +141,5 @@ void folder_walk(struct tick *tick, struct span top,
 
     span_copy(top, walker.path, sizeof walker.path);
     walk_below(&walker, strlen(walker.path), 1);
+    return walker.folders_left > 0 && !walker.is_too_deep;
 }

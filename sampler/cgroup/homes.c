@@ -1,11 +1,10 @@
 /* Finds each target's cgroups, whatever namespaces lie between it and us. */
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "sampler/cgroup/internal.h"
+#include "sampler/cgroup/followed.h"
 
-enum { HOMES_MAX = 64 };
+enum { MEMBERSHIP_MAX = 4096 };
 
 struct search {
     struct tick *tick;
@@ -16,18 +15,12 @@ struct search {
 
 static bool lists_pid(struct tick *tick, const char *folder, int pid)
 {
-    char path[PATH_MAX];
-    struct span text;
-    int64_t listed;
+    struct buffer pids = {0};
 
-    snprintf(path, sizeof path, "%s/cgroup.procs", folder);
-    if (proc_read(&tick->files, (struct proc_path){.name = path, .is_paged = true}, NULL,
-                  HOLD_NEVER, &text))
-        return false;
-    while (span_to_int(span_next_word(&text), &listed))
-        if (listed == pid)
-            return true;
-    return false;
+    folder_list_pids(tick, span_from(folder), &pids);
+    bool is_listed = pids_hold(&pids, pid);
+    buffer_free(&pids);
+    return is_listed;
 }
 
 static enum walk try_namespace_root(void *context, struct span root, int64_t inode, int depth)
@@ -88,8 +81,7 @@ static bool find_in_mounts(struct tick *tick, int pid, bool in_its_own, const ch
 
 static bool can_list(struct tick *tick, const struct controller *controller)
 {
-    struct stat folder;
-    return tick->files.kernel->stat(tick->files.root, controller->folder.path, &folder, 0) == 0;
+    return folder_inode(tick, span_from(controller->folder.path)) != 0;
 }
 
 /* `name` is NULL for the version 2 hierarchy, whatever controllers it has. */
@@ -109,7 +101,28 @@ static void find_controller(struct tick *tick, int pid, struct span membership, 
     controller->is_out_of_reach &= !controller->is_found;
 }
 
-static struct home *make_home(struct tick *tick, int pid, struct span membership, int64_t key)
+static bool read_membership(struct tick *tick, const struct process *process, struct held *held,
+                            char out[MEMBERSHIP_MAX])
+{
+    struct span text;
+
+    if (proc_read(&tick->files, (struct proc_path){.pid = process->pid, .name = "cgroup"}, held,
+                  HOLD_IF_ANY, &text))
+        return false;
+    span_copy(text, out, MEMBERSHIP_MAX);
+    return true;
+}
+
+void homes_find_controller(struct tick *tick, const struct process *process, const char *name,
+                           struct controller *controller)
+{
+    char membership[MEMBERSHIP_MAX];
+
+    if (read_membership(tick, process, NULL, membership) && process_has_memory(tick, process))
+        find_controller(tick, process->pid, span_from(membership), name, controller);
+}
+
+struct home *home_add(struct tick *tick, int64_t key)
 {
     struct home *home = calloc(1, sizeof *home);
 
@@ -119,6 +132,16 @@ static struct home *make_home(struct tick *tick, int pid, struct span membership
     }
     home->key = key;
     home->used_bytes = home->throttled_us = home->kill_count = UNKNOWN;
+    list_append(&limits_of(tick)->homes, &home->link);
+    return home;
+}
+
+static struct home *make_home(struct tick *tick, int pid, struct span membership, int64_t key)
+{
+    struct home *home = home_add(tick, key);
+
+    if (!home)
+        return NULL;
     find_controller(tick, pid, membership, "cpu", &home->cpu);
     find_controller(tick, pid, membership, "memory", &home->memory);
     find_controller(tick, pid, membership, NULL, &home->unified);
@@ -132,7 +155,6 @@ static struct home *make_home(struct tick *tick, int pid, struct span membership
     quotas_read(tick, home);
     memory_limits_read(tick, home);
     kills_open(tick, home);
-    list_append(&limits_of(tick)->homes, &home->link);
     return home;
 }
 
@@ -149,20 +171,20 @@ void home_free(struct tick *tick, struct home *home)
 static struct home *find_home(struct tick *tick, const struct process *process, struct held *held)
 {
     struct limits *limits = limits_of(tick);
-    char membership[4096];
-    struct span text;
+    char membership[MEMBERSHIP_MAX];
 
-    if (proc_read(&tick->files, (struct proc_path){.pid = process->pid, .name = "cgroup"}, held,
-                  HOLD_IF_ANY, &text))
+    if (!read_membership(tick, process, held, membership))
         return NULL;
-    span_copy(text, membership, sizeof membership);
     int64_t key = intmap_text_key(membership);
+    /* In an open tree, a cgroup that has emptied may have been made again since. */
     LIST_EACH (struct home, home, &limits_of(tick)->homes, link)
-        if (home->key == key)
+        if (home->key == key && (home->living_targets || !tick->tree->is_open))
             return home;
     /* Version 1 shows a task that is exiting in the root cgroup. Such a task has no memory. */
     if (limits->homes.count && !process_has_memory(tick, process))
         return NULL;
+    if (limits->followed)
+        return anchor_find_home(tick, span_from(membership), key);
     if (limits->homes.count < HOMES_MAX)
         return make_home(tick, process->pid, span_from(membership), key);
     limits->lacks_home = true;
@@ -204,8 +226,11 @@ bool homes_follow_targets(struct tick *tick)
     LIST_EACH (struct process, process, &tick->tree->processes, link)
         if (process->is_target && process->state == PROCESS_LIVING)
             has_followed |= follow(tick, process);
+    /* In an open tree, a target that has ended may be freed only after the next is followed. */
+    LIST_EACH (struct home, home, homes, link)
+        has_followed |= tick->tree->is_open && home->living_targets;
     LIST_EACH_SAFE (struct home, home, homes, link) {
-        if (has_followed && home->targets == 0) {
+        if (has_followed && home->targets == 0 && !is_anchor(tick, home)) {
             home_free(tick, home);
             has_changed = true;
         }

@@ -8,7 +8,7 @@
 
 #define NO_LIMIT_FROM (INT64_C(1) << 62) /* version 1 spells "none" as nearly 2^63 */
 
-enum { QUOTAS_MAX = 8 };
+enum { QUOTAS_MAX = 8, HOMES_MAX = 64 };
 
 /* Where a target's cgroup is, in the hierarchy that has one controller. */
 struct controller {
@@ -34,6 +34,7 @@ struct kills {
     bool is_whole; /* so are all those below it */
     struct held file;
     int64_t reading;
+    bool is_named; /* by the user, so even a pool is the job's */
     bool has_searched;
     int64_t doubted, doubted_since_ns; /* kills nearby, which may yet prove to be the job's */
 };
@@ -65,10 +66,13 @@ struct affinity {
 };
 
 struct limits {
+    struct followed *followed; /* NULL unless the tree is a cgroup */
     struct list homes;
     bool lacks_home; /* some target has none, for want of room */
     bool has_moved;  /* since the last sample */
     int64_t checked_at_ns, limits_at_ns, counters_at_ns;
+    int first_target;     /* its pid, in an open tree */
+    int64_t arrival_tick; /* when that last changed */
     struct affinity affinity;
     struct slow_counter throttled, oom_kills, refaulted;
     struct pressure pressure;
@@ -85,6 +89,7 @@ struct resident {
     struct home *home;       /* NULL unless it is a target */
     struct home *counted_in; /* only while appending */
     struct held membership;
+    int alarm_plus_one; /* a pidfd */
     int64_t children_faults;
     int64_t throttled_us, kill_count; /* its home's, when they were last appended to it */
 };
@@ -95,6 +100,12 @@ DEFINE_PART(resident_of, struct resident, process, OF_PROCESS, SOURCE_CGROUP)
 static inline struct home *first_home(const struct tick *tick)
 {
     return LIST_ITEM(limits_of(tick)->homes.first, struct home, link);
+}
+
+/* The home that is the followed cgroup itself. */
+static inline bool is_anchor(const struct tick *tick, const struct home *home)
+{
+    return limits_of(tick)->followed && home == first_home(tick);
 }
 
 /* ---- folders.c ---- */
@@ -109,6 +120,11 @@ static inline struct span folder_at(const struct controller *controller, size_t 
     return span_of(controller->folder.path, level);
 }
 
+static inline struct span own_folder_of(const struct controller *controller)
+{
+    return folder_at(controller, own_level(controller));
+}
+
 /* 0 past the mount point. */
 size_t level_above(const struct controller *controller, size_t level);
 /* Whether `inner` is `outer`, or lies below it. An empty one holds nothing. */
@@ -117,14 +133,20 @@ bool folder_equals(struct span a, struct span b);
 /* `held` may be NULL. */
 bool folder_read(struct tick *tick, struct span folder, const char *name, struct held *held,
                  struct span *text);
+/* 0 if there is no such folder. One that is made again has another. */
+int64_t folder_inode(struct tick *tick, struct span folder);
+/* Adds its own processes to `pids`, as ints, unless that is NULL. Returns 0 or a negative errno. */
+int folder_list_pids(struct tick *tick, struct span folder, struct buffer *pids);
+bool pids_hold(const struct buffer *pids, int pid);
 /* UNKNOWN for "max" and -1 too. */
 int64_t cgroup_next_number(struct span *text);
 int64_t folder_read_number(struct tick *tick, struct span folder, const char *name,
                            struct held *held);
 
 enum walk { WALK_PAST, WALK_INTO, WALK_STOP };
-/* Visits a bounded number of the folders below `top`. Those just below it have depth 1. */
-void folder_walk(struct tick *tick, struct span top,
+/* Visits a bounded number of the folders below `top`. Those just below it have depth 1. False
+ * if it left some out. */
+bool folder_walk(struct tick *tick, struct span top,
                  enum walk (*visit)(void *context, struct span folder, int64_t inode, int depth),
                  void *context);
 
@@ -134,6 +156,11 @@ void folder_walk(struct tick *tick, struct span top,
 bool homes_follow_targets(struct tick *tick);
 /* A command starts in our cgroups, and may be exiting by the first tick. */
 bool homes_start_in_ours(struct tick *tick);
+/* One that has no folders yet. NULL if memory ran out. */
+struct home *home_add(struct tick *tick, int64_t key);
+/* Where that process is in the hierarchy that has the controller. */
+void homes_find_controller(struct tick *tick, const struct process *process, const char *name,
+                           struct controller *controller);
 void home_free(struct tick *tick, struct home *home);
 
 /* Whether the folder that `pick` gives for it lies in another home's, so that a sum over the homes
@@ -165,6 +192,9 @@ int64_t memory_total_use(const struct tick *tick);
 /* ---- kills.c ---- */
 
 void kills_open(struct tick *tick, struct home *home);
+/* Takes every kill in the home's cgroup or below it, and if it `is_new`, those so far too. False if
+ * that cgroup counts none. */
+bool kills_open_whole(struct tick *tick, struct home *home, bool is_new);
 void kills_read(struct tick *tick);
 void kills_on_process(struct tick *tick, struct process *process, const struct news *news);
 

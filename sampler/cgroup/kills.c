@@ -77,11 +77,27 @@ void kills_open(struct tick *tick, struct home *home)
         kills->reading = read_count(tick, home, folder_at(memory, level), &kills->file);
         if (kills->reading != UNKNOWN) {
             kills->level = level;
-            home->kill_count = 0;
+            home->kill_count = max64(0, home->kill_count);
             break;
         }
         proc_release(&tick->files, &kills->file);
     }
+}
+
+bool kills_open_whole(struct tick *tick, struct home *home, bool is_new)
+{
+    int64_t reading = read_count(tick, home, own_folder_of(&home->memory), NULL);
+
+    if (reading == UNKNOWN)
+        return false;
+    home->kills = (struct kills){.level = own_level(&home->memory),
+                                 .is_whole = true,
+                                 .is_named = true,
+                                 .reading = is_new ? 0 : reading,
+                                 .has_searched = is_new};
+    home->kill_count = max64(0, home->kill_count);
+    limits_of(tick)->wants_search = true;
+    return true;
 }
 
 /* Whether the tree has this home's own kills from another's file. */
@@ -182,6 +198,8 @@ static struct span nearby_top(const struct home *home)
     size_t own = home->kills.level;
     size_t limited = home->limits.max_level;
 
+    if (home->kills.is_named)
+        return counts_subtree(home) ? folder_at(memory, 0) : own_folder(home);
     if (limited && limited < own && !home->kills.is_whole && !is_pool(folder_at(memory, limited)))
         return folder_at(memory, limited);
     /* The top of a hierarchy that has no limit is the whole machine. */

@@ -41,14 +41,28 @@ static bool unescape(struct span text, char out[MOUNT_PATH_MAX])
     return true;
 }
 
-static bool mounts_hierarchy(struct span line, const char *controller, struct span *options)
+static struct span take_type(struct span *line)
 {
     struct span word;
 
     do
-        word = span_next_word(&line);
+        word = span_next_word(line);
     while (word.len && !span_equals(word, "-"));
-    struct span type = span_next_word(&line);
+    return span_next_word(line);
+}
+
+/* False if either doesn't fit. */
+static bool take_folders(struct span *line, char root[MOUNT_PATH_MAX], char mount[MOUNT_PATH_MAX])
+{
+    for (int skipped = 0; skipped < 3; skipped++)
+        span_next_word(line);
+    return unescape(span_next_word(line), root) && unescape(span_next_word(line), mount);
+}
+
+static bool mounts_hierarchy(struct span line, const char *controller, struct span *options)
+{
+    struct span type = take_type(&line);
+
     span_next_word(&line);
     *options = span_next_word(&line);
     return controller ? span_equals(type, "cgroup") && list_has(*options, controller)
@@ -107,12 +121,7 @@ int procfs_parse_cgroup_mount(struct span text, const char *controller, struct s
     int status = -EBADMSG;
 
     for (struct span line, options; path.len < MOUNT_PATH_MAX && span_next_line(&text, &line);) {
-        for (int skipped = 0; skipped < 3; skipped++)
-            span_next_word(&line);
-        struct span escaped_root = span_next_word(&line);
-        struct span escaped_mount = span_next_word(&line);
-        if (!mounts_hierarchy(line, controller, &options) || !unescape(escaped_root, root) ||
-            !unescape(escaped_mount, mount))
+        if (!mounts_hierarchy(line, controller, &options) || !take_folders(&line, root, mount))
             continue;
 
         struct span below = path;
@@ -131,5 +140,24 @@ int procfs_parse_cgroup_mount(struct span text, const char *controller, struct s
     }
     if (status == 0)
         *out = best;
+    return status;
+}
+
+/* Of the mounts that hold it, the last covers the others. */
+int procfs_find_cgroup_of_folder(struct span text, struct span folder, char out[MOUNT_PATH_MAX])
+{
+    char root[MOUNT_PATH_MAX], mount[MOUNT_PATH_MAX];
+    int status = -EBADMSG;
+
+    for (struct span line; span_next_line(&text, &line);) {
+        struct span below = folder;
+        if (!take_folders(&line, root, mount) || !skip_folders(&below, mount) ||
+            !span_starts_with(take_type(&line), "cgroup") ||
+            strlen(root) + below.len >= MOUNT_PATH_MAX)
+            continue;
+        span_copy(span_from(root), out, MOUNT_PATH_MAX);
+        span_copy(below, out + strlen(root), MOUNT_PATH_MAX - strlen(root));
+        status = 0;
+    }
     return status;
 }

@@ -126,5 +126,7 @@ struct cgroup_folder {
 /* PID/mountinfo: where that cgroup's files are. */
 int procfs_parse_cgroup_mount(struct span text, const char *controller, struct span path,
                               struct cgroup_folder *out);
+/* PID/mountinfo: the path, as in PID/cgroup, of the cgroup whose files would be in that folder. */
+int procfs_find_cgroup_of_folder(struct span text, struct span folder, char out[MOUNT_PATH_MAX]);
 /* PID/mountinfo: whether any part of that hierarchy is mounted. */
 bool procfs_mounts_cgroups(struct span text, const char *controller);

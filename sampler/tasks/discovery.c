@@ -12,6 +12,16 @@
 #define ANCESTORS_EVERY_NS NS_PER_S
 #define SIDE_THREADS_EVERY_NS (5 * NS_PER_S)
 
+/* Whether it was at work outside the tree until now. */
+static bool joins_late(const struct tick *tick, int pid, const struct process *parent,
+                       const struct task_stat *stat)
+{
+    if (tasks_of(tick)->roster.take)
+        return roster_has_moved_in(tick, pid, stat);
+    return !parent && tasks_of(tick)->is_adopting_targets &&
+           (!tick->tree->is_open || names_found_it_old(tick, stat));
+}
+
 struct process *discovery_adopt(struct tick *tick, int pid, int *status)
 {
     struct task_stat stat, parents;
@@ -35,14 +45,24 @@ struct process *discovery_adopt(struct tick *tick, int pid, int *status)
                      proc_ticks_to_ns(&tick->files, stat.system_ticks);
     /* One that joins from outside the tree, and all below it, count from now. */
     process->predates_run =
-        (!tick->tree->reaper && tick->number <= 1) ||
-        (!parent && tasks_of(tick)->is_adopting_targets) ||
+        (!tick->tree->reaper && tick->number <= 1) || joins_late(tick, pid, parent, &stat) ||
         (parent && parent->is_new && parent->predates_run) ||
         tree_predates_run(tick, stat.start_ticks, cpu_ns / max64(1, stat.threads));
     search_of(process)->scans_all_threads = true;
     search_of(process)->found_ns = tick->now_ns;
     process_read_first(tick, process, &stat);
     return process;
+}
+
+bool discovery_may_adopt(struct tick *tick, int pid)
+{
+    return storm_admits(tick, STORM_OF_PROCESSES, pid) &&
+           !(proc_is_in_exec(&tick->files, pid) && reader_is_stuck_in_exec(tick, pid));
+}
+
+bool discovery_is_hidden(const struct tick *tick, int pid, int status)
+{
+    return status == -ENOENT && tick->files.is_ours && (kill(pid, 0) == 0 || errno == EPERM);
 }
 
 static void adopt_child(struct tick *tick, struct process *parent, int pid)
@@ -55,8 +75,7 @@ static void adopt_child(struct tick *tick, struct process *parent, int pid)
         process_reparent(tick, known, parent->pid);
     if (known || pid == tick->files.own_pid || intmap_get(&tasks_of(tick)->strangers, pid))
         return;
-    if (!storm_admits(tick, STORM_OF_PROCESSES, pid) ||
-        (proc_is_in_exec(&tick->files, pid) && reader_is_stuck_in_exec(tick, pid))) {
+    if (!discovery_may_adopt(tick, pid)) {
         /* Look again at the next tick. */
         tasks_of(tick)->forked_tick = tick->number;
         search_of(parent)->scans_all_threads = true;
@@ -64,8 +83,7 @@ static void adopt_child(struct tick *tick, struct process *parent, int pid)
     }
     if (discovery_adopt(tick, pid, &status))
         return;
-    /* Under hidepid, a child that we may not trace is listed, yet seems not to exist. */
-    if (status == -ENOENT && tick->files.is_ours && (kill(pid, 0) == 0 || errno == EPERM))
+    if (discovery_is_hidden(tick, pid, status))
         status = -EACCES;
     if (status != -ENOMEM)
         process_report_unreadable(tick, parent, "a child's stat", status);

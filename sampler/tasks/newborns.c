@@ -9,7 +9,7 @@
 
 enum { PROBES_PER_READ = 16 }; /* what opening and reading a stat file costs */
 
-static int64_t read_last_pid(struct tick *tick)
+int64_t newborns_read_last_pid(struct tick *tick)
 {
     struct span text;
     int64_t pid = 0;
@@ -28,7 +28,7 @@ bool newborns_may_be_ours(struct tick *tick, int64_t most)
     struct task_stat stat;
 
     last_pids[1] = last_pids[0];
-    last_pids[0] = most > 0 && tick->files.is_ours ? read_last_pid(tick) : 0;
+    last_pids[0] = most > 0 && tick->files.is_ours ? newborns_read_last_pid(tick) : 0;
     if (after == 0 || last_pids[0] < after || last_pids[0] - after > most)
         return true;
     for (int pid = (int)after + 1; pid <= last_pids[0]; pid++) {

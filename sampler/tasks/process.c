@@ -17,7 +17,9 @@ void process_announce(struct tick *tick, struct process *process, struct news ne
 
 struct process *tree_find_parent(const struct tree *tree, int64_t ppid)
 {
-    return tree->reaper && ppid == tree->reaper->pid ? tree->reaper : tree_find(tree, (int)ppid);
+    struct process *parent =
+        tree->reaper && ppid == tree->reaper->pid ? tree->reaper : tree_find(tree, (int)ppid);
+    return parent && !parent->has_left ? parent : NULL;
 }
 
 static void set_parent(struct process *process, struct process *parent)
@@ -59,6 +61,8 @@ struct process *process_add(struct tick *tick, int pid, struct process *parent, 
     }
     set_parent(process, parent);
     list_append(&tick->tree->processes, &process->link);
+    search_of(process)->place = ++tasks_of(tick)->places;
+    tick->tree->grew_tick = tick->number;
     process_announce(tick, process, (struct news){TASK_BORN});
     return process;
 }
@@ -81,6 +85,25 @@ void process_end(struct tick *tick, struct process *process, enum process_state 
     process->was_zombie |= state == PROCESS_ZOMBIE;
     process->state = state;
     process->has_changed = true;
+}
+
+void process_leave(struct tick *tick, struct process *process)
+{
+    process->has_left = true;
+    process_end(tick, process, PROCESS_ZOMBIE);
+    LIST_EACH_SAFE (struct process, child, &process->children, sibling_link)
+        set_parent(child, NULL);
+}
+
+void process_forget_leaver(struct tick *tick, struct process *process)
+{
+    set_parent(process, NULL);
+    process_end(tick, process, PROCESS_GONE);
+}
+
+void process_disown_cpu(struct tick *tick, struct process *process)
+{
+    process_announce(tick, process, (struct news){TASK_CPU_DISOWNED});
 }
 
 void process_free(struct tick *tick, struct process *process)
@@ -208,7 +231,8 @@ static bool read_stat(struct tick *tick, struct process *process, struct task_st
 {
     struct span text;
 
-    if (tick->files.is_procfs && process_is_stuck_in_exec(tick, process))
+    if (process->has_left ? proc_is_in_exec(&tick->files, process->pid)
+                          : tick->files.is_procfs && process_is_stuck_in_exec(tick, process))
         return false;
     int status = proc_read(&tick->files, (struct proc_path){.pid = process->pid, .name = "stat"},
                            &search_of(process)->stat, HOLD_IF_ANY, &text);

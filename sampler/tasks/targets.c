@@ -30,7 +30,6 @@ static bool stays_in_exec(struct tick *tick, int pid)
 int sampler_add_target(struct sampler *sampler, int pid)
 {
     struct tick *tick = sampler_tick(sampler);
-    struct tasks *tasks = tasks_of(tick);
     struct task_status details;
     struct task_stat stat;
     struct span text;
@@ -45,12 +44,22 @@ int sampler_add_target(struct sampler *sampler, int pid)
                   &text) == 0 &&
         procfs_parse_status(text, &details) == 0 && details.tgid > 0 && details.tgid != pid)
         return error_set(-EINVAL, "%d is a thread; its process is %d", pid, (int)details.tgid);
-    if (!array_reserve(&tasks->targets, &tasks->target_capacity, tasks->target_count + 1,
-                       sizeof(int)))
+    if (!targets_queue(tick, pid))
         return error_no_memory();
-    tasks->targets[tasks->target_count++] = pid;
-    tasks->tree.is_wanted = true;
+    tick->tree->is_wanted = true;
     return 0;
+}
+
+bool targets_queue(struct tick *tick, int pid)
+{
+    struct tasks *tasks = tasks_of(tick);
+    return ARRAY_APPEND(tasks->targets, tasks->target_count, tasks->target_capacity, pid);
+}
+
+bool targets_is_own_helper(const struct tick *tick, const struct task_stat *stat)
+{
+    return tick->files.own_pid && stat->ppid == tick->files.own_pid &&
+           span_starts_with(span_from(stat->name), "mssample");
 }
 
 int tree_first_added_pid(const struct tick *tick)
@@ -121,13 +130,13 @@ void targets_adopt(struct tick *tick)
         struct process *process = NULL;
         if (tasks->target_count == 1 || !has_target_above(tick, tasks->targets[i]))
             process = tree_follow(tick, tasks->targets[i]);
-        if (process)
+        if (process && !(tick->tree->is_open && process->parent))
             process->depth = 0;
     }
     discovery_scan(tick);
     for (size_t i = 0; i < tasks->target_count; i++) {
         struct process *process = tree_follow(tick, tasks->targets[i]);
-        if (process)
+        if (process && !tick->tree->is_open) /* there, each root is one */
             process->is_target = true;
     }
     tasks->target_count = 0;
@@ -149,7 +158,8 @@ const struct process *tree_first_target(const struct tree *tree)
 bool tree_has_ended(const struct tree *tree)
 {
     const struct process *target = tree_first_target(tree);
-    return tree->is_wanted && !tree->reaper && !(target && target->state == PROCESS_LIVING);
+    return tree->is_wanted && !tree->reaper && !tree->is_open &&
+           !(target && target->state == PROCESS_LIVING);
 }
 
 int sampler_next_target(struct sampler *sampler)

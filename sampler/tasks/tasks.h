@@ -57,6 +57,7 @@ struct process {
     int ppid, depth;
     int64_t start_ticks;
     bool is_target, was_zombie, predates_run;
+    bool has_left;     /* it lives on elsewhere, and is a zombie here until it is waited for */
     bool is_forked;    /* and has not exec'd since */
     bool has_own_name; /* and not its parent's */
     struct entity *entity;
@@ -66,6 +67,10 @@ struct process {
 struct tree {
     bool is_wanted;        /* false when sampling the system alone */
     bool has_lost_process; /* since the last sample */
+    bool is_open;          /* its targets come and go, so it outlasts them */
+    bool has_process;      /* of an open tree: at this sample */
+    bool is_vacant;        /* and at neither end of it */
+    int64_t grew_tick;     /* when a process was last added */
     struct list processes;
     struct list changed;  /* while appending: those that some source has marked */
     struct intmap by_pid; /* also holds one that is gone, until it is freed or its pid is reused */
@@ -85,6 +90,16 @@ bool tree_has_ended(const struct tree *tree);
 void tree_free_tasks(struct tick *tick);
 /* The first that was added, until it is followed; or 0. */
 int tree_first_added_pid(const struct tick *tick);
+/* The first glob that new targets are sought by, or NULL. */
+const char *tree_first_name(const struct tick *tick);
+
+/* ---- A tree that follows a list (roster.c) ---- */
+
+/* Adds the pids, as ints. False if there is no list at this tick. It is called before any process
+ * is read, and may be called twice. */
+typedef bool roster_taker(struct tick *tick, struct buffer *pids);
+/* From now on the tree holds the processes that `take` lists, and no others. */
+void tree_follow_roster(struct tick *tick, roster_taker *take);
 
 /* ---- Finding tasks ---- */
 
@@ -116,6 +131,8 @@ struct process *process_add(struct tick *tick, int pid, struct process *parent, 
 void process_take_stat(struct tick *tick, struct process *process, const struct task_stat *stat);
 void process_rename(struct tick *tick, struct process *process, const char *name);
 void process_end(struct tick *tick, struct process *process, enum process_state state);
+/* The CPU that it has used so far is counted some other way, or is not the tree's. */
+void process_disown_cpu(struct tick *tick, struct process *process);
 /* It has a thread that went unlisted for a while, and may have forked then. */
 void process_note_late_thread(struct process *process);
 /* Reads whether its pid is still its own, and ends it if not. */

@@ -9,25 +9,43 @@ struct process *tree_find(const struct tree *tree, int pid)
     return process && process->state != PROCESS_GONE ? process : NULL;
 }
 
+bool tree_started_before(const struct tick *tick, int64_t start_ticks, int64_t time_ns)
+{
+    return !tick->files.is_ours ||
+           proc_ticks_to_ns(&tick->files, start_ticks + 2) < time_ns + tick->files.boot_offset_ns;
+}
+
 bool tree_predates_run(const struct tick *tick, int64_t start_ticks, int64_t cpu_ns)
 {
     if (tick->tree->reaper)
         return false;
     if (tick->files.is_ours)
-        return proc_ticks_to_ns(&tick->files, start_ticks + 2) <
-               tick->first_ns + tick->files.boot_offset_ns;
+        return tree_started_before(tick, start_ticks, tick->first_ns);
     /* Another root's start times may be on any clock, but no thread outruns this one. */
     return cpu_ns > tick->now_ns - tick->first_ns + NS_PER_S;
 }
 
 static void walk(struct tick *tick)
 {
+    struct tasks *tasks = tasks_of(tick);
+
+    if (tasks->roster.take)
+        roster_take(tick);
     LIST_EACH (struct process, process, &tick->tree->processes, link)
         process_read(tick, process, tick->is_last);
-    if (tasks_of(tick)->target_count)
+    if (tasks->roster.take)
+        roster_admit(tick);
+    else if (tasks->target_count)
         targets_adopt(tick);
     else
         discovery_scan(tick);
+    /* After the scan, so that the targets' own children cost the search nothing. */
+    if (tasks->names.globs.len)
+        names_search(tick);
+    if (tasks->target_count)
+        targets_adopt(tick);
+    if (tick->tree->is_open)
+        roots_settle(tick);
 }
 
 void tree_prime(struct tick *tick)
@@ -140,6 +158,8 @@ static void tasks_close(struct tick *tick)
     proc_release(&tick->files, &tasks->own_children);
     proc_release(&tick->files, &tasks->loadavg);
     storm_close(tick);
+    roster_close(&tasks->roster);
+    names_close(&tasks->names);
     intmap_free(&tasks->tree.by_pid);
     intmap_free(&tasks->tree.threads);
     intmap_free(&tasks->strangers);

@@ -84,3 +84,50 @@ class Cgroup:
     def throttled_s(self):
         stat = dict(line.split() for line in (self.cpu / "cpu.stat").read_text().splitlines())
         return int(stat.get("throttled_time", 0)) / 1e9 + int(stat.get("throttled_usec", 0)) / 1e6
+
+
+def mount_of(hierarchy):
+    """Where version 2 ("unified"), or a controller of version 1, is mounted. Skips if nowhere."""
+    for line in Path("/proc/mounts").read_text().splitlines():
+        _, folder, kind, options, *_ = line.split()
+        if kind == "cgroup2" if hierarchy == "unified" else (
+            kind == "cgroup" and hierarchy in options.split(",")
+        ):
+            return Path(folder)
+    pytest.skip(f"needs the cgroup hierarchy {hierarchy}")
+
+
+class Service:
+    """A cgroup at one path in each of `hierarchies`, which can be removed and made again."""
+
+    def __init__(self, cleanup, *hierarchies, path=None):
+        self.path = path or f"/mssample-{os.getpid()}-{next(_numbers)}"
+        self.folders = list(dict.fromkeys(Path(f"{mount_of(h)}{self.path}") for h in hierarchies))
+        joins = [f"echo $$ > '{folder}/cgroup.procs'" for folder in self.folders]
+        self.launcher = ["sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh"]
+        self.make()
+        cleanup.callback(self.remove)
+
+    def make(self):
+        for folder in self.folders:
+            try:
+                folder.mkdir()
+            except OSError as error:
+                pytest.skip(f"needs the privilege to make a cgroup: {error}")
+
+    def remove(self):
+        for folder in self.folders:
+            remove_when_empty(folder)
+
+    def take(self, pid):
+        for folder in self.folders:
+            (folder / "cgroup.procs").write_text(str(pid))
+
+    def cpu_s(self):
+        """Its own count."""
+        for folder in self.folders:
+            if (folder / "cpuacct.usage").exists():
+                return int((folder / "cpuacct.usage").read_text()) / 1e9
+            if (folder / "cgroup.controllers").exists():
+                return int((folder / "cpu.stat").read_text().split()[1]) / 1e6
+        raise AssertionError("it has no counter")
