@@ -95,6 +95,8 @@ static int take_sample(struct live *live, int64_t now_ns, bool is_last)
     int status = sampler_append(live->sampler);
     rings_unlock_and_announce(live->rings);
     live->is_sampling &= !is_last;
+    if (live_facts(live).is_open) /* a descriptor that hung up may have been replaced */
+        buffer_reset(&live->polled);
     if (status == 0 && !is_last)
         outputs_tick(&live->outputs, now_ns, live->config.interval_ns);
     return status;

@@ -118,7 +118,7 @@ static void cgroup_read(struct tick *tick)
                   tick->now_ns - limits->counters_at_ns >= CHECK_EVERY_NS;
     LIST_EACH (struct home, home, &limits_of(tick)->homes, link) {
         has_quota |= home->quota_count > 0;
-        if (is_due || home->limits.level)
+        if (is_due || home->limits.level || is_anchor(tick, home))
             memory_read_use(tick, home);
         memory_read_refaults(tick, home, is_due);
     }

@@ -66,6 +66,11 @@ static bool list_members(struct tick *tick, struct buffer *pids)
     return true;
 }
 
+static int64_t read_own_ns(const struct tick *tick)
+{
+    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + tick->helpers_ns;
+}
+
 static bool take_roster(struct tick *tick, struct buffer *pids)
 {
     struct followed *followed = followed_of(tick);
@@ -75,8 +80,10 @@ static bool take_roster(struct tick *tick, struct buffer *pids)
         meter_read(tick);
         return false;
     }
-    int64_t own_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + tick->helpers_ns;
+    /* Our CPU is read around the counter's, so that none of it can be left in the growth. */
+    int64_t own_ns = tick->number == 1 ? read_own_ns(tick) : 0;
     meter_read(tick);
+    own_ns = tick->number == 1 ? own_ns : read_own_ns(tick);
     int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     bool is_listed = list_members(tick, pids);
     followed->paid_off_ns = max64(followed->paid_off_ns, tick->now_ns) +

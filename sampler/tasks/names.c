@@ -67,9 +67,16 @@ static bool consider(struct tick *tick, int pid)
         return false;
     if (!is_wanted(&tasks_of(tick)->names, stat.name) || !discovery_may_adopt(tick, pid))
         return true;
-    if (proc_read_stat(&tick->files, pid, &stat) == 0 && !task_stat_is_zombie(&stat) &&
-        !targets_is_own_helper(tick, &stat))
-        tick->counts[M_FAILED_ALLOCATIONS] += !targets_queue(tick, pid);
+    if (proc_read_stat(&tick->files, pid, &stat) || task_stat_is_zombie(&stat) ||
+        targets_is_own_helper(tick, &stat))
+        return false;
+    tick->counts[M_FAILED_ALLOCATIONS] += !targets_queue(tick, pid);
+    if (tick->number > 1 && stat.user_ticks + stat.system_ticks > 0 &&
+        names_found_it_old(tick, &stat))
+        tick_note(tick,
+                  "Process %d was not new when mssample first saw it with that name, so what it "
+                  "had used until then is not counted.",
+                  pid);
     return false;
 }
 

@@ -90,8 +90,10 @@ def mount_of(hierarchy):
     """Where version 2 ("unified"), or a controller of version 1, is mounted. Skips if nowhere."""
     for line in Path("/proc/mounts").read_text().splitlines():
         _, folder, kind, options, *_ = line.split()
-        if kind == "cgroup2" if hierarchy == "unified" else (
-            kind == "cgroup" and hierarchy in options.split(",")
+        if (
+            kind == "cgroup2"
+            if hierarchy == "unified"
+            else (kind == "cgroup" and hierarchy in options.split(","))
         ):
             return Path(folder)
     pytest.skip(f"needs the cgroup hierarchy {hierarchy}")

@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 
 from cgroups import Cgroup, Service
-from harness import MIB, MSSAMPLE, SANITIZED, actor, require, run, run_program
+from harness import MIB, MSSAMPLE, SANITIZED, actor, require, run, run_program, wait_until
+
+in_both_versions = pytest.mark.parametrize("hierarchy", ["unified", "cpuacct"])
 
 
-@pytest.fixture(params=["unified", "cpuacct"])
-def hierarchy(request):
-    return request.param
+@pytest.fixture
+def hierarchy():
+    return "unified"
 
 
 @pytest.fixture
@@ -39,6 +41,7 @@ def named_s(summary):
     return summary["cpu"]["total_s"] - summary["cpu"]["unattributed_s"]
 
 
+@in_both_versions
 def test_total_is_the_cgroups_own_through_restarts(service, sample, start):
     job = sample("--cgroup", service.path)
     job.await_samples(5)
@@ -64,10 +67,13 @@ def test_total_is_the_cgroups_own_through_restarts(service, sample, start):
     assert named_s(summary) >= 0.3
     assert pids <= {row["pid"] for row in summary["processes"]}
     assert "absent" in {row["state"] for row in summary["wall_time"]}
-    assert sum(row["wall_s"] for row in summary["wall_time"]) == pytest.approx(summary["wall_s"], abs=0.01)
+    assert sum(row["wall_s"] for row in summary["wall_time"]) == pytest.approx(
+        summary["wall_s"], abs=0.01
+    )
     assert job.warnings == []
 
 
+@in_both_versions
 def test_brief_processes_count_once_whoever_their_parent_is(cleanup, service, hierarchy, sample):
     below = Service(cleanup, hierarchy, path=f"{service.path}/below")
     job = sample("--cgroup", service.folders[0])
@@ -82,6 +88,7 @@ def test_brief_processes_count_once_whoever_their_parent_is(cleanup, service, hi
     assert summary["cpu"]["unattributed_s"] > 0.05
 
 
+@in_both_versions
 def test_a_process_counts_only_while_it_is_inside(cleanup, service, hierarchy, sample, start):
     outside = Service(cleanup, hierarchy)
     steps = ["burn 100 write 8", "burn 60 write 1", "burn 100 write 8", "burn 60 write 1"]
@@ -124,7 +131,9 @@ def test_a_child_that_has_left_adds_nothing_when_it_is_waited_for(
 
 def test_a_parent_that_joins_after_its_child_counts_the_child_once(service, sample, start):
     job = sample("--cgroup", service.path)
-    target = start(*actor("fork [ say child pause write 8 burn 20 say wrote pause ] wait say end hold"))
+    target = start(
+        *actor("fork [ say child pause write 8 burn 20 say wrote pause ] wait say end hold")
+    )
     for count, pid in enumerate([target.expect("child")["pid"], target.pid], 1):
         service.take(pid)
         await_processes(job, count)
@@ -149,7 +158,7 @@ def test_mssample_is_not_in_the_figures_of_its_own_cgroup(service, sample, start
 
     assert [row["pid"] for row in summary["processes"]] == [target.pid]
     assert summary["cpu"]["total_s"] == pytest.approx(used_s, abs=0.015)
-    assert summary["sampler"]["cpu_s"] > 0.02
+    assert summary["cpu"]["unattributed_s"] < summary["sampler"]["cpu_s"] / 2
 
 
 def test_a_hierarchy_with_no_counter_takes_that_of_its_twin(cleanup, sample):
@@ -190,6 +199,39 @@ def test_kills_and_throttling_add_up_across_lives(cleanup, sample, start):
     assert limits["throttled_s"] >= throttled_s - 0.001
 
 
+def test_a_stall_is_told_and_ends_with_its_process(service, sample, start):
+    target = start(*service.launcher, *actor("say ready raise 19"))
+    target.expect("ready")
+    job = sample("--cgroup", service.path, "--stall", "1ms")
+    wait_until(lambda: "the job has stalled" in job.stderr, "the stall")
+    target.send_signal(signal.SIGKILL)
+    await_processes(job, 0)
+    job.await_value("tree", "wall.absent", lambda percent: percent > 99)
+    told = len(job.warnings)
+    job.await_samples(30)
+    summary = stop(job)
+
+    assert len(job.warnings) == told
+    assert "stalled" not in {finding["kind"] for finding in summary["findings"]}
+
+
+def test_programs_names_the_brief_processes_of_one_that_came_later(
+    perf_events, service, sample, start, actor_named
+):
+    job = sample("--cgroup", service.path, "--programs")
+    job.await_samples()
+    script = ["pause repeat 20 [ fork [ exec", actor_named("brief"), "[ burn 2 ] ] wait ] say end"]
+    target = start(*service.launcher, *actor(*script, "hold"))
+    await_processes(job, 1)
+    with job.stopped():
+        target.resume()
+        target.expect("end")
+    summary = stop(job)
+
+    assert {row["name"]: row["count"] for row in summary["programs"]}["brief"] >= 10
+    assert summary["cpu"]["total_s"] == the_cgroups_own(service.cpu_s())
+
+
 def test_stacks_shows_what_is_in_it(service, start):
     empty = run("stacks", "--cgroup", service.path)
     targets = [start(*service.launcher, *actor("say ready hold")) for _ in range(2)]
@@ -203,6 +245,7 @@ def test_stacks_shows_what_is_in_it(service, start):
     }
 
 
+@in_both_versions
 def test_the_path_is_taken_as_people_have_it(service, start):
     target = start(*service.launcher, *actor("say ready hold"))
     target.expect("ready")

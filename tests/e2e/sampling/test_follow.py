@@ -47,11 +47,15 @@ def test_it_waits_for_the_name_and_outlasts_each_process(sample, start, actor_na
     assert {pid for pid, _ in pids} <= {row["pid"] for row in summary["processes"]}
     wall_s = {row["state"]: row["wall_s"] for row in summary["wall_time"]}
     assert wall_s["absent"] > 0
-    assert sum(row["wall_s"] for row in summary["wall_time"]) == pytest.approx(summary["wall_s"], abs=0.01)
+    assert sum(row["wall_s"] for row in summary["wall_time"]) == pytest.approx(
+        summary["wall_s"], abs=0.01
+    )
 
 
 def test_an_old_process_that_takes_the_name_counts_from_then(sample, start, name):
-    target = start(*actor(f"burn 150 say old pause name {name} say ready pause burn 80 say end hold"))
+    target = start(
+        *actor(f"burn 150 say old pause name {name} say ready pause burn 80 say end hold")
+    )
     target.expect("old")
     job = sample("--name", name, "--follow")
     job.await_samples()
