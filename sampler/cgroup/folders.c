@@ -59,7 +59,7 @@ int folder_list_pids(struct tick *tick, struct span folder, struct buffer *pids)
     int status = proc_read(&tick->files, (struct proc_path){.name = path, .is_paged = true}, NULL,
                            HOLD_NEVER, &text);
     for (int64_t pid; !status && pids && span_to_int(span_next_word(&text), &pid);)
-        if (pid > 0 && pid <= INT_MAX) /* 0 is one outside our pid namespace */
+        if (pid <= INT_MAX)
             buffer_add(pids, &(int){(int)pid}, sizeof(int));
     return status;
 }

@@ -71,7 +71,7 @@ static bool is_newcomer(struct tick *tick, int64_t pid)
 {
     const struct process *known = tree_find(tick->tree, (int)pid);
 
-    return (!known || known->has_left) && pid != tick->files.own_pid &&
+    return pid > 0 && (!known || known->has_left) && pid != tick->files.own_pid &&
            lists(&tasks_of(tick)->roster.pids, pid);
 }
 
@@ -129,7 +129,11 @@ void roster_admit(struct tick *tick)
 
     if (!roster->is_fresh)
         return;
-    roster->has_unfollowed = false;
+    roster->has_unfollowed = lists(&pids, 0);
+    if (roster->has_unfollowed)
+        tick_warn(tick,
+                  "the cgroup has processes outside mssample's pid namespace, so their CPU is "
+                  "unattributed, and their memory unseen; run mssample on the host");
     for (size_t i = 0; i < pids.len / sizeof(int); i++)
         admit_line(tick, ((const int *)(void *)pids.data)[i]);
     roster->pids = roster->before;

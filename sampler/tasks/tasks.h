@@ -95,8 +95,8 @@ const char *tree_first_name(const struct tick *tick);
 
 /* ---- A tree that follows a list (roster.c) ---- */
 
-/* Adds the pids, as ints. False if there is no list at this tick. It is called before any process
- * is read, and may be called twice. */
+/* Adds the pids, as ints, with 0 for one outside our pid namespace. False if there is no list at
+ * this tick. It is called before any process is read, and may be called twice. */
 typedef bool roster_taker(struct tick *tick, struct buffer *pids);
 /* From now on the tree holds the processes that `take` lists, and no others. */
 void tree_follow_roster(struct tick *tick, roster_taker *take);

@@ -91,7 +91,7 @@ def test_brief_processes_count_once_whoever_their_parent_is(cleanup, service, hi
 @in_both_versions
 def test_a_process_counts_only_while_it_is_inside(cleanup, service, hierarchy, sample, start):
     outside = Service(cleanup, hierarchy)
-    steps = ["burn 100 write 8", "burn 60 write 1", "burn 100 write 8", "burn 60 write 1"]
+    steps = ["write 8 burn 100", "write 1 burn 60"] * 2
     script = " ".join(f"pause {step} say step{i}" for i, step in enumerate(steps))
     job = sample("--cgroup", service.path)
     target = start(*outside.launcher, *actor("say ready", script, "hold"))
@@ -230,6 +230,16 @@ def test_programs_names_the_brief_processes_of_one_that_came_later(
 
     assert {row["name"]: row["count"] for row in summary["programs"]}["brief"] >= 10
     assert summary["cpu"]["total_s"] == the_cgroups_own(service.cpu_s())
+
+
+def test_processes_of_another_pid_namespace_are_told_of_and_are_not_absent(service, start):
+    apart = ["unshare", "--pid", "--fork", "--mount-proc"]
+    require(*apart, "true")
+    start(*service.launcher, *actor("say ready hold")).expect("ready")
+    result = run_program(*apart, MSSAMPLE, "--cgroup", service.path, "-d", "200ms")
+
+    assert ["outside mssample's pid namespace" in line for line in result.warnings] == [True]
+    assert "absent" not in result.stderr and "no process to follow" not in result.stderr
 
 
 def test_stacks_shows_what_is_in_it(service, start):
