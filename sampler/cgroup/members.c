@@ -101,7 +101,9 @@ int sampler_follow_cgroup(struct sampler *sampler, const char *path)
     if (tick->files.is_procfs && !tick->files.is_ours)
         return error_set(-EINVAL, "--cgroup can't be used with another pid namespace's /proc");
     struct followed *followed = calloc(1, sizeof *followed);
-    int status = followed ? address_find(tick, path, &followed->address) : error_no_memory();
+    if (!followed)
+        return error_no_memory();
+    int status = address_find(tick, path, &followed->address);
     if (status) {
         free(followed);
         return status;
