@@ -174,7 +174,7 @@ TEST(the_search_for_a_name_reads_few_a_tick_and_comes_to_every_process)
         int64_t opens = files->opens;
         REQUIRE(rig.now_ns < RIG_START_NS + 6 * NS_PER_S);
         rig_tick(&rig);
-        CHECK(latest_of(&rig.handle, "tree", 0, "processes") ||
+        CHECK(latest_of(&rig.handle, "tree", 0, "processes") > 0 ||
               files->opens - opens <= READS_A_TICK_MAX);
     }
     rig_close(&rig);
