@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "sampler/cgroup/cgroup.h"
 #include "sampler/ranks/ranks.h"
 #include "sampler/reader/reader.h"
 #include "store/command.h"
@@ -23,6 +24,16 @@ static bool read_target(struct tick *tick, int pid, const char *name, struct spa
     return pid && reader_read(tick, pid, 0, name, text) == 0;
 }
 
+/* An open tree has no one command, so the flag that chose it stands for that. */
+static bool describe_choice(struct tick *tick, struct run *run)
+{
+    const char *path = cgroup_followed_path(tick);
+
+    return run_add_argument(run, span_from(path ? "--cgroup" : "--name")) &&
+           (!tick->config->arguments ||
+            run_add_argument(run, span_from(path ? path : tree_first_name(tick))));
+}
+
 void sampler_describe_run(struct sampler *sampler, struct run *run)
 {
     struct tick *tick = sampler_tick(sampler);
@@ -41,7 +52,9 @@ void sampler_describe_run(struct sampler *sampler, struct run *run)
     run->rank = placement.rank;
     run->world_size = placement.world_size;
     run->job = placement.job;
-    if (read_target(tick, target_pid, "cmdline", &text))
+    if (tick->tree->is_open)
+        tick->counts[M_FAILED_ALLOCATIONS] += !describe_choice(tick, run);
+    else if (read_target(tick, target_pid, "cmdline", &text))
         tick->counts[M_FAILED_ALLOCATIONS] +=
             !run_add_command(run, command_unpadded(text), tick->config->arguments);
 }

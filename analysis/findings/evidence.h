@@ -16,6 +16,7 @@ struct evidence {
     const struct summary *summary;
     const struct entity *system, *tree;
     double wall_s;
+    double absent_s; /* of that, with no process to follow */
     stretch whole;
     stretch steady;    /* all but start-up, the first quarter; 0 if the run is too short to judge */
     bool is_inspected; /* most of the wall time is accounted for */

@@ -4,6 +4,7 @@
 #include "analysis/findings/rule.h"
 
 #define STEADY_NS_MIN (500 * NS_PER_MS)
+#define ABSENT_SHARE_MIN 0.01
 #define ACCOUNTED_SHARE_MIN 0.5
 
 const char *const finding_names[] = {
@@ -32,7 +33,7 @@ static bool accounts_for_most(const struct evidence *evidence)
     for (size_t i = 0; i < pieces->count; i++)
         if (pieces->items[i].state != WAIT_UNKNOWN || pieces->items[i].manner == MANNER_STARTING)
             known_s += seconds_of(pieces->items[i].us);
-    return known_s > ACCOUNTED_SHARE_MIN * evidence->wall_s;
+    return known_s > ACCOUNTED_SHARE_MIN * (evidence->wall_s - evidence->absent_s);
 }
 
 /* Ties keep the order of the table, with the notes last. */
@@ -72,6 +73,12 @@ bool findings_make(struct summary *summary, const struct store *store)
     if (store->trend_count > first &&
         store->trend_step_ns >= STEADY_NS_MIN / (store->trend_count - first))
         evidence.steady = evidence.whole >> first << first;
+    /* Cores that are idle while there is no process say nothing of the job. */
+    if (evidence.tree) {
+        evidence.absent_s = seconds_of(entity_total(evidence.tree, M_WALL_ABSENT));
+        evidence.steady &=
+            ~stretch_above(&evidence, evidence.tree, M_WALL_ABSENT, ABSENT_SHARE_MIN);
+    }
     pieces_make(&pieces, store);
     evidence.is_inspected = accounts_for_most(&evidence);
     verdict_write(&evidence, findings->verdict);

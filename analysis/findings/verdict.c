@@ -4,6 +4,7 @@
 
 #define JUDGED_S_MIN 0.1
 #define LOADING_SHARE_MIN 0.5
+#define ABSENT_SHARE_MIN 0.05
 #define NEARLY_ALL 0.8
 
 enum { SUMMED_ROWS_MAX = 32 };
@@ -34,7 +35,7 @@ static struct wait_sum find_longest_wait(const struct wait_rows *rows)
 
     for (size_t i = 0; i < rows->count && i < SUMMED_ROWS_MAX; i++) {
         struct wait_sum sum = {&rows->items[i]};
-        if (wait_state_is_awake(sum.longest->state))
+        if (wait_state_is_awake(sum.longest->state) || sum.longest->state == WAIT_ABSENT)
             continue;
         for (size_t later = i; later < rows->count; later++)
             if (rows->items[later].state == sum.longest->state &&
@@ -127,9 +128,15 @@ void verdict_write(const struct evidence *evidence, char out[FINDING_TEXT_MAX])
     } else if (summary->run.mode == RUN_SYSTEM) {
         buffer_printf(&text, "Over %s, the machine's CPUs were busy %s of the time", length.text,
                       summary_text(summary, F_SYSTEM_CPU_PERCENT).text);
+    } else if (summary->ledger.pages[BOOK_PROCESSES].count == 0 &&
+               summary->values[F_CPU_TOTAL_S] == 0 && evidence->absent_s > 0) {
+        buffer_printf(&text, "In %s, there was no process to follow", length.text);
     } else {
         (evidence->is_inspected ? add_wall_time : add_shares)(evidence, &text);
         add_cores(evidence, &text);
+        if (evidence->absent_s >= ABSENT_SHARE_MIN * evidence->wall_s)
+            buffer_printf(&text, ". There was no process to follow for %s of the time",
+                          share_text(evidence->absent_s / evidence->wall_s).text);
     }
     buffer_add_char(&text, '.');
     text_clean(buffer_span(&text), out, FINDING_TEXT_MAX);

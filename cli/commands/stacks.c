@@ -18,14 +18,13 @@ enum { LIVE_SAMPLES = 9, LIVE_LOOKS = 8 }; /* enough to see who stays asleep */
 
 static int check(const struct arguments *arguments)
 {
-    int kinds = (arguments->operand_count > 0) + (arguments_get(arguments, "pid") != NULL) +
-                (arguments_get(arguments, "name") != NULL);
+    int kinds = (arguments->operand_count > 0) + targets_count_kinds(arguments);
 
     if (arguments->after_dashes)
         return error_set(-EINVAL,
                          "stacks runs no command; for that, use mssample --stall 1m -- COMMAND");
     if (kinds != 1)
-        return error_set(-EINVAL, "stacks needs %sone of --pid, --name and a recording",
+        return error_set(-EINVAL, "stacks needs %sone of --pid, --name, --cgroup and a recording",
                          kinds ? "only " : "");
     if (!arguments->operand_count && arguments_get(arguments, "at"))
         return error_set(-EINVAL, "--at is for a recording");
@@ -40,8 +39,10 @@ static int take_newest(struct live *live, struct stacks *stacks)
     int64_t sample =
         stacks_choose_sample(store, (struct range){store_newest(store), store_newest(store)});
     int status = !store->run.is_inspected ? error_set(-ENOSYS, "/proc is another pid namespace's")
-                 : sample == NO_SAMPLE    ? error_set(-ESRCH, "the job has ended")
-                                          : stacks_add(stacks, store, sample);
+                 : sample == NO_SAMPLE
+                     ? error_set(-ESRCH, live_facts(live).is_open ? "no process is in that cgroup"
+                                                                  : "the job has ended")
+                     : stacks_add(stacks, store, sample);
 
     status = status ? status : stacks_add_ranks(stacks, store, &store->run);
     for (size_t i = 0; i < store->run.note_count; i++)
@@ -251,7 +252,8 @@ static int run(const struct arguments *arguments)
 
 const struct command stacks_command = {
     .name = "stacks",
-    .usage = "  mssample stacks (--pid PID | --name GLOB | FILE... [--at T]) [--json]\n",
+    .usage =
+        "  mssample stacks (--pid PID | --name GLOB | --cgroup PATH | FILE... [--at T]) [--json]\n",
     .about = "Shows what each thread of a job waits for, since when and in what code.\n"
              "It stops no thread. Of a recording it shows the end.",
     .examples = "  mssample stacks --pid 1234\n"
@@ -260,6 +262,7 @@ const struct command stacks_command = {
         (const struct flag[]){
             {"pid", 'p', "PID[,PID...]", .help = "look at these processes and their descendants"},
             {"name", 0, "GLOB", .help = "the same, choosing the processes by name"},
+            {"cgroup", 0, "PATH", .help = "look at whatever is in this cgroup or below it"},
             {"config", 'c', "FILE", .help = "YAML, for its operators"},
             {"at", 0, "TIME", .help = "this moment of a recording, counted from its start"},
             {"json", .help = "print JSON instead of text"},

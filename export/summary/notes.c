@@ -59,7 +59,9 @@ static void say_cpu(const struct summary *summary, struct buffer *out)
     }
     if (total_us < US_PER_S / 20)
         return;
-    if (unattributed_us > total_us / 10 && !summary->run.names_programs)
+    /* With no process seen, as in a cgroup that hides its own, --programs has none to follow. */
+    if (unattributed_us > total_us / 10 && !summary->run.names_programs &&
+        summary->ledger.pages[BOOK_PROCESSES].count)
         buffer_printf(
             out,
             "%s of the CPU went to processes too brief to sample. Add --programs to name them.\n",

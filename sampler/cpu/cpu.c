@@ -120,7 +120,7 @@ static void cpu_on_process(struct tick *tick, struct process *process, const str
         threads_list_all(tick, process);
     else if (news->kind == TASK_INSPECTED && stat)
         inspect(tick, process, stat);
-    else if (news->kind == TASK_PREDATES_RUN)
+    else if (news->kind == TASK_PREDATES_RUN || news->kind == TASK_CPU_DISOWNED)
         LIST_EACH (struct thread, thread, &process->changed_threads, changed_link)
             thread_forget_past(thread);
 }

@@ -186,12 +186,33 @@ static bool add_brief_process(struct tick *tick, const struct life *life)
     return true;
 }
 
+/* Events end with the tasks that inherited them, so an open tree needs new ones after a restart. */
+static void attach_after_restart(struct tick *tick)
+{
+    struct programs *programs = programs_of(tick);
+    const struct process *first = tree_first_target(tick->tree);
+
+    if (!first || first->state != PROCESS_LIVING || first->pid == programs->first_target ||
+        tick->now_ns < programs->may_attach_ns)
+        return;
+    programs->first_target = first->pid;
+    if (!programs->has_attached)
+        return;
+    programs->may_attach_ns = tick->now_ns + NS_PER_S;
+    programs_drain(tick, tick->now_ns);
+    perf_close(&programs->perf);
+    programs->is_on = false;
+    turn_on(tick, follow_attached);
+}
+
 static void programs_read(struct tick *tick)
 {
     struct programs *programs = programs_of(tick);
 
     if (!programs->has_attached && tick->config->programs && !tick->tree->reaper)
         turn_on(tick, follow_attached);
+    if (programs->is_on && tick->tree->is_open)
+        attach_after_restart(tick);
     programs->has_attached = true;
     if (!programs->is_on)
         return;

@@ -1,6 +1,7 @@
 /* Divides each sample's time among the looks that fell in it, and each look among its ends. So the
  * rows of wall time add up to any window, to the microsecond. */
 #include "base/text.h"
+#include "sampler/cgroup/cgroup.h"
 #include "sampler/operators/operators.h"
 #include "sampler/waits/internal.h"
 
@@ -199,11 +200,12 @@ static void add_wall(struct tick *tick, const struct held_end *end, int64_t us)
     }
 }
 
-static void add_unknown(struct tick *tick, int64_t us)
+static void add_to_nobody(struct tick *tick, enum wait_state state, int64_t us)
 {
     struct entries *entries = &waits_of(tick)->entries;
     struct entry *entry =
-        us > 0 ? entry_take(tick, entries, (struct description){SCOPE_WALL, ""}) : NULL;
+        us > 0 ? entry_take(tick, entries, (struct description){SCOPE_WALL, "", .state = state})
+               : NULL;
 
     if (entry)
         add_wall(tick, &(struct held_end){entry}, us);
@@ -225,7 +227,7 @@ static void add_to_ends(struct tick *tick, int64_t us)
         add_wall(tick, &ends[i], part_us);
         us -= part_us;
     }
-    add_unknown(tick, us);
+    add_to_nobody(tick, WAIT_UNKNOWN, us);
 }
 
 /* Returns the last of the members, which are reported together. */
@@ -332,10 +334,11 @@ void waits_append_reports(struct tick *tick)
     int64_t reach_ns = count ? 2 * weight_ns + UNSEEN_AFTER_NS
                              : waits->looked_ns + tick->config->interval_ns + UNSEEN_AFTER_NS -
                                    (tick->now_ns - span_us * NS_PER_US);
-    int64_t seen_us = clamp64(reach_ns / NS_PER_US, 0, span_us);
+    bool is_absent = tick->tree->is_vacant && !cgroup_was_busy(tick);
+    int64_t seen_us = is_absent ? 0 : clamp64(reach_ns / NS_PER_US, 0, span_us);
 
     waits->looked_ns = count ? tick->now_ns : waits->looked_ns;
-    add_unknown(tick, span_us - seen_us);
+    add_to_nobody(tick, is_absent ? WAIT_ABSENT : WAIT_UNKNOWN, span_us - seen_us);
     if (count)
         take_looks(tick, reports, reports + count, seen_us, weight_ns);
     else

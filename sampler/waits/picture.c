@@ -269,7 +269,8 @@ static void find_children_of(struct picture *picture, struct seen_process *proce
         return;
     while (picture->newborns < NEWBORNS_MAX && span_to_int(span_next_word(&text), &pid)) {
         /* A program that samples itself may have children that the tick leaves out. */
-        if (intmap_get(&picture->threads, pid) || intmap_get(&picture->processes, pid))
+        if (pid == picture->own_pid || intmap_get(&picture->threads, pid) ||
+            intmap_get(&picture->processes, pid))
             continue;
         struct seen_process *child = add_process(picture, (int)pid, process);
         if (child && !add_thread(picture, child, (int)pid))

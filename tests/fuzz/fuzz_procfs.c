@@ -117,6 +117,7 @@ static void check_cgroup_files(struct span text, const char *controller)
     if (!PARSES(path, procfs_parse_cgroup, text, controller))
         return;
     require(lies_in(path, text));
+    procfs_find_cgroup_of_folder(text, path, (char[MOUNT_PATH_MAX]){0});
     if (PARSES(folder, procfs_parse_cgroup_mount, text, controller, path))
         require(folder.mount_len <= strlen(folder.path));
 }

@@ -39,7 +39,7 @@ SOURCES = {
     "ranks": {"tasks", "reader"},
     "commands": {"tasks", "reader"},
     "network": {"host", "tasks", "reader"},
-    "waits": {"host", "tasks", "operators", "reader"},
+    "waits": {"host", "tasks", "operators", "reader", "cgroup"},
     "cpu": {"host", "tasks", "accounts", "operators", "cgroup"},
     "io": {"tasks", "accounts"},
     "memory": {"host", "tasks", "operators", "reader"},
