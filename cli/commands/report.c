@@ -2,25 +2,14 @@
 #include "cli/budgets.h"
 #include "cli/commands/commands.h"
 #include "cli/comparison.h"
-#include "cli/period.h"
+#include "cli/run_files.h"
 
 static int summarize(char *const *paths, size_t count, struct period period, bool is_redacted,
                      struct summary *summary)
 {
-    struct recording recording;
-    struct reading reading = {.recording = &recording};
-    int status = recording_open(&recording, paths, count);
+    const struct run_file file = {.paths = (char **)paths, .path_count = count};
 
-    if (status == 0 && is_redacted)
-        status = recording_redact(&recording);
-    if (status == 0) {
-        struct query query = period_query(period, &recording);
-        status = reading_summarize(&reading, period.is_given ? &query : NULL, summary);
-    }
-    if (status == 0)
-        reading_warn_of_losses(&reading, paths[0]);
-    recording_close(&recording);
-    return status;
+    return run_file_summarize(&file, period, is_redacted, summary);
 }
 
 static int print(const struct compared runs[2], bool is_json)
