@@ -102,12 +102,15 @@ static void say_limits(const struct summary *summary, struct buffer *out)
 {
     int64_t limit = summary->values[F_LIMITS_MEMORY_BYTES];
     int64_t peak = summary->values[F_MEMORY_PEAK_BYTES];
+    bool is_in_allocation =
+        summary_shows_allocation(summary) && summary->request.allocation.memory_bytes > 0;
 
     if (summary->values[F_LIMITS_THROTTLED_S] > 0 && summary->targets.count == 0 &&
         !findings_find(&summary->findings, FINDING_CPU_THROTTLED))
         buffer_printf(out, "A CPU quota throttled its cgroup for %s.\n",
                       summary_text(summary, F_LIMITS_THROTTLED_S).text);
-    if (limit > 0 && peak >= 0 && !findings_find(&summary->findings, FINDING_NEAR_MEMORY_LIMIT) &&
+    if (limit > 0 && peak >= 0 && !is_in_allocation &&
+        !findings_find(&summary->findings, FINDING_NEAR_MEMORY_LIMIT) &&
         !findings_find(&summary->findings, FINDING_MEMORY_THRASHING))
         buffer_printf(out, "Its peak was %s of its cgroup's %s of %s.\n", share(peak, limit).text,
                       memory_limit_name(summary->values[F_LIMITS_MEMORY_HIGH_BYTES] > 0),
@@ -156,6 +159,6 @@ void summary_notes_text(const struct summary *summary, struct buffer *out)
             buffer_add_char(out, '\n');
         }
     }
-    if (out->len == before + 1)
+    if (out->len == before + 1 && !summary_shows_allocation(summary)) /* which comes next */
         out->len = before;
 }

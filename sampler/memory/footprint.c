@@ -171,6 +171,7 @@ void footprint_append(struct tick *tick)
     LIST_EACH (struct op, op, operators_all(tick), link)
         append_operator(tick->store, op);
     append_tree(tick, &tree);
+    charges_take_sums(tick);
     state->has_moved = is_passing || state->spike;
     state->spike = state->undated_peak = 0;
 }

@@ -27,7 +27,8 @@ struct process_memory {
     bool is_borrowed; /* it is the parent's address space, as after vfork */
     bool needs_basis, denies_rounds, shares_huge;
     int64_t read_at_ns, vss, resident[KIND_COUNT], huge, swap; /* `resident` includes `huge` */
-    struct statm from_stat; /* for a copy of /proc that has no statm */
+    int64_t page_tables, shared; /* the second is the shared memory and tmpfs in its RSS */
+    struct statm from_stat;      /* for a copy of /proc that has no statm */
     int64_t faults, children_faults, faults_at_status;
     int64_t high_water, spike;  /* spike: a high-water mark that rose since the last sample */
     int64_t highest;            /* of the marks seen in any of its programs, or in a descendant */
@@ -72,6 +73,9 @@ struct memory {
         size_t spaces, readable, measured;
         int64_t total, doubt, unmeasured_since_ns;
     } census;
+    struct charges {
+        int64_t page_tables, swap, shared;
+    } charges;
     struct round *round;
     bool is_out; /* the round was started, and is not collected yet */
     int blocked_pid;
@@ -134,6 +138,10 @@ void pace_read(struct tick *tick);
 
 /* footprint.c */
 void footprint_append(struct tick *tick);
+
+/* charges.c. The first is for when the tree has moved, and each process has its `own`. */
+void charges_take_sums(struct tick *tick);
+void charges_append(struct tick *tick);
 
 /* parts.c. Divides the tree's memory.needed among its processes, once each has its `own`. */
 enum needed_basis { BY_SUM, BY_LARGEST, BY_SPIKE, BY_SPIKE_ON_SUM };

@@ -83,6 +83,8 @@ static void read_status(struct tick *tick, struct process *process)
          above = above->parent)
         memory_of(above)->highest = memory->high_water;
     memory->swap = status.swap_bytes;
+    memory->page_tables = procfs_find_value(text, "VmPTE:");
+    memory->shared = max64(0, procfs_find_value(text, "RssShmem:"));
     memory->resident[memory->shares_huge ? MAPPED : ANONYMOUS] += huge - memory->huge;
     memory->huge = huge;
 }
@@ -161,7 +163,7 @@ static void memory_on_process(struct tick *tick, struct process *process, const 
     if (news->kind == TASK_FOUND || news->kind == TASK_EXECED)
         start_over(tick, process);
     if (news->kind == TASK_FOUND) {
-        memory->swap = memory->faults_at_status = UNKNOWN;
+        memory->swap = memory->page_tables = memory->faults_at_status = UNKNOWN;
         /* A fork's mark starts at what it inherited, which is no spike. */
         if (process->is_forked && process->parent)
             memory->high_water = memory_rss(memory_of(process->parent));
@@ -178,6 +180,12 @@ static void memory_on_process(struct tick *tick, struct process *process, const 
     }
 }
 
+static void memory_append(struct tick *tick)
+{
+    footprint_append(tick);
+    charges_append(tick);
+}
+
 static void memory_close(struct tick *tick)
 {
     errand_close(tick, (struct errand *)state_of(tick)->round);
@@ -192,4 +200,4 @@ const struct source memory_source = {
     .glance = memory_glance,
     .on_process = memory_on_process,
     .read = pace_read,
-    .append = footprint_append};
+    .append = memory_append};
