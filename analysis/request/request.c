@@ -60,12 +60,11 @@ static int64_t room_for_writes(const struct sized_run *run)
 static struct memory_need find_memory(const struct sized_run *run)
 {
     const struct entity *tree = run->tree;
-    struct memory_need need = {
-        .peak = min64(run->summary->values[F_MEMORY_PEAK_BYTES], BYTES_MAX),
-        .swap = bytes_of(tree, M_MEMORY_SWAP),
-        .left = min64(bytes_of(tree, M_MEMORY_STRAY), bytes_of(tree, M_IO_WRITE_ALL)),
-        .shared = bytes_of(tree, M_MEMORY_SHARED),
-        .dirty = room_for_writes(run)};
+    struct memory_need need = {.peak = min64(run->summary->values[F_MEMORY_PEAK_BYTES], BYTES_MAX),
+                               .swap = bytes_of(tree, M_MEMORY_SWAP),
+                               .left = bytes_of(tree, M_MEMORY_LEFT),
+                               .shared = bytes_of(tree, M_MEMORY_SHARED),
+                               .dirty = room_for_writes(run)};
     int64_t charged = bytes_of(tree, M_MEMORY_CHARGED);
     int64_t tables = charged ? bytes_of(tree, M_MEMORY_PAGE_TABLES)
                              : bytes_of(tree, M_MEMORY_RSS) / BYTES_PER_TABLE_BYTE;
@@ -73,10 +72,11 @@ static struct memory_need find_memory(const struct sized_run *run)
                     min64(total_or_0(tree, M_PROCESSES), INT32_MAX) * PROCESS_KERNEL_BYTES;
 
     /* A brief child's writes are known only once it is waited for. */
-    int64_t late = max64(0, need.left - bytes_of(tree, M_MEMORY_LEFT)) / MIB * MIB;
+    int64_t stray = min64(bytes_of(tree, M_MEMORY_STRAY), bytes_of(tree, M_IO_WRITE_ALL));
+    int64_t late = max64(0, stray - need.left) / MIB * MIB;
 
     need.kernel = tables + tasks;
-    need.left = need.left / MIB * MIB;
+    need.left += late;
     need.shared += late;
     /* The peak may be a high-water mark that is in no sample. */
     need.charged = tasks + late + max64(charged, need.peak + tables + (charged ? 0 : need.swap));

@@ -8,6 +8,7 @@
 void charges_take_sums(struct tick *tick)
 {
     struct charges *charges = &state_of(tick)->charges;
+    int64_t largest = 0; /* needs no round to count */
 
     *charges = (struct charges){.page_tables = UNKNOWN};
     LIST_EACH (struct process, process, &tick->tree->processes, link) {
@@ -17,13 +18,15 @@ void charges_take_sums(struct tick *tick)
         charges->page_tables = add_known(charges->page_tables, memory->page_tables);
         charges->swap = add_known(charges->swap, memory->swap);
         charges->shared += min64(memory->shared, memory->own.added[MAPPED]) + memory->own.unmapped;
+        largest = max64(largest, memory->shared);
     }
+    charges->shared = max64(charges->shared, largest);
 }
 
 /* Others may share its cgroup, so no more is taken for the job's own files than it has written. */
 void charges_append(struct tick *tick)
 {
-    const struct memory *state = state_of(tick);
+    struct memory *state = state_of(tick);
     const struct charges *charges = &state->charges;
     struct entity *tree = tick->tree->entity;
     int64_t stray = cgroup_gained_shared_bytes(tick) - charges->shared;
@@ -36,7 +39,9 @@ void charges_append(struct tick *tick)
     store_set(tick->store, tree, M_MEMORY_PAGE_TABLES, charges->page_tables);
     store_set(tick->store, tree, M_MEMORY_SHARED, add_saturating(charges->shared, left));
     store_set(tick->store, tree, M_MEMORY_LEFT, left);
-    store_set(tick->store, tree, M_MEMORY_STRAY, stray / MIB * MIB);
+    /* Pages are freed a moment after their last process has let go of them. */
+    store_set(tick->store, tree, M_MEMORY_STRAY, min64(stray, state->stray_before) / MIB * MIB);
+    state->stray_before = stray;
     store_set(tick->store, tree, M_MEMORY_CHARGED,
               state->figures.needed == UNKNOWN ? UNKNOWN
                                                : add_saturating(state->figures.needed, extra));

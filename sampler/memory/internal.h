@@ -76,6 +76,7 @@ struct memory {
     struct charges {
         int64_t page_tables, swap, shared;
     } charges;
+    int64_t stray_before;
     struct round *round;
     bool is_out; /* the round was started, and is not collected yet */
     int blocked_pid;

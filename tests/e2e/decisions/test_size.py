@@ -224,6 +224,22 @@ def test_job_that_leaves_files_in_tmpfs_fits_its_request_and_not_its_peak(sample
     assert ending_in(min(2 * peak, 150 * MIB)) != 0
 
 
+def test_page_tables_count_and_shared_memory_counts_once(sample, cleanup):
+    path = Path("run.mss").absolute()
+    script = actor("touch-shared 128 repeat 16 [ fork [ scan say ready hold ] ] wait")
+    job = sample("-o", path, "--", *script, prefix=Cgroup(cleanup).launcher)
+    job.sample_at("ready", 16)
+    tables = sum(
+        int(re.search(r"VmPTE:\s*(\d+)", Path(f"/proc/{each['pid']}/status").read_text())[1]) << 10
+        for each in job.reports("ready")
+    )
+    job.finish()
+    text = reason(size(path), "memory")
+
+    assert float(re.search(r"kernel memory \(([\d.]+) MiB", text)[1]) * MIB >= tables > 0
+    assert 120 <= float(re.search(r"Up to ([\d.]+) MiB is shared", text)[1]) < 200
+
+
 def test_killed_run_says_so_first():
     record(*actor(f"touch 20 raise {signal.SIGTERM:d}"))
     lines = succeed("size", "run.mss").stdout.splitlines()

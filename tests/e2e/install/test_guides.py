@@ -21,6 +21,7 @@ EXPECTED = {
         r"(?m)^peak memory .* -\d",
         r",memory.needed,bytes,\d",
     ],
+    "size": [r"(?m)^#SBATCH --mem=\d+M$", r"going by 3 runs", r"(?m)^--cpus=\d+ --memory=\d+m"],
     "prometheus": [r'(?m)^mssample_operator_cpu_seconds_total\{operator="sha256sum",id="\d+"\} \d'],
     "ci": [r"operators.workers.peak_bytes", r"exit code 3"],
     "library": [r"(?s)(The busiest stage is decode.*){2}", r"sum took 0.\d+ s"],
