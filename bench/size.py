@@ -44,7 +44,7 @@ def job(name: str, command: str, *set_up: SetUp, needs: tuple[str, ...] = ()) ->
 
 TEXT = inputs.text("text.txt", 54)
 STAGE_IN_TMPFS = (
-    "sh -c 'copy=$(mktemp -d -p /dev/shm); trap \"rm -r $copy\" EXIT; "
+    'sh -c \'copy=$(mktemp -d -p /dev/shm); trap "rm -r $copy" EXIT; '
     "cp shards/* $copy; for shard in $copy/*; do sha256sum $shard; gzip -1 < $shard; done'"
 )
 JOBS = [
@@ -128,7 +128,8 @@ def time_run(
             ending = os.pidfd_open(process.pid)  # Popen's own timeout polls, up to 50 ms late
             cleanup.callback(os.close, ending)
             select.select([ending], [], [], patience_s)
-            return None if process.poll() else time.monotonic() - started
+            seconds = None if process.poll() else time.monotonic() - started
+    return seconds
 
 
 def measure(settings: Settings, sized: Sized) -> list[str]:

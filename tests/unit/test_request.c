@@ -215,7 +215,7 @@ TEST(dirty_pages_get_room_only_if_waiting_for_storage_would_show)
     size((struct job){{{10, 1, .dirties_mib = 10}, {900, 1}}});
     CHECK_INT(request.memory.dirty, 0);
     size((struct job){{{960, 1, .dirties_mib = 10}}});
-    CHECK_NEAR(request.memory.dirty / MIB, 3000, 300); /* 30 s of it */
+    CHECK_NEAR(request.memory.dirty, 3000 * MIB, 300 * MIB); /* 30 s of it */
     size((struct job){{{100, 1, .dirties_mib = 1000}}});
     CHECK_INT(request.memory.dirty, 10 * GIB);
 }

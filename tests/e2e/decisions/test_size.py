@@ -9,7 +9,18 @@ import pytest
 import yaml
 
 from cgroups import Cgroup
-from harness import ACTOR, GIB, MIB, MSSAMPLE, SANITIZED, actor, require, run, run_program, wait_until
+from harness import (
+    ACTOR,
+    GIB,
+    MIB,
+    MSSAMPLE,
+    SANITIZED,
+    actor,
+    require,
+    run,
+    run_program,
+    wait_until,
+)
 from made_up_ranks import Rank, write
 from outputs import strict_json
 from recordings import KEPT, refusal, report, succeed
