@@ -52,19 +52,19 @@ JOBS = [
     job("random_forest", f"{FOREST} 2 50", needs=("sklearn",)),
     job(
         "mapped_epochs",
-        "{python} {programs}/mapped_epochs.py samples.bin 36",
+        "{python} {programs}/mapped_epochs.py samples.bin 16",
         inputs.text("samples.bin", 160),
         needs=("numpy",),
     ),
-    job("serial_then_pool", "{python} {programs}/prime_pool.py 32 32"),
+    job("serial_then_pool", "{python} {programs}/prime_pool.py 22 22"),
     job("mpi_ranks", f"{MPIRUN} {PARTICLES} 80 30 30", needs=MPI_NEEDS),
-    job("openmp", "./heat 30000", inputs.compiled("heat"), needs=("gcc",)),
+    job("openmp", "./heat 16000", inputs.compiled("heat"), needs=("gcc",)),
     job("make", f"{MAKE} project -j2", inputs.c_project("project", [25] * 16), needs=MAKE_NEEDS),
     job("xz", "xz -9 -T1 -c short.txt", inputs.text("short.txt", 3), needs=("xz",)),
-    job("sort_on_disk", "sort -n -S 32M -T . -o sorted.txt text.txt text.txt text.txt", TEXT),
+    job("sort_on_disk", "sort -n -S 32M -T . -o sorted.txt text.txt text.txt", TEXT),
     job("staged_in_tmpfs", STAGE_IN_TMPFS, inputs.texts("shards", [8] * 12)),
-    job("java", "java -Xmx512m Index 1100", inputs.java_class("Index"), needs=("javac",)),
-    job("node", "node {programs}/hash_passwords.js 72", needs=("node",)),
+    job("java", "java -Xmx512m Index 700", inputs.java_class("Index"), needs=("javac",)),
+    job("node", "node {programs}/hash_passwords.js 40", needs=("node",)),
 ]
 
 
