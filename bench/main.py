@@ -53,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"of {', '.join(BENCHMARKS)}, or a part such as waits.split; default: all",
     )
     parser.add_argument("--traces", type=Path, metavar="DIR", help="the traces that devices reads")
-    diagnosis = parser.add_argument_group("options of diagnosis")
+    diagnosis = parser.add_argument_group("options of diagnosis; size takes --only too")
     diagnosis.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the recordings and their summaries here"
     )
