@@ -112,7 +112,7 @@ int summary_make(struct summary *summary, const struct store *store)
     sort_tally(&summary->tally);
     mpi_totals_make(&summary->mpi, &store->counters);
     target_limits_make(&summary->targets, store);
-    if (findings_make(summary, store))
+    if (findings_make(summary, store) && request_make(summary, store))
         return 0;
     summary_free(summary);
     return error_no_memory();

@@ -4,6 +4,7 @@
 #include "analysis/explanations.h"
 #include "analysis/findings/finding.h"
 #include "analysis/mpi.h"
+#include "analysis/request/request.h"
 #include "analysis/target_limits.h"
 #include "analysis/waits.h"
 #include "base/text.h"
@@ -82,6 +83,7 @@ struct summary {
     struct explanations explanations;
     struct findings findings;
     struct target_limits targets;
+    struct resource_request request;
     struct mpi_totals mpi;
     /* The CPU that each of the top operators used in equal parts of the run. */
     int64_t trends[SUMMARY_TRENDS][SUMMARY_TREND_POINTS];

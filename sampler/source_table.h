@@ -7,6 +7,8 @@
 SOURCE(HOST, host)
 /* Makes the tasks and their entities before anyone needs them, and frees them after everyone. */
 SOURCE(TASKS, tasks)
+/* It finishes after accounts, when all CPU time is in its samples. */
+SOURCE(SIZING, sizing)
 /* Before io, which must know whether a child was just waited for. It finishes after cpu, so that
  * unattributed time goes where named time has left room. */
 SOURCE(ACCOUNTS, accounts)

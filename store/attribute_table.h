@@ -15,6 +15,11 @@ ATTRIBUTE(UNDATED_PEAK, "memory.undated_peak", M_NONE, .is_of_run = true)
 ATTRIBUTE(PEAK_HOLDERS, "memory.peak_holders", M_NONE, .is_of_run = true)
 /* In which stacks each of those grew: a list of "PLACE STACK KIB", by its place among them. */
 ATTRIBUTE(PEAK_STACKS, "memory.peak_stacks", M_NONE, .is_of_run = true)
+/* The CPUs that it could use, as cpu_demand.h finds from its samples. */
+ATTRIBUTE(CPUS_NEEDED, "cpu.needed", M_NONE, .is_of_run = true)
+/* What Slurm gave it, in CPUs and bytes. */
+ATTRIBUTE(SLURM_CPUS, "slurm.cpus", M_NONE)
+ATTRIBUTE(SLURM_MEMORY, "slurm.memory", M_NONE)
 
 /* Of the tree: where the chain of waits ended in its latest stall, as a list of spots. */
 ATTRIBUTE(STALLED_IN, "stalled.spots", M_NONE)

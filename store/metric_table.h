@@ -44,6 +44,11 @@ METRIC(MEMORY_SWAP, "memory.swap", UNIT_BYTES, ON_OWNERS, "Anonymous pages in sw
 METRIC(MEMORY_NEEDED, "memory.needed", UNIT_BYTES, ON_OWNERS, "The most distinct pages held since the sample before, spikes included", .has_trend = true)
 METRIC(MEMORY_PART, "memory.part", UNIT_BYTES, ON_PROCESS, "Its part of the tree's memory.needed", .hidden = true)
 METRIC(MEMORY_NEEDED_SOURCE, "memory.needed_source", UNIT_BYTES, ON_TREE, "memory.needed plus 0 (estimate), 1 (hwm), 2 (rss) or 3 (pss), so that its peak names its source", .hidden = true)
+METRIC(MEMORY_CHARGED, "memory.charged", UNIT_BYTES, ON_TREE, "What a cgroup could not reclaim: memory.needed, swap, page tables and memory.left", .hidden = true, .is_optional = true)
+METRIC(MEMORY_PAGE_TABLES, "memory.page_tables", UNIT_BYTES, ON_TREE, "Page tables, summed over processes", .hidden = true, .is_optional = true)
+METRIC(MEMORY_SHARED, "memory.shared", UNIT_BYTES, ON_TREE, "The part of memory.charged that is shared memory or tmpfs", .hidden = true, .is_optional = true)
+METRIC(MEMORY_STRAY, "memory.stray", UNIT_BYTES, ON_TREE, "Shared memory and tmpfs that its cgroup has gained, and that none of its processes has held for two samples", .hidden = true, .is_optional = true)
+METRIC(MEMORY_LEFT, "memory.left", UNIT_BYTES, ON_TREE, "That gain now, up to what the tree has written", .hidden = true, .is_optional = true)
 METRIC(FAULTS_MAJOR, "faults.major", UNIT_PER_SECOND, ON_TREE | ON_PROCESS, "Page faults that had to read from storage",)
 
 METRIC(IO_READ, "io.read", UNIT_BYTES_PER_SECOND, ON_TREE | ON_PROCESS, "Read from storage", .has_trend = true)

@@ -57,3 +57,4 @@ const char *summary_mostly_on(const struct summary *summary, const struct row *o
 void summary_commands_text(const struct summary *summary, struct buffer *out);
 void summary_say_peak_holders(const struct summary *summary, struct buffer *out);
 void summary_say_network(const struct summary *summary, struct buffer *out);
+bool summary_shows_allocation(const struct summary *summary);

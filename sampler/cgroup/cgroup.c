@@ -122,6 +122,7 @@ static void cgroup_read(struct tick *tick)
             memory_read_use(tick, home);
         memory_read_refaults(tick, home, is_due);
     }
+    shared_memory_read(tick, is_due);
     if (is_due || has_quota)
         quotas_read_throttling(tick);
     if (is_due || tick->tree->has_lost_process) {

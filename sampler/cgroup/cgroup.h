@@ -8,6 +8,8 @@
 int64_t cgroup_usable_cpus(const struct tick *tick);
 /* The tree seems to have used more than that, so the next tick reads its affinity again. */
 void cgroup_doubt_usable_cpus(struct tick *tick);
+/* The shared memory and tmpfs that its cgroups have gained during the run. */
+int64_t cgroup_gained_shared_bytes(const struct tick *tick);
 
 /* ---- When the tree is a cgroup. Otherwise these give NULL or false. ---- */
 

@@ -65,6 +65,12 @@ struct affinity {
     bool is_doubted;
 };
 
+struct shared_memory {
+    int64_t bytes, on_host; /* at the last reading */
+    int64_t gained;
+    bool was_moving;
+};
+
 struct limits {
     struct followed *followed; /* NULL unless the tree is a cgroup */
     struct list homes;
@@ -76,6 +82,7 @@ struct limits {
     struct affinity affinity;
     struct slow_counter throttled, oom_kills, refaulted;
     struct pressure pressure;
+    struct shared_memory shared;
 
     struct held vmstat;
     int64_t machine_kills;
@@ -188,6 +195,10 @@ void memory_read_use(struct tick *tick, struct home *home);
 void memory_read_refaults(struct tick *tick, struct home *home, bool is_due);
 /* What is charged to the targets' cgroups, each once. */
 int64_t memory_total_use(const struct tick *tick);
+
+/* ---- shared_memory.c ---- */
+
+void shared_memory_read(struct tick *tick, bool is_due);
 
 /* ---- kills.c ---- */
 

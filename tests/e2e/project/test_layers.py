@@ -42,7 +42,7 @@ SOURCES = {
     "waits": {"host", "tasks", "operators", "reader", "cgroup"},
     "cpu": {"host", "tasks", "accounts", "operators", "cgroup"},
     "io": {"tasks", "accounts"},
-    "memory": {"host", "tasks", "operators", "reader"},
+    "memory": {"host", "tasks", "operators", "reader", "cgroup"},
     "cgroup": {"host", "tasks"},
     "gpus": {"tasks", "operators"},
 }
