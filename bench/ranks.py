@@ -96,7 +96,13 @@ def run_slow(settings: Settings) -> None:
 def run_links(settings: Settings) -> None:
     installs.debian_packages("openmpi-bin", "lammps", "iproute2", "nftables")
     rows = []
-    for megabits, lost, steps in ((20, 0, 20), (200, 0, 150), (1000, 0, 300), (0, 2, 150), (0, 0, 300)):
+    for megabits, lost, steps in (
+        (20, 0, 20),
+        (200, 0, 150),
+        (1000, 0, 300),
+        (0, 2, 150),
+        (0, 0, 300),
+    ):
         folder = (settings.keep or settings.scratch) / f"link-{megabits}-{lost}"
         sampler = [settings.mssample, "-q", "--mpi", "-o", str(folder / "{rank}.mss"), "--"]
         shutil.rmtree(folder, ignore_errors=True)
@@ -105,11 +111,17 @@ def run_links(settings: Settings) -> None:
         answer = analyse(settings, folder)
         rates = [link["link_bytes_per_second"] for link in answer["links"]]
         true_rate = megabits * 1e6 / 8 * PAYLOAD_SHARE
-        errors = [f"{rate / true_rate - 1:+.0%}" if rate and true_rate else str(rate) for rate in rates]
+        errors = [
+            f"{rate / true_rate - 1:+.0%}" if rate and true_rate else str(rate) for rate in rates
+        ]
         kinds = ", ".join(finding["kind"] for finding in answer["findings"])
-        rows.append([f"{megabits} Mbit/s" if megabits else "unshaped", f"{lost}%", ", ".join(errors), kinds])
+        rows.append(
+            [f"{megabits} Mbit/s" if megabits else "unshaped", f"{lost}%", ", ".join(errors), kinds]
+        )
     report.table(["Link", "Packets dropped", "Error of each direction's rate", "Findings"], rows)
-    report.note(f"LAMMPS with a rank on each of two hosts. A rate should be within {RATE_ERROR_MAX:.0%}.")
+    report.note(
+        f"LAMMPS with a rank on each of two hosts. A rate should be within {RATE_ERROR_MAX:.0%}."
+    )
 
 
 PARTS = {"slow": run_slow, "links": run_links}

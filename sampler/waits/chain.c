@@ -354,9 +354,13 @@ void chain_follow_ranks(struct picture *picture, const int *pids, size_t count)
 {
     struct seen_process *first;
 
-    for (size_t i = 0; i < count; i++)
-        if ((first = intmap_get(&picture->processes, pids[i])))
-            first->leads_rank_look = picture->look;
+    for (size_t i = 0; i < count; i++) {
+        if (!(first = intmap_get(&picture->processes, pids[i])))
+            continue;
+        first->leads_rank_look = picture->look;
+        if (first->parent)
+            first->parent->launches_ranks = true;
+    }
     picture->is_on_chain = true;
     for (size_t i = 0; i < count && !picture->errand->is_cancelled; i++)
         if ((first = intmap_get(&picture->processes, pids[i])))

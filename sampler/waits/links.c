@@ -186,8 +186,10 @@ static void offer_own_end(struct following *following)
     const struct wait *wait = &thread->wait;
     bool is_retrying = thread_is_retrying(thread);
 
-    /* What a rank does between its sleeps is in other threads and ranks, and can't be seen here. */
-    if (wait->rank == RANK_TIMER && is_retrying && !thread->process->meets_ranks) {
+    /* A launcher polls from its first sleep on. A rank that sleeps in each step only seems to,
+     * since its work is in other threads and ranks. */
+    if (wait->rank == RANK_TIMER && (is_retrying || thread->process->launches_ranks) &&
+        !thread->process->meets_ranks) {
         following->reach |= REACH_SIBLINGS | REACH_CHILDREN;
         offer(following,
               (struct lead){.state = WAIT_TIMER, .rank = RANK_POLLING, .is_restful = true});

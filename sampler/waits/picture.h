@@ -131,7 +131,7 @@ struct seen_process {
     bool is_in_background, knows_background;
     int64_t spread_pass, children_pass, peers_pass, listed_look, gil_wanted_look;
     int64_t leads_rank_look; /* the last in which it was a rank's first process */
-    bool has_spun, meets_ranks;
+    bool has_spun, meets_ranks, launches_ranks;
     struct opener *holders; /* its open files, for openers.c */
     size_t holder_count, holder_capacity;
     int64_t rescan_ns, rescan_gap_ns;

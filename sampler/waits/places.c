@@ -68,6 +68,10 @@ static const struct {
     {"worker", "/multiprocessing/pool.py"},
 };
 
+/* PyTorch sleeps here only for other ranks, and while they gather it does so on a timer. */
+static const char *const meeting_files[] = {"/distributed/distributed_c10d.py",
+                                            "/distributed/rendezvous.py", NULL};
+
 /* Its queues, conditions and joins are made of locks too. */
 static const char *const coordinating_files[] = {"/threading.py", "/queue.py", "/multiprocessing/",
                                                  "/concurrent/futures/", NULL};
@@ -128,6 +132,8 @@ enum place place_of_python(const struct walk *walk)
 {
     const struct walk_frame *frame = walk->frames;
 
+    if (has_any(frame->file, meeting_files))
+        return PLACE_COLLECTIVE;
     if (walk->count > 1 && ends_with(frame->file, "/threading.py"))
         frame++;
     for (size_t i = 0; frame->name && i < COUNT_OF(idle_frames); i++)
@@ -181,6 +187,10 @@ void place_explain(struct picture *picture, struct seen_thread *thread)
 
     if (wait->futex && thread->python_hash && thread->process->python)
         explain_python_lock(picture, thread);
+    if (thread->place == PLACE_ANYWHERE && !is_awake && thread->python_place == PLACE_COLLECTIVE) {
+        thread->place = PLACE_COLLECTIVE;
+        thread->spin_hash = thread->python_hash;
+    }
     if (thread->place == PLACE_ANYWHERE || wait->state == WAIT_GIL ||
         (!is_awake && wait->rank >= RANK_STOPPED))
         return;

@@ -91,6 +91,16 @@ static int64_t length_of(const struct stay *stay)
     return stay->until_ns - stay->since_ns;
 }
 
+/* The chain may come to a thread that has long waited, as when the main one dies. That wait is the
+ * rank's only from now, unless the rank has just come back to it. */
+static int64_t start_of(const struct tick *tick, const struct rank_time *time, int64_t key)
+{
+    if (key <= 0)
+        return tick->now_ns;
+    return key == time->noted.key ? time->noted.since_ns
+                                  : clamp64(key, time->now.until_ns, tick->now_ns);
+}
+
 static void follow_stay(struct tick *tick, struct rank_time *time, struct entity *entity,
                         const struct report *report)
 {
@@ -103,10 +113,9 @@ static void follow_stay(struct tick *tick, struct rank_time *time, struct entity
             store_set_number(tick->store, entity, A_STAY_UNTIL,
                              max64(0, time->now.until_ns - tick->store->run.start_ns));
         }
-        time->now =
-            (struct stay){key, key > 0 ? min64(key, tick->now_ns) : tick->now_ns, .chance = 1,
-                          .chance_per_look = (double)(time->spinning_looks + 1) /
-                                             (double)(time->looks_since_spin + 2)};
+        time->now = (struct stay){key, start_of(tick, time, key), .chance = 1,
+                                  .chance_per_look = (double)(time->spinning_looks + 1) /
+                                                     (double)(time->looks_since_spin + 2)};
     }
     time->now.until_ns = tick->now_ns;
     time->now.chance *= is_spinning ? time->now.chance_per_look : 0;

@@ -4,29 +4,27 @@ import gc
 import os
 import sys
 import time
+from typing import Any
 
 import torch
 import torch.distributed
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader
 
 WIDTH, ROWS = 256, 2000
 FETCH_S = 0.04
 
 
-def augment(rounds: int) -> torch.Tensor:
-    batch = torch.rand(64, WIDTH)
-    for _ in range(rounds):
-        batch = batch.sin()
-    return batch
+class Samples:
+    """Each takes a while to come, as from a remote store."""
 
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
-class Batches(IterableDataset):  # type: ignore[misc,unused-ignore]
-    def __init__(self, rounds: int) -> None:
-        self.rounds = rounds
+    def __len__(self) -> int:
+        return 1_000_000
 
-    def __iter__(self):  # type: ignore[no-untyped-def]
-        while True:
-            yield augment(self.rounds)
+    def __getitem__(self, index: int) -> torch.Tensor:
+        return fetch(self.seconds)
 
 
 def fetch(seconds: float) -> torch.Tensor:
@@ -45,7 +43,8 @@ def train(steps: int, kind: str, factor: float) -> None:
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
     batch = torch.randn(round(ROWS * (factor if kind == "work" else 1)), WIDTH)
     if kind == "loader":
-        batches = iter(DataLoader(Batches(round(20 * factor)), batch_size=None, num_workers=1))
+        samples: Any = Samples(FETCH_S * factor / 4)
+        batches = iter(DataLoader(samples, batch_size=None, num_workers=1))
     for step in range(steps):
         if kind == "sleep":
             batch = fetch(FETCH_S * factor)
@@ -53,7 +52,7 @@ def train(steps: int, kind: str, factor: float) -> None:
             next(batches)
         elif kind == "collector" and factor > 1:
             gc.collect()
-        elif kind == "hang" and factor > 1 and step == steps // 2:
+        elif kind == "hang" and factor > 1 and step == 2:
             read_shard("shard.fifo")
         optimizer.zero_grad()
         model(batch).square().mean().backward()

@@ -80,7 +80,9 @@ class Rank:
         self.add("last", "network.sent", size // SAMPLES)
         self.add("last", "network.retransmitted", again // SAMPLES)
         self.add("last", "network.busy", round(busy * self.wall * 1000 / SAMPLES))
-        return self.add("last", "network.seen_busy", 10).add("last", "network.seen_full", round(10 * full))
+        return self.add("last", "network.seen_busy", 10).add(
+            "last", "network.seen_full", round(10 * full)
+        )
 
     def works(self, work, *, steps=10, length=100, group="dp", at=0):
         """Steps of `work`, and then an allreduce that lasts to the step's end."""

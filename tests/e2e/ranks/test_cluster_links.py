@@ -14,7 +14,9 @@ ADDRESSES = ["192.0.2.1", "192.0.2.2"]
 
 
 def pair(communication, **link):
-    ranks = [Rank(i, 2, wall=WALL, host=f"n{i}").mpi(WALL, WALL * (1 - communication)) for i in (0, 1)]
+    ranks = [
+        Rank(i, 2, wall=WALL, host=f"n{i}").mpi(WALL, WALL * (1 - communication)) for i in (0, 1)
+    ]
     ranks[0].sends(ADDRESSES[0], f"{ADDRESSES[1]}:4000", 160 * MIB, **link)
     ranks[1].sends(ADDRESSES[1], ADDRESSES[0], 20, busy=0.01, full=0)
     return ranks
@@ -87,7 +89,9 @@ def test_small_messages_are_judged_by_the_link(size, count, trip, is_found):
     assert kinds(analysed(*ranks)) == ["small_messages"] * is_found
 
 
-@pytest.mark.parametrize(("crowded_ms", "late_ms", "is_found"), [(40, 0, True), (22, 0, False), (20, 20, False)])
+@pytest.mark.parametrize(
+    ("crowded_ms", "late_ms", "is_found"), [(40, 0, True), (22, 0, False), (20, 20, False)]
+)
 def test_transfer_that_slows_beside_computing_is_contention(crowded_ms, late_ms, is_found):
     """Rank 1 may come late, so that rank 0's transfer seems to take longer."""
     ranks = [Rank(i, 2) for i in (0, 1)]
@@ -95,7 +99,9 @@ def test_transfer_that_slows_beside_computing_is_contention(crowded_ms, late_ms,
         for rank in ranks:
             begin = start + late_ms * rank.rank
             rank.event("kernel", "matmul", start, start + 50, device=0)
-            rank.comm("allreduce", "dp", begin, start + late_ms + crowded_ms, size=8 * MIB, device=0)
+            rank.comm(
+                "allreduce", "dp", begin, start + late_ms + crowded_ms, size=8 * MIB, device=0
+            )
             rank.comm("allreduce", "dp", start + 60, start + 80, size=8 * MIB, device=0)
     report = analysed(*ranks)
 
@@ -122,7 +128,23 @@ else:
 
 
 def test_rate_of_a_real_link_is_what_the_job_measures(cleanup, start):
-    require("unshare", "--net", "tc", "qdisc", "add", "dev", "lo", "root", "tbf", "rate", "1mbit", "burst", "32kb", "latency", "1s")
+    require(
+        "unshare",
+        "--net",
+        "tc",
+        "qdisc",
+        "add",
+        "dev",
+        "lo",
+        "root",
+        "tbf",
+        "rate",
+        "1mbit",
+        "burst",
+        "32kb",
+        "latency",
+        "1s",
+    )
     require("ip", "netns", "add", first := f"mssample-{os.getpid()}-0")
     cleanup.callback(output_of, "ip", "netns", "delete", first)
     output_of("ip", "netns", "add", second := f"mssample-{os.getpid()}-1")
@@ -131,11 +153,20 @@ def test_rate_of_a_real_link_is_what_the_job_measures(cleanup, start):
     for space, address in zip((first, second), ADDRESSES, strict=True):
         output_of(*f"ip -n {space} address add {address}/24 dev wire".split())
         output_of(*f"ip -n {space} link set wire up".split())
-    output_of(*f"tc -n {first} qdisc add dev wire root tbf rate 30mbit burst 8kb latency 1s".split())
+    output_of(
+        *f"tc -n {first} qdisc add dev wire root tbf rate 30mbit burst 8kb latency 1s".split()
+    )
     Path("job.py").write_text(TRANSFER)
     job = [MSSAMPLE, "-q", "-i", "50ms", "-o", "run/{rank}.mss", "--", sys.executable, "job.py"]
     ranks = [
-        start("ip", "netns", "exec", space, *job, env=os.environ | {"RANK": str(rank), "WORLD_SIZE": "2"})
+        start(
+            "ip",
+            "netns",
+            "exec",
+            space,
+            *job,
+            env=os.environ | {"RANK": str(rank), "WORLD_SIZE": "2"},
+        )
         for rank, space in enumerate((first, second))
     ]
     assert [rank.wait() or rank.returncode for rank in ranks] == [0, 0]

@@ -10,7 +10,11 @@ from recordings import report as summary_of
 
 WALL = 60_000
 TRAIN = "train train.py 10"
-ALL_REDUCE = ("train train.py 12", "wrapper /torch/c10d_logger.py 1", "all_reduce /torch/distributed_c10d.py 9")
+ALL_REDUCE = (
+    "train train.py 12",
+    "wrapper /torch/c10d_logger.py 1",
+    "all_reduce /torch/distributed_c10d.py 9",
+)
 AUGMENT = ("train train.py 8", "augment data.py 40")
 
 
@@ -46,7 +50,9 @@ def test_slow_rank_is_named_with_its_cause_and_its_line(extra, operator, cause, 
     assert (finding["kind"], finding["ranks"], finding["wall_s"]) == ("slow_rank", [2], 11.25)
     assert report["verdict"] == finding["headline"] == report["slow_ranks"][0]["text"]
     assert finding["headline"].startswith("Rank 2 on n1 is slow: ") and said in finding["headline"]
-    assert "19% of the time (11.2 s), mostly in all_reduce (train.py:12)" in text().replace("11.3", "11.2")
+    assert "19% of the time (11.2 s), mostly in all_reduce (train.py:12)" in text().replace(
+        "11.3", "11.2"
+    )
     assert column(report["ranks"], "collective_s") == [15, 15, 3.75, 15]
     assert column(finding["functions"], "name") == ([] if cause == "cpu_starved" else ["augment"])
 
@@ -71,7 +77,9 @@ def test_database_gives_the_same_findings_once_the_recordings_are_gone():
 
 def test_waits_to_join_are_no_delay():
     early, late = each(2)
-    usual(early, 0.05).spends(0.5, "collective", TRAIN, "init_process_group /torch/distributed_c10d.py 5")
+    usual(early, 0.05).spends(
+        0.5, "collective", TRAIN, "init_process_group /torch/distributed_c10d.py 5"
+    )
 
     assert analysed(early, usual(late, 0.05))["verdict"] == "No rank is slow."
 
@@ -81,7 +89,9 @@ def test_master_that_mostly_waits_makes_no_worker_slow():
     assert kinds(analysed(usual(master, 0.9), *(usual(rank, 0.05) for rank in workers))) == []
 
 
-@pytest.mark.parametrize(("wall", "waits"), [(WALL // 3, 0.3), (3 * WALL, 0.1)], ids=["cut", "lingers"])
+@pytest.mark.parametrize(
+    ("wall", "waits"), [(WALL // 3, 0.3), (3 * WALL, 0.1)], ids=["cut", "lingers"]
+)
 def test_recording_of_another_length_makes_no_rank_slow(wall, waits):
     other = usual(Rank(1, 2, wall=wall).process(), waits)
     assert kinds(analysed(usual(each(2)[0], 0.3), other)) == []
@@ -124,7 +134,9 @@ def test_ranks_share_cores_only_if_they_fill_them(cpus, found):
 
     assert kinds(report) == found
     if found:
-        assert report["verdict"].startswith("Ranks 0-1 on n1 share 1 core (CPU 3), and queue for it 50%")
+        assert report["verdict"].startswith(
+            "Ranks 0-1 on n1 share 1 core (CPU 3), and queue for it 50%"
+        )
 
 
 def test_layout_compares_them_too():
@@ -160,7 +172,10 @@ def test_hang_names_the_odd_rank():
     ("make_odd", "said"),
     [
         (lambda: Rank(2, 3, wall=9_000).process().ends(9_000, 1), "rank 2 has already ended."),
-        (lambda: each(3)[2].stays(5_000, "running", TRAIN), "rank 2 is running in train (train.py:10)."),
+        (
+            lambda: each(3)[2].stays(5_000, "running", TRAIN),
+            "rank 2 is running in train (train.py:10).",
+        ),
         (lambda: each(3)[2], "rank 2 is not waiting for them."),
         (lambda: None, "rank 2 has no recording."),
     ],
@@ -178,7 +193,10 @@ def test_hang_says_what_became_of_the_odd_rank(make_odd, said):
     ids=["woke to die", "ended well", "went on"],
 )
 def test_wait_that_ended_is_a_hang_only_if_the_rank_died_of_it(until, code, is_hung):
-    ranks = [rank.stays(10_000, "collective", *ALL_REDUCE, until=until).ends(WALL, code) for rank in each(2)]
+    ranks = [
+        rank.stays(10_000, "collective", *ALL_REDUCE, until=until).ends(WALL, code)
+        for rank in each(2)
+    ]
     assert kinds(analysed(*ranks)) == ["stalled"] * is_hung
 
 
@@ -205,7 +223,10 @@ def test_launcher_that_has_its_node_as_a_rank_is_not_the_odd_one():
         waiting(node.add("process", 200 + rank, 101, rank, 1000))
     write(node)
 
-    assert summary_of("run/node.mss")["findings"][0]["headline"] == "Ranks 2-3 have waited 50.0 s in all_reduce (train.py:12)."
+    assert (
+        summary_of("run/node.mss")["findings"][0]["headline"]
+        == "Ranks 2-3 have waited 50.0 s in all_reduce (train.py:12)."
+    )
 
 
 def test_many_collectives_on_two_clocks_are_aligned():

@@ -56,7 +56,9 @@ def test_pytorch_rank_is_named_while_it_hangs_and_then_as_slow(start):
     Path("shard").write_text("")
     job.wait()
     found = cluster()
-    (in_summary,) = [each for each in report("run/job.mss")["findings"] if each["kind"] == "slow_rank"]
+    (in_summary,) = [
+        each for each in report("run/job.mss")["findings"] if each["kind"] == "slow_rank"
+    ]
     assert (slow(found), found["slow_ranks"][0]["cause"]) == ([1], "blocked")
     assert in_summary["ranks"] == [1] and in_summary["functions"][0]["name"] == "fetch"
     assert in_summary["headline"] in job.stderr
@@ -71,7 +73,14 @@ def test_deadlocked_mpi_ranks_are_named_with_their_calls_also_once_killed(start,
         os.kill(rank["pid"], signal.SIGKILL)
     job.wait()
 
-    for verdict in (live["verdict"], cluster()["verdict"], succeed("stacks", "run/0.mss", "run/1.mss").stdout):
+    for verdict in (
+        live["verdict"],
+        cluster()["verdict"],
+        succeed("stacks", "run/0.mss", "run/1.mss").stdout,
+    ):
         assert "Rank 0 has waited " in verdict and " in MPI_Recv" in verdict
         assert " for a message from rank 1; rank 1 has waited " in verdict
-    assert [(rank["call"], rank["from_rank"]) for rank in live["last_seen"]] == [("MPI_Recv", 1), ("MPI_Barrier", None)]
+    assert [(rank["call"], rank["from_rank"]) for rank in live["last_seen"]] == [
+        ("MPI_Recv", 1),
+        ("MPI_Barrier", None),
+    ]
