@@ -118,6 +118,6 @@ def run(settings: Settings) -> None:
     report.note(
         f"Median of {rounds} alternating runs of `mssample cluster --json --db` into a new "
         f"database, with at most {DESCRIPTORS} descriptors. Each made-up rank has {steps} steps "
-        f"with a region and two collectives, and {STACKS} stacks. Nodes have {RANKS_A_NODE} ranks and their own clocks, "
-        "and every run must find the one slow rank."
+        f"with a region and two collectives, and {STACKS} stacks. Nodes have {RANKS_A_NODE} ranks "
+        "and their own clocks, and every run must find the one slow rank."
     )

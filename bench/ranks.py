@@ -22,7 +22,7 @@ RATE_ERROR_MAX = 0.2
 PINNED_MPIRUN = "mpirun.openmpi --allow-run-as-root --bind-to core -n 2"
 # torchrun binds nothing itself.
 PIN = """--no_python sh -c 'exec taskset -c "$LOCAL_RANK" "$@"' sh"""
-PARTICLES = "{python} {programs}/mpi_particles.py 200"
+ROUNDS = "{python} {programs}/mpi_rounds.py 200"
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ def pair(name: str, launcher: str, slow: str, balanced: str) -> list[Case]:
 
 
 CASES = [
-    *pair("gloo", f"{TORCHRUN} 2 {PIN}", f"{TRAIN} 100 work 1.2", f"{TRAIN} 100 work 1"),
-    *pair("mpi", PINNED_MPIRUN, f"{PARTICLES} 30 36", f"{PARTICLES} 30 30"),
+    *pair("gloo", f"{TORCHRUN} 2 {PIN}", f"{TRAIN} 100 compute 1.2", f"{TRAIN} 100 compute 1"),
+    *pair("batches", f"{TORCHRUN} 2 {PIN}", f"{TRAIN} 100 work 1.2", f"{TRAIN} 100 work 1"),
+    *pair("mpi", PINNED_MPIRUN, f"{ROUNDS} 20 24", f"{ROUNDS} 20 20"),
     *pair("sleepy", f"{TORCHRUN} 4 --no_python", f"{TRAIN} 100 sleep 1.2", f"{TRAIN} 100 sleep 1"),
     Case("lammps", PINNED_MPIRUN, f"{LAMMPS} 400", False),
 ]

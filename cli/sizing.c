@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "cli/console.h"
 
+enum { GPUS_MAX = 64 };
+
 /* What is kept of one recording. */
 struct piece {
     const char *path;
@@ -13,7 +15,9 @@ struct piece {
     int64_t launch; /* the same in the ranks of one run */
     int64_t rank;   /* its lowest; UNKNOWN if it holds the whole run */
     int64_t tasks, world_size;
-    int64_t bytes, shared_bytes, gpu_devices;
+    int64_t bytes, shared_bytes;
+    int64_t gpus[GPUS_MAX]; /* a key for each that it used */
+    size_t gpu_count;
 };
 
 static bool is_partial(const struct piece *piece)
@@ -64,6 +68,17 @@ static int refuse(const struct run_file *file, const struct resource_request *re
     return status;
 }
 
+/* Ranks that each see only their own GPU all call it 0, so a GPU goes by its name, the UUID. */
+static void take_gpus(struct piece *piece, const struct summary *summary)
+{
+    const struct page *page = &summary->ledger.pages[BOOK_GPUS];
+    uint64_t used = (uint64_t)max64(0, summary->gpu_devices);
+
+    for (size_t i = 0; i < page->count && piece->gpu_count < GPUS_MAX; i++)
+        if ((unsigned)page->rows[i]->is.id < GPUS_MAX && used >> page->rows[i]->is.id & 1)
+            piece->gpus[piece->gpu_count++] = intmap_text_key(page->rows[i]->is.name);
+}
+
 static int read_piece(struct sizing *sizing, const struct run_file *file, struct piece *piece)
 {
     struct summary summary = {0};
@@ -81,8 +96,8 @@ static int read_piece(struct sizing *sizing, const struct run_file *file, struct
             .world_size =
                 request->ranks.is_nested ? UNKNOWN : min64(summary.run.world_size, INT32_MAX),
             .bytes = memory_need_total(&request->memory),
-            .shared_bytes = request->memory.shared,
-            .gpu_devices = max64(0, summary.gpu_devices)};
+            .shared_bytes = request->memory.shared};
+        take_gpus(piece, &summary);
         if (piece->world_size > 0 && piece->tasks >= piece->world_size)
             piece->rank = UNKNOWN;
         take_request(sizing, piece->path, request);
@@ -140,21 +155,25 @@ static bool number_launches(struct sizing *sizing, struct piece *pieces, size_t 
 static int64_t take_node(struct sizing *sizing, const struct piece **next, const struct piece *end)
 {
     const struct piece *first = *next, *piece = first;
-    int64_t tasks = 0, bytes = 0, shared_bytes = 0, gpu_users = 0;
-    uint64_t gpu_devices = 0;
+    int64_t tasks = 0, bytes = 0, shared_bytes = 0;
+    int64_t gpus[GPUS_MAX];
+    size_t gpu_count = 0;
 
     for (; piece < end && compare_nodes(first, piece) == 0; piece++) {
         tasks += piece->tasks;
         bytes = add_saturating(bytes, piece->bytes);
         shared_bytes = add_saturating(shared_bytes, piece->shared_bytes);
-        gpu_devices |= (uint64_t)piece->gpu_devices;
-        gpu_users += piece->gpu_devices != 0;
+        for (size_t i = 0, at; i < piece->gpu_count && gpu_count < GPUS_MAX; i++) {
+            gpus[gpu_count] = piece->gpus[i];
+            for (at = 0; gpus[at] != piece->gpus[i];)
+                at++;
+            gpu_count += at == gpu_count;
+        }
     }
     sizing->tasks_per_node = max64(sizing->tasks_per_node, tasks);
     sizing->summed_bytes = max64(sizing->summed_bytes, bytes);
     sizing->shared_bytes = max64(sizing->shared_bytes, shared_bytes);
-    /* Ranks that each see only their own GPU all call it 0. */
-    sizing->gpus = max64(sizing->gpus, max64(__builtin_popcountll(gpu_devices), gpu_users));
+    sizing->gpus = max64(sizing->gpus, (int64_t)gpu_count);
     *next = piece;
     return tasks;
 }

@@ -23,6 +23,7 @@ struct store {
     struct run run;
     int64_t capacity, memory_limit;
     bool refuses_private; /* attributes */
+    bool is_window;       /* a view's, of less than the whole run */
     int64_t oldest, count;
     int64_t evicted;
     int64_t origin_ns; /* the time of sample 0 */

@@ -31,6 +31,8 @@ static bool take_times(struct view *view, struct slab *slab)
     if (store->count == 0) {
         if (!run_copy(&store->run, &from->run))
             return false;
+        store->is_window =
+            view->query.start_ns > from->run.start_ns || view->query.end_ns != INT64_MAX;
         view->open_step = UNKNOWN;
         if (slab->range.first > 0) {
             if (!store_add_sample(store, store_time(from, slab->range.first - 1)))

@@ -5,6 +5,7 @@
  *     tree METRIC AMOUNT                  a counter's growth in each sample, or a gauge's value
  *     process PID PARENT RANK CPU_US      likewise, in each sample
  *     peer FROM ON                        likewise a TCP peer
+ *     gpu ID UUID
  *     last METRIC AMOUNT                  as `tree`, for the latest process or peer
  *     fact ATTRIBUTE VALUE                of that one
  *     spot RANK STATE OPERATOR PER_1024 [FUNCTION FILE LINE IS_USERS]...   outermost first
@@ -241,6 +242,9 @@ static void obey(struct rank *rank, const char *verb, const struct config *confi
         set_fact(rank, name, word());
     } else if (strcmp(verb, "peer") == 0) {
         add_peer(rank);
+    } else if (strcmp(verb, "gpu") == 0) {
+        struct entity *gpu = add(rank, SCOPE_GPU, number(), 0);
+        store_rename(&rank->store, gpu, word());
     } else if (strcmp(verb, "spot") == 0) {
         add_spot(rank);
     } else if (strcmp(verb, "stay") == 0) {

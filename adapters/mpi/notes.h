@@ -81,10 +81,17 @@ static inline struct mpi_awaited peers_of(struct call *call, MPI_Comm comm, int 
 {
     if (!call->group)
         note_group(call, group_find_comm(comm));
-    return (struct mpi_awaited){
+    struct mpi_awaited awaited = {
         awaited_peer(call->group, source), awaited_peer(call->group, dest),
         mpi_awaited_either(source == MPI_PROC_NULL ? AWAITS_NONE : mpi_awaited_one(source_tag),
                            dest == MPI_PROC_NULL ? AWAITS_NONE : mpi_awaited_one(tag))};
+    /* Another thread may free the communicator while this call blocks. */
+    if (host.has_threads && call->group) {
+        call->name_room = call->group->name;
+        call->group_name = call->name_room.text;
+        call->group = NULL;
+    }
+    return awaited;
 }
 
 static inline int count_peers(const struct call *call)

@@ -4,7 +4,7 @@
 
 /* Equal ranks on a busy machine do differ by a few percent, since its cores are not equally fast.
  */
-#define DELAY_SHARE_MIN 0.09
+#define DELAY_SHARE_MIN 0.08
 #define DELAY_US_MIN 200000
 
 static double share_of(const struct rank_time *time)
@@ -38,15 +38,18 @@ static int64_t delay_of(const struct rank_time *time, const struct rank_time *us
                  round64((share_of(usual) - share_of(time)) * (double)usual->us));
 }
 
-/* The bar is 2.8 standard errors for two ranks, and 4.5 for a thousand, of which some are bound to
- * be far out. */
+/* The bar is 2.3 standard errors for two ranks, and 4.2 for a thousand, of which some are bound to
+ * be far out. So chance passes it in 1 or 2 jobs of 100. The middle one of many errs less than any.
+ */
 static bool is_beyond_chance(const struct rank_time *time, const struct rank_time *usual,
                              size_t count)
 {
     double delay_us = (double)delay_of(time, usual);
-    double bar_squared = 6.5 + 1.4 * (63 - __builtin_clzll(count));
+    double bar_squared = 4 + 1.4 * (63 - __builtin_clzll(count));
+    double variance = (variance_of(time) + variance_of(usual)) / 2;
 
-    return delay_us * delay_us >= bar_squared * (variance_of(time) + variance_of(usual));
+    return delay_us * delay_us >=
+           bar_squared * variance * (1 + lesser(1, 1.5 / (double)(count - 1)));
 }
 
 bool slow_ranks_find(struct slow_ranks *out, struct rank_time *times, size_t count)

@@ -9,7 +9,7 @@
 #define UNSEEN_SHARE_MIN 2500    /* in hundredths of a percent of its CPU */
 
 /* Each asks a daemon or another machine to do the work. */
-static const char *const remote_programs[] = {"srun", "docker", "kubectl", "ssh"};
+static const char *const remote_programs[] = {"srun", "docker", "kubectl"};
 
 static void doubt_if(struct resource_request *request, enum doubt doubt, bool holds)
 {
@@ -82,6 +82,7 @@ static void find_ending(const struct sized_run *run, struct resource_request *re
              !is_out_of_memory && facts->signal == UNKNOWN && facts->exit_code > 0);
     doubt_if(request, DOUBT_UNFINISHED, is_launched && !has_ended);
     doubt_if(request, DOUBT_ATTACHED, !is_launched);
+    doubt_if(request, DOUBT_WINDOW, run->store->is_window);
 }
 
 static int64_t most_until(const int64_t *trend, int marks)

@@ -77,6 +77,9 @@ void request_say_doubt(const struct resource_request *request, enum doubt doubt,
     case DOUBT_ATTACHED:
         buffer_add_text(out, "mssample was attached to it, and it may need more at other times.");
         break;
+    case DOUBT_WINDOW:
+        buffer_add_text(out, "This is only a part of the run, and the rest may need more.");
+        break;
     case DOUBT_THRASHING:
         buffer_add_text(out, "It was thrashing: its memory had no room for the files that it "
                              "kept reading. Measure it again with more.");

@@ -67,7 +67,7 @@ struct affinity {
 
 struct shared_memory {
     int64_t bytes, on_host; /* at the last reading */
-    int64_t gained;
+    int64_t gained, rested_ns;
     bool was_moving;
 };
 

@@ -2,11 +2,14 @@
  * when no process holds it any more. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "sampler/cgroup/internal.h"
 #include "sampler/host/host.h"
 
 /* memory.stat is slow to make, so it waits for the machine's figure to move this far. */
 #define MOVED_BYTES_MIN (4 * MIB)
+
+enum { PART_OF_CORE = 1000 };
 
 static struct span own_folder(const struct home *home)
 {
@@ -38,10 +41,16 @@ void shared_memory_read(struct tick *tick, bool is_due)
     bool starts_over = limits->has_moved || tick->number == 1;
 
     /* A cgroup's figure lags, and others may free as much as the job takes. */
-    if (!starts_over && llabs(on_host - shared->on_host) < MOVED_BYTES_MIN &&
+    if (!starts_over &&
+        (llabs(on_host - shared->on_host) < MOVED_BYTES_MIN ||
+         (tick->now_ns < shared->rested_ns && !tick->is_last)) &&
         !(is_due && (on_host != shared->on_host || shared->was_moving)))
         return;
+    int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t bytes = read_shared(tick);
+    /* A neighbour may move the machine's figure in every tick. */
+    shared->rested_ns =
+        tick->now_ns + (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) * PART_OF_CORE;
     /* Where the job has no memory cgroup, the machine stands in. */
     int64_t change = bytes != UNKNOWN && shared->bytes != UNKNOWN       ? bytes - shared->bytes
                      : on_host != UNKNOWN && shared->on_host != UNKNOWN ? on_host - shared->on_host

@@ -87,6 +87,11 @@ static void note_lightning_child(struct tick *tick, struct process *parent, stru
         asker_runs_python(tick, parent))
         take_claim(parent, (struct claim){BASIS_CHILDREN, 0, child.size});
     own->has_lightning_child = true;
+    if (child.rank == 0 && own->found.basis == BASIS_CHILDREN &&
+        !is_same_rank(child, own->started)) {
+        own->found = (struct claim){0}; /* its children were read out of turn */
+        choose(parent);
+    }
 }
 
 static void take_environment(struct tick *tick, struct process *process, struct span env)

@@ -120,6 +120,8 @@ static int64_t choose_part(const struct looker *looker, int64_t now_ns)
 {
     const struct picture *picture = &looker->picture;
 
+    if (looker->letter.are_ranks_counted)
+        return looker->letter.interval_ns;
     if (!picture->ranks_met_ns)
         return max64(SHORTEST_PART_NS, (now_ns - looker->letter.first_ns) / PARTS_IN_RUN_SO_FAR);
     return max64(max64(SHORTEST_PART_NS, (now_ns - picture->ranks_met_ns) / PARTS_SINCE_RANKS_MET),

@@ -28,6 +28,7 @@ struct letter {
     int64_t now_ns, first_ns, interval_ns;
     int cpus; /* that the job may use, or 0 */
     bool is_last;
+    bool are_ranks_counted; /* by the MPI adapter, so that looks need not compare them */
 };
 
 /* Texts are offsets into the `texts` of the reports. The one at 0 is empty. */

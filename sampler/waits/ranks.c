@@ -63,6 +63,8 @@ void rank_times_tell(struct tick *tick)
         time->told_tick = tick->number;
         buffer_add(pids, &process->pid, sizeof process->pid);
     }
+    waits_of(tick)->letter.are_ranks_counted =
+        pids->len && counters_have_domain(&tick->store->counters, "mpi.world");
 }
 
 static void note_cpus(struct tick *tick, struct entity *entity, int tid)

@@ -32,6 +32,14 @@ def fetch(seconds: float) -> torch.Tensor:
     return torch.ones(8, WIDTH)
 
 
+def compute(seconds: float) -> torch.Tensor:
+    """By the clock, since the cores of a virtual machine differ in speed from run to run."""
+    batch, end = torch.ones(8, WIDTH), time.monotonic() + seconds
+    while time.monotonic() < end:
+        batch = batch.sin()
+    return batch
+
+
 def read_shard(path: str) -> None:
     with open(path, "rb") as shard:
         shard.read()
@@ -48,6 +56,8 @@ def train(steps: int, kind: str, factor: float) -> None:
     for step in range(steps):
         if kind == "sleep":
             batch = fetch(FETCH_S * factor)
+        elif kind == "compute":
+            batch = compute(FETCH_S * factor)
         elif kind == "loader":
             next(batches)
         elif kind == "collector" and factor > 1:

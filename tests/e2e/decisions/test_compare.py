@@ -1,12 +1,14 @@
 """Comparisons of folders of runs, and budgets on a change."""
 
+import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
-from harness import actor, run
+from harness import MSSAMPLE, actor, run, wait_until
 from outputs import one
 from recordings import KEPT, config, refusal, report, succeed
 from repeats import repeat, side, steady
@@ -161,9 +163,15 @@ def test_folder_has_its_subfolders_and_earlier_runs_and_nothing_else():
     assert "earlier runs" in comparison["notes"][0] and "hosts" in comparison["notes"][1]
 
 
-def test_rotated_parts_are_one_run():
+def test_rotated_parts_are_one_run(start):
     flags = config(rotate={"size": "1KiB", "keep": 100})
-    succeed("-q", "-i", "20ms", "-o", "a/run.mss", *flags, "--", *actor("sleep 1300"))
+    job = start(
+        MSSAMPLE, "-q", "-i", "20ms", "-o", "a/run.mss", *flags, "--", *actor("say ready hold")
+    )
+    job.expect("ready")
+    wait_until(lambda: job.send_signal(signal.SIGUSR1) or len(os.listdir("a")) > 2, "a rotation")
+    job.release()
+    assert job.wait() == 0
     parts = sorted(Path("a").iterdir())
     whole = report("a/run.mss")["wall_s"]
 

@@ -52,6 +52,13 @@ def record(*command, launcher=(), path="run.mss", **environment):
     return run_program(*sampler, *command, env=OUTSIDE_SLURM | environment)
 
 
+def test_request_of_a_window_has_a_doubt():
+    write(made_up(NO_RANK, -1, 1, 100, path="run.mss"))
+
+    assert "window" in report("run.mss", "--to", "5s")["request"]["doubts"]
+    assert "window" not in report("run.mss")["request"]["doubts"]
+
+
 def test_many_runs_take_the_most_of_each_and_name_its_run():
     write(
         made_up(NO_RANK, -1, 1, 1000, path="runs/large.mss"),
@@ -116,8 +123,9 @@ def test_ranks_add_up_by_node_and_launches_do_not():
     assert "missing_ranks" in doubts(size("runs/0/0.mss", "runs/0/1.mss"))
 
 
-def test_gpus_are_asked_for():
-    write(*(made_up(rank, 2, 1, 100).add("tree", "gpu.devices", 1) for rank in range(2)))
+def test_gpus_are_asked_for_and_a_shared_one_counts_once():
+    ranks = [made_up(rank, 4, 1, 100).add("gpu", 0, f"GPU-{rank // 2}") for rank in range(4)]
+    write(*(rank.add("tree", "gpu.devices", 1) for rank in ranks))
     answer = size("run")
 
     assert "#SBATCH --gres=gpu:2" in answer["slurm"] and "--gpus=2" in answer["docker"]
@@ -137,7 +145,7 @@ def ranks_holding(sample, sizes, world_size, **options):
     ]
     path = Path(f"{min(sizes)}.mss").absolute()
     job = sample("-o", path, "--", *actor(*script, "wait"), **options)
-    job.expect_all("ready", len(sizes))
+    job.sample_at("ready", len(sizes))
     job.await_value("tree", "memory.needed", lambda held: held >= 0.95 * sum(sizes.values()) * MIB)
     job.finish()
     return path

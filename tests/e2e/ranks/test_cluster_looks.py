@@ -50,9 +50,7 @@ def test_slow_rank_is_named_with_its_cause_and_its_line(extra, operator, cause, 
     assert (finding["kind"], finding["ranks"], finding["wall_s"]) == ("slow_rank", [2], 11.25)
     assert report["verdict"] == finding["headline"] == report["slow_ranks"][0]["text"]
     assert finding["headline"].startswith("Rank 2 on n1 is slow: ") and said in finding["headline"]
-    assert "19% of the time (11.2 s), mostly in all_reduce (train.py:12)" in text().replace(
-        "11.3", "11.2"
-    )
+    assert "19% of the time (11.3 s), mostly in all_reduce (train.py:12)" in text()
     assert column(report["ranks"], "collective_s") == [15, 15, 3.75, 15]
     assert column(finding["functions"], "name") == ([] if cause == "cpu_starved" else ["augment"])
 
@@ -160,8 +158,8 @@ def test_hang_names_the_odd_rank():
     (finding,) = report["findings"]
 
     assert report["verdict"] == (
-        "63 ranks have waited 240 s in all_reduce (train.py:12); rank 17 is waiting for a file or a "
-        "disk (/data/x) in augment (data.py:40)."
+        "63 ranks have waited 240 s in all_reduce (train.py:12); rank 17 is waiting for a file "
+        "or a disk (/data/x) in augment (data.py:40)."
     )
     assert (finding["kind"], finding["ranks"], finding["on"]) == ("stalled", [17], "/data/x")
     assert report["last_seen"][17]["since_s"] == 241 and slow(report) == []

@@ -54,7 +54,8 @@ def test_every_poll_is_timed_while_a_large_message_may_move_and_the_cost_is_show
     result, rank, mpi = poll(family, "large")
 
     assert mpi["sampled_s"] == 0 and "~" not in result.stderr
-    assert 0 < mpi["adapter_s"] == rank.by_name("mpi.cost")[""].ns / 1e9
+    cost_ns = min(rank.by_name("mpi.cost")[""].ns, rank.by_name("mpi.region")["Global"].ns)
+    assert 0 < mpi["adapter_s"] == cost_ns / 1e9
     is_shown = "Measuring the calls took about" in result.stderr
     assert is_shown == (mpi["adapter_s"] >= (mpi["useful_s"] + mpi["mpi_s"]) / 100)
 

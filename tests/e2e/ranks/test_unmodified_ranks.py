@@ -1,5 +1,6 @@
 """Real ranks that know nothing of mssample: one that is slow, and jobs that hang."""
 
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -70,7 +71,8 @@ def test_deadlocked_mpi_ranks_are_named_with_their_calls_also_once_killed(start,
     job = start(*launcher(family, 2), *sampled, "receive", "barrier", env=environment())
     live = await_hang(" in MPI_Barrier")
     for rank in live["ranks"]:
-        os.kill(rank["pid"], signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):  # mpiexec may be quicker
+            os.kill(rank["pid"], signal.SIGKILL)
     job.wait()
 
     for verdict in (
