@@ -316,6 +316,6 @@ int decode_samples(struct replay *replay, const msgpack_object *chunk)
 
 int decode_events(struct replay *replay, const msgpack_object *chunk)
 {
-    replay->store.pool.failures += !events_decode(&replay->store, &replay->labels, chunk);
+    replay->store.pool.failures += !events_decode(&replay->store, &replay->labels, chunk, NULL);
     return check_bounds(&replay->store);
 }

@@ -9,13 +9,14 @@
 #include "base/files.h"
 
 /* CRC-32 as zlib computes it, which is all of zlib that a recording would need. */
-static uint32_t crc_table[4][256];
+enum { CRC_STRIDE = 16 };
+static uint32_t crc_table[CRC_STRIDE][256];
 
 static void fill_crc_table(void)
 {
     for (uint32_t byte = 0; byte < 256; byte++) {
         uint32_t crc = byte;
-        for (int bit = 1; bit <= 32; bit++) {
+        for (int bit = 1; bit <= 8 * CRC_STRIDE; bit++) {
             crc = crc >> 1 ^ (crc & 1 ? 0xEDB88320U : 0);
             if (bit % 8 == 0)
                 crc_table[bit / 8 - 1][byte] = crc;
@@ -44,10 +45,13 @@ uint32_t frame_checksum(struct span bytes)
     size_t at = 0;
 
     pthread_once(&once, fill_crc_table);
-    for (; at + 4 <= bytes.len; at += 4) {
-        crc ^= (uint32_t)get_little(bytes.at + at, 4);
-        crc = crc_table[3][crc & 255] ^ crc_table[2][crc >> 8 & 255] ^
-              crc_table[1][crc >> 16 & 255] ^ crc_table[0][crc >> 24];
+    for (; at + CRC_STRIDE <= bytes.len; at += CRC_STRIDE) {
+        const unsigned char *next = (const unsigned char *)bytes.at + at;
+        uint32_t before = crc;
+        crc = 0;
+#pragma GCC unroll 16
+        for (int i = CRC_STRIDE - 1; i >= 0; i--)
+            crc ^= crc_table[CRC_STRIDE - 1 - i][next[i] ^ (i < 4 ? before >> 8 * i & 255 : 0)];
     }
     for (; at < bytes.len; at++)
         crc = crc >> 8 ^ crc_table[0][(crc ^ (unsigned char)bytes.at[at]) & 255];

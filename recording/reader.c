@@ -243,6 +243,28 @@ struct view_source reading_source(struct reading *reading)
     return (struct view_source){scan_window, reading};
 }
 
+int recording_read_events(const struct recording *recording, struct event_sink sink)
+{
+    struct pass *pass = pass_new(recording, NULL);
+
+    if (!pass)
+        return error_no_memory();
+    struct replay *replay = &pass->replay;
+    const struct frame *frame = &pass->scan.frame;
+    replay->store.run.start_ns = recording->run.start_ns;
+    pass->query.wants_events = true;
+    int status = decode_add_bare_sample(replay, 0, 0);
+    while (!status && (status = next_frame(pass)) > 0) {
+        status = 0;
+        if (frame->kind == FRAME_EVENTS && frame->until_ns == pass->until_ns && /* no repeat */
+            !(status = payload_load(&pass->payload, &pass->scan)) &&
+            !events_decode(&replay->store, &replay->labels, &pass->payload.root, &sink))
+            status = error_no_memory();
+    }
+    pass_free(pass);
+    return status;
+}
+
 /* The last state has the totals so far. The frames before it need only their checksums checked. */
 static int summarize_run(struct reading *reading, struct summary *summary)
 {
@@ -343,8 +365,16 @@ int recording_open(struct recording *recording, char *const *paths, size_t count
 
 int recording_redact(struct recording *recording)
 {
+    struct run *run = &recording->run;
+
     recording->is_redacted = true;
-    return run_redact(&recording->run) ? 0 : error_no_memory();
+    if (!run_redact(run))
+        return error_no_memory();
+    /* An import's command is the name of its file, in which profilers put the host's. */
+    if (run->mode != RUN_IMPORTED || run->command_count == 0)
+        return 0;
+    free(run->command[--run->command_count]);
+    return run_add_argument(run, span_from("imported trace")) ? 0 : error_no_memory();
 }
 
 void recording_close(struct recording *recording)

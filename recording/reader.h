@@ -33,6 +33,10 @@ int recording_open(struct recording *recording, char *const *paths, size_t count
 int recording_redact(struct recording *recording);
 void recording_close(struct recording *recording);
 
+/* Every event that is left, with no sample read, which is several times quicker than a view. Their
+ * `sample` means nothing. */
+int recording_read_events(const struct recording *recording, struct event_sink sink);
+
 struct view_source reading_source(struct reading *reading);
 /* -ENODATA if its window turned out to hold no sample. */
 int reading_check_samples(const struct reading *reading);

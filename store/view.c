@@ -193,10 +193,12 @@ int view_take(struct view *view, const struct store *from, struct range range)
 
     if (range.last < range.first)
         return 0;
-    if (!take_times(view, &slab))
-        return error_no_memory();
     view->takes++;
     view->samples += range.last - range.first + 1;
+    if (view->only_peeks)
+        return view->peek(view->peek_context, from, range);
+    if (!take_times(view, &slab))
+        return error_no_memory();
     for (const struct entity *entity = NULL; (entity = store_next_entity(from, entity));)
         take_entity(view, &slab, entity);
     LIST_EACH_SAFE (struct entity, entity, &store->living, link)

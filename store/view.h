@@ -21,6 +21,12 @@ struct query {
 /* Gets each finished run of at most SERIES_READ_MAX samples, in order. */
 typedef int view_consumer(void *context, const struct store *store, struct range range);
 
+/* Gets events one by one. False if memory ran out. */
+struct event_sink {
+    bool (*take)(void *context, const struct event *event);
+    void *context;
+};
+
 struct view {
     struct store store;
     struct query query;
@@ -30,6 +36,7 @@ struct view {
      * may be locked, so it does no I/O. */
     view_consumer *peek;
     void *peek_context;
+    bool only_peeks;   /* nothing is copied, so there are no totals */
     int64_t open_step; /* the step that the newest sample belongs to */
     int64_t takes;
     int64_t samples; /* how many it has taken */

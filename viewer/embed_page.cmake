@@ -30,7 +30,7 @@ string(SUBSTRING "${page}" 0 ${at} head)
 string(SUBSTRING "${page}" ${at} -1 tail)
 string(REPLACE "${marker}" "" tail "${tail}")
 
-set(code "#include \"export/timeline/timeline.h\"\n")
+set(code "#include \"export/timeline/page.h\"\n")
 foreach(part head tail)
     string(HEX "${${part}}" hex)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")

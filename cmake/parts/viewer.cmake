@@ -9,7 +9,8 @@ add_custom_command(OUTPUT generated/page.c
 target_sources(core PRIVATE ${PROJECT_BINARY_DIR}/generated/page.c)
 
 file(GLOB server_sources CONFIGURE_DEPENDS viewer/server/*.c)
-target_sources(command PRIVATE ${server_sources})
+# It finds a folder's recordings as `cluster` does, also in a build that has no SQLite.
+target_sources(command PRIVATE ${server_sources} cluster/candidates.c)
 
 # libmicrohttpd is loaded when it is needed, so the build takes only its header.
 find_part(microhttpd MSSAMPLE_SERVER "Build `mssample view` and --listen, if libmicrohttpd is found"

@@ -43,18 +43,17 @@ bool groups_add(struct groups *groups, struct group group)
 /* Cells lie on a fixed grid, so that panning doesn't regroup the bars. */
 static bool add_cells(struct group all, int64_t cell_ns, struct groups *out)
 {
-    const struct bar *bars = all.lane->bars;
-
     for (size_t first = all.first, end; first < all.end; first = end) {
         end = first + 1;
         if (cell_ns) {
-            int64_t start_ns = bars[first].start_ns;
+            int64_t start_ns = lane_bar(all.lane, first).start_ns;
             end = lane_started_before(all.lane,
                                       add_saturating(start_ns - start_ns % cell_ns, cell_ns));
             end = (size_t)clamp64((int64_t)end, (int64_t)first + 1, (int64_t)all.end);
         }
         /* Only a cell's last bar can be longer than the cell, and then it stands alone. */
-        if (end - first > 1 && bars[end - 1].end_ns - bars[end - 1].start_ns > cell_ns)
+        struct bar last = lane_bar(all.lane, end - 1);
+        if (end - first > 1 && last.end_ns - last.start_ns > cell_ns)
             end--;
         if (!groups_add(out, (struct group){all.lane, first, end}))
             return false;
@@ -77,9 +76,9 @@ static void offer_pair(struct chain *chain, size_t left)
         return;
     const struct group *a = &chain->groups[left], *b = &chain->groups[chain->links[left].after];
     if (a->lane == b->lane)
-        offer(&chain->heap,
-              (struct entry){a->lane->bars[b->end - 1].end_ns - a->lane->bars[a->first].start_ns,
-                             left, a->first, b->end});
+        offer(&chain->heap, (struct entry){lane_bar(a->lane, b->end - 1).end_ns -
+                                               lane_bar(a->lane, a->first).start_ns,
+                                           left, a->first, b->end});
 }
 
 static void merge_down_to(struct chain *chain, size_t limit)

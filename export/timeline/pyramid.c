@@ -2,20 +2,6 @@
 
 #include <stdlib.h>
 
-void digest_add(struct digest *digest, struct digest other)
-{
-    if (other.max < 0)
-        return;
-    if (digest->min < 0 || other.min < digest->min)
-        digest->min = other.min;
-    if (other.max > digest->max) {
-        digest->max = other.max;
-        digest->max_at = other.max_at;
-    }
-    digest->weight += other.weight;
-    digest->sum += other.sum;
-}
-
 int64_t digest_mean(struct digest digest)
 {
     if (digest.min == digest.max || digest.weight == 0)
@@ -27,8 +13,10 @@ int64_t digest_mean(struct digest digest)
 static void add_run(struct digest *digest, const struct digest *level, struct leaves leaves,
                     size_t first, size_t end)
 {
-    for (size_t at = first; at < end; at++)
-        digest_add(digest, level ? level[at] : leaves.read(leaves.owner, at));
+    if (!level)
+        digest_add(digest, leaves.read(leaves.owner, first, end));
+    for (size_t at = first; level && at < end; at++)
+        digest_add(digest, level[at]);
 }
 
 bool pyramid_build(struct pyramid *pyramid, struct leaves leaves, size_t count, int fan_bits)

@@ -14,7 +14,7 @@ struct digest {
 
 /* The items stay with their owner. */
 struct leaves {
-    struct digest (*read)(const void *owner, size_t at);
+    struct digest (*read)(const void *owner, size_t first, size_t end);
     const void *owner;
 };
 
@@ -36,7 +36,20 @@ static inline size_t blocks_up_to(size_t count, int bits)
     return (count + ((size_t)1 << bits) - 1) >> bits;
 }
 
-void digest_add(struct digest *digest, struct digest other);
+static inline void digest_add(struct digest *digest, struct digest other)
+{
+    if (other.max < 0)
+        return;
+    if (digest->min < 0 || other.min < digest->min)
+        digest->min = other.min;
+    if (other.max > digest->max) {
+        digest->max = other.max;
+        digest->max_at = other.max_at;
+    }
+    digest->weight += other.weight;
+    digest->sum += other.sum;
+}
+
 int64_t digest_mean(struct digest digest);
 
 /* False if memory ran out. The caller frees `nodes`. */

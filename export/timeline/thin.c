@@ -9,51 +9,36 @@ enum {
     SPARE_FACTOR = 4, /* this many times the limit of spans stay, for the last merging to choose */
 };
 
-static void strip(struct timeline *timeline, struct subject **place)
+static bool is_needed_by_its_process(const struct subject *thread)
 {
-    struct subject *subject = *place;
-
-    while (subject->track_count)
-        track_free(&subject->tracks[--subject->track_count]);
-    subject->is_stripped = true;
-    intmap_remove(&timeline->by_uid, subject->is.uid);
-    struct subject *smaller = realloc(subject, sizeof *subject);
-    *place = smaller ? smaller : subject;
-}
-
-struct ended {
-    struct subject **place;
-    double cpu;
-};
-
-static int by_cpu(const void *a, const void *b)
-{
-    const struct ended *x = a, *y = b;
-    return (x->cpu < y->cpu) - (x->cpu > y->cpu);
+    return thread->process && thread->process->main_thread == thread &&
+           !thread->process->is_stripped;
 }
 
 /* A task that has ended behind enough others can never get a row. Its name stays, for its lanes. */
 static bool strip_quiet_tasks(struct timeline *timeline)
 {
-    struct ended *ended = calloc(timeline->by_uid.count + 1, sizeof *ended);
-    size_t count = 0;
+    struct ranked *ended = calloc(timeline->subject_count + 1, sizeof *ended);
+    size_t count = 0, kept = 0;
 
     if (!ended)
         return false;
-    for (size_t i = 0; i < timeline->subject_count && count < timeline->by_uid.count; i++) {
-        const struct subject *subject = timeline->subjects[i];
-        const struct track *cpu = subject_track(subject, M_CPU_TOTAL);
-        if (!cpu || subject->end == timeline->samples ||
-            (subject->is.scope != SCOPE_PROCESS && subject->is.scope != SCOPE_THREAD))
-            continue;
-        bool is_named =
-            selection_has_name(&(struct selection){.names = timeline->names}, subject->is.name);
-        ended[count++] = (struct ended){&timeline->subjects[i],
-                                        is_named ? track_read(cpu, 0, subject->end).sum : -1};
+    for (size_t i = 0; i < timeline->subject_count; i++) {
+        struct subject *subject = timeline->subjects[i];
+        if (subject->track_count && subject->end < timeline->samples && subject_is_task(subject))
+            ended[count++] = (struct ranked){subject};
     }
-    qsort(ended, count, sizeof *ended, by_cpu);
-    for (size_t i = timeline->only->rows; i < count; i++)
-        strip(timeline, ended[i].place);
+    subjects_rank(ended, count, 0, timeline->samples);
+    for (size_t i = 0; i < count; i++) {
+        struct subject *task = ended[i].subject;
+        if (is_needed_by_its_process(task))
+            continue;
+        if (kept < timeline->only->rows &&
+            selection_has_name(&(struct selection){.names = timeline->names}, task->is.name))
+            kept++;
+        else
+            subject_strip(task);
+    }
     free(ended);
     return true;
 }
@@ -66,9 +51,10 @@ static bool thin_series(struct timeline *timeline)
         struct subject *subject = timeline->subjects[i];
         for (struct track *track = subject->tracks; track < subject->tracks + subject->track_count;
              track++) {
-            if (subject->end < timeline->samples && !track_add(track, subject->end, UNKNOWN))
+            if ((subject->end < timeline->samples && !track_add(track, subject->end, UNKNOWN)) ||
+                !track_thin(track, timeline->edges, timeline->grain_bits,
+                            track->metric == M_WAIT_ID))
                 return false;
-            track_thin(track, timeline->edges, timeline->grain_bits);
         }
     }
     timeline->thinned_samples = timeline->samples;
@@ -87,10 +73,11 @@ static bool choose_groups(const struct timeline *timeline, struct groups *out)
     while (cell_ns <= covered_ns / (int64_t)only->width / 2)
         cell_ns *= 2;
     for (size_t i = 0; is_whole && i < lanes->count && i < only->lanes; i++)
-        is_whole = groups_add(&drawn, (struct group){lanes->items[i], 0, lanes->items[i]->count});
+        is_whole =
+            groups_add(&drawn, (struct group){lanes->items[i], 0, lanes->items[i]->bars.count});
     is_whole = is_whole && groups_cluster(&drawn, SPARE_FACTOR * only->span_limit, cell_ns, out);
     for (size_t i = only->lanes; is_whole && i < lanes->count; i++)
-        is_whole = groups_add(out, (struct group){lanes->items[i], 0, lanes->items[i]->count});
+        is_whole = groups_add(out, (struct group){lanes->items[i], 0, lanes->items[i]->bars.count});
     free(drawn.items);
     return is_whole;
 }

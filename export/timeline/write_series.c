@@ -1,21 +1,9 @@
 /* A window's series, as columns: each holds the samples of about one pixel. */
 #include <stdlib.h>
 
-#include "export/timeline/timeline.h"
+#include "export/timeline/columns.h"
 
-enum { OPERATORS_MAX = 10, DEVICES_MAX = 16 };
-
-struct columns {
-    struct encoder *json;
-    size_t count;
-    size_t starts[WIDTH_MAX + 2]; /* each column's first sample, then the end */
-    int64_t min[WIDTH_MAX + 1], max[WIDTH_MAX + 1], mean[WIDTH_MAX + 1];
-};
-
-struct ranked {
-    const struct subject *subject;
-    double amount;
-};
+enum { OPERATORS_MAX = 10, DEVICES_MAX = 16, CPUS_MAX = 512 };
 
 static size_t samples_through(const struct timeline *timeline, int64_t time_ns)
 {
@@ -79,20 +67,20 @@ static void cut_columns(struct columns *columns, const struct timeline *timeline
     }
 }
 
-/* A row of the heat map has no use for the minimum. */
+enum spread { MEAN_ALONE, WITH_MAX, WITH_MIN_AND_MAX };
+
 static void write_track(struct columns *columns, const struct subject *subject,
-                        const struct track *track, bool wants_min)
+                        const struct track *track, enum spread spread)
 {
     struct encoder *json = columns->json;
     const struct metric *metric = &metrics[track->metric];
     const struct unit_info *unit = &units[metric->unit];
+    struct range range = columns_of(columns, subject);
     struct digest whole = DIGEST_EMPTY;
-    size_t first = 0, count = 0;
+    size_t count = 0;
     bool has_spread = false;
 
-    while (first < columns->count && columns->starts[first + 1] <= subject->first)
-        first++;
-    for (size_t at = first; at < columns->count && columns->starts[at] < subject->end; at++) {
+    for (int64_t at = range.first; track->changes.count && at <= range.last; at++) {
         struct digest digest = track_read(track, columns->starts[at], columns->starts[at + 1]);
         columns->min[count] = digest.min;
         columns->max[count] = digest.max;
@@ -100,126 +88,149 @@ static void write_track(struct columns *columns, const struct subject *subject,
         has_spread |= digest.min != digest.max;
         digest_add(&whole, digest);
     }
-    if (whole.max < 0)
+    /* Most jobs never meet most states, or the network. */
+    if (whole.max < 0 || (whole.max == 0 && metric->needs_inspection && !metric->hidden))
         return;
     encode_begin(json, NULL, true, 0);
-    encode_text(json, "scope", scope_names[subject->is.scope]);
-    encode_number(json, "id", subject->is.id, 0);
-    encode_number(json, "uid", subject->is.uid, 0);
-    encode_number(json, "parent", subject->is.parent, 0);
-    encode_text(json, "name", subject->is.name);
+    subject_write(subject, json);
     encode_text(json, "metric", metric->name);
     encode_text(json, "unit", unit->shown);
-    encode_number(json, "first", (int64_t)first, 0);
+    encode_number(json, "first", range.first, 0);
     encode_numbers(json, "mean", columns->mean, count, unit->decimals);
-    if (has_spread)
+    if (has_spread && spread >= WITH_MAX)
         encode_numbers(json, "max", columns->max, count, unit->decimals);
-    if (has_spread && wants_min)
+    if (has_spread && spread == WITH_MIN_AND_MAX)
         encode_numbers(json, "min", columns->min, count, unit->decimals);
     json->as->end(json, true);
 }
 
-static bool is_task_scope(enum scope scope)
-{
-    return scope == SCOPE_OPERATOR || scope == SCOPE_PROCESS || scope == SCOPE_THREAD;
-}
-
-/* The tree, the system and devices. */
-static void write_machine(struct columns *columns, const struct timeline *timeline)
+/* Every track of the first `most` in each of the scopes. */
+static void write_scopes(struct columns *columns, const struct timeline *timeline, unsigned scopes,
+                         size_t most, enum spread spread)
 {
     size_t counts[SCOPE_COUNT] = {0};
 
     for (size_t i = 0; i < timeline->subject_count; i++) {
         const struct subject *subject = timeline->subjects[i];
-        if (is_task_scope(subject->is.scope) || counts[subject->is.scope]++ >= DEVICES_MAX)
+        if (!(scopes & 1U << subject->is.scope) || counts[subject->is.scope]++ >= most)
             continue;
-        for (size_t at = 0; at < subject->track_count; at++)
-            write_track(columns, subject, &subject->tracks[at], true);
+        for (const struct track *track = subject->tracks;
+             track < subject->tracks + subject->track_count; track++)
+            write_track(columns, subject, track,
+                        metrics[track->metric].needs_inspection ? MEAN_ALONE : spread);
     }
 }
 
-static int by_amount(const void *a, const void *b)
+/* A filter that picks tasks by number says nothing of operators. */
+static bool is_wanted(const struct timeline *timeline, const struct subject *subject,
+                      const struct filter *filter)
 {
-    const struct ranked *x = a, *y = b;
-    if (x->amount != y->amount)
-        return x->amount > y->amount ? -1 : 1;
-    return compare64(x->subject->is.uid, y->subject->is.uid);
+    return (subject_is_task(subject)
+                ? filter_has_task(filter, subject)
+                : filter->number != UNKNOWN || filter_has_operator(filter, subject->is.name)) &&
+           selection_has_name(&(struct selection){.names = timeline->names}, subject->is.name);
 }
 
-/* A filter is a part of a name, or a whole pid or tid. A process brings its threads. */
-static bool is_wanted(const struct timeline *timeline, const struct identity *is,
-                      const char *filter)
-{
-    int64_t id = UNKNOWN;
-
-    if (is->scope != SCOPE_OPERATOR && span_to_int(span_from(filter), &id) &&
-        (id == is->id || (is->scope == SCOPE_THREAD && id == is->parent)))
-        return true;
-    return strcasestr(is->name, filter) &&
-           selection_has_name(&(struct selection){.names = timeline->names}, is->name);
-}
-
-/* Those of the scopes that lived in the window and pass the filter, those with the most of a
- * metric first. */
-static size_t rank(const struct columns *columns, const struct timeline *timeline,
-                   const struct zoom *zoom, unsigned scopes, const char *metric, struct ranked *out)
+/* Those of the scopes that lived in the window and pass the filter. */
+static size_t gather(const struct columns *columns, const struct timeline *timeline,
+                     const struct zoom *zoom, unsigned scopes, struct ranked *out)
 {
     size_t first = columns->starts[0], end = columns->starts[columns->count], count = 0;
-    enum metric_id ids[SCOPE_COUNT];
 
-    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
-        ids[scope] = metric_find(scope, span_from(metric));
     for (size_t i = 0; i < timeline->subject_count; i++) {
-        const struct subject *subject = timeline->subjects[i];
-        if (!(scopes & 1U << subject->is.scope) || subject->first >= end || subject->end <= first ||
-            !(subject->track_count || subject->is_stripped) ||
-            !is_wanted(timeline, &subject->is, zoom->filter))
-            continue;
-        const struct track *track = subject_track(subject, ids[subject->is.scope]);
-        struct digest digest = track ? track_read(track, first, end) : DIGEST_EMPTY;
-        if (digest.max >= 0 || !metrics[ids[subject->is.scope]].is_optional)
-            out[count++] = (struct ranked){subject, subject->is_stripped ? -1 : digest.sum};
+        struct subject *subject = timeline->subjects[i];
+        if (scopes & 1U << subject->is.scope && subject->first < end && subject->end > first &&
+            (subject->track_count || subject->is_stripped) &&
+            is_wanted(timeline, subject, &zoom->filter))
+            out[count++] = (struct ranked){subject};
     }
-    qsort(out, count, sizeof *out, by_amount);
     return count;
 }
 
-static void write_row(struct columns *columns, const struct subject *subject, const char *metric)
+/* Of the heat map. A task that has never had an optional metric is no row of it. */
+static size_t rank_rows(const struct columns *columns, const struct timeline *timeline,
+                        const struct zoom *zoom, struct ranked *out)
 {
-    for (size_t at = 0; at < subject->track_count; at++)
-        if (!metric || strcmp(metrics[subject->tracks[at].metric].name, metric) == 0)
-            write_track(columns, subject, &subject->tracks[at], false);
+    size_t first = columns->starts[0], end = columns->starts[columns->count], kept = 0;
+    bool has_threads = !zoom->heat || metric_find(SCOPE_THREAD, span_from(zoom->heat));
+    size_t count = gather(columns, timeline, zoom, ON_PROCESS | (has_threads ? ON_THREAD : 0), out);
+
+    if (!zoom->heat) {
+        subjects_rank(out, count, first, end);
+        return count;
+    }
+    enum metric_id id = metric_find(SCOPE_PROCESS, span_from(zoom->heat));
+    for (size_t i = 0; i < count; i++)
+        if (!metrics[id].is_optional || subject_read(out[i].subject, id, first, end).max >= 0)
+            out[kept++] = out[i];
+    subjects_rank_by(out, kept, zoom->heat, first, end);
+    return kept;
 }
 
-static void write_all(struct columns *columns, const struct timeline *timeline,
+static void write_rows(struct columns *columns, const struct timeline *timeline,
+                       const struct zoom *zoom, struct ranked *ranked, bool has_any)
+{
+    size_t count = has_any ? rank_rows(columns, timeline, zoom, ranked) : 0;
+
+    encode_number(columns->json, "rows_left_out", max64(0, (int64_t)count - (int64_t)zoom->rows),
+                  0);
+    encode_begin(columns->json, "rows", false, 0);
+    for (size_t i = 0; i < count && i < zoom->rows; i++) {
+        const struct subject *subject = ranked[i].subject;
+        for (size_t at = 0; at < subject->track_count; at++) {
+            enum metric_id id = subject->tracks[at].metric;
+            if (zoom->heat ? strcmp(metrics[id].name, zoom->heat) == 0 : id != M_WAIT_ID)
+                write_track(columns, subject, &subject->tracks[at], WITH_MAX);
+        }
+    }
+    columns->json->as->end(columns->json, false);
+}
+
+/* A process's row has its main thread's waits, so that thread gets none unless only it is wanted.
+ */
+static size_t rank_tasks(const struct columns *columns, const struct timeline *timeline,
+                         const struct zoom *zoom, struct ranked *out)
+{
+    size_t count = gather(columns, timeline, zoom, ON_PROCESS | ON_THREAD, out), kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct subject *process = out[i].subject->process;
+        if (!process || process->main_thread != out[i].subject ||
+            !is_wanted(timeline, process, &zoom->filter))
+            out[kept++] = out[i];
+    }
+    subjects_rank(out, kept, columns->starts[0], columns->starts[columns->count]);
+    return kept;
+}
+
+static bool write_all(struct columns *columns, const struct timeline *timeline,
                       const struct zoom *zoom, struct ranked *ranked)
 {
     struct encoder *json = columns->json;
-    const char *cpu = metrics[M_CPU_TOTAL].name;
+    bool is_activity = zoom->heat && strcmp(zoom->heat, HEAT_ACTIVITY) == 0;
 
     cut_columns(columns, timeline, zoom);
-    encode_number(json, "samples", (int64_t)(columns->starts[columns->count] - columns->starts[0]),
-                  0);
+    size_t first = columns->starts[0], end = columns->starts[columns->count];
+    encode_number(json, "samples", (int64_t)(end - first), 0);
     encode_begin(json, "edges_s", false, 0);
     for (size_t i = 0; columns->count && i <= columns->count; i++)
         json->as->numbers(json, &timeline->edges[columns->starts[i]], 1, 1, 9);
     json->as->end(json, false);
 
     encode_begin(json, "series", false, 0);
-    write_machine(columns, timeline);
-    size_t count = rank(columns, timeline, zoom, ON_OPERATOR, cpu, ranked);
+    write_scopes(columns, timeline, ON_TREE | ON_SYSTEM | ON_GPU, DEVICES_MAX, WITH_MIN_AND_MAX);
+    size_t count = gather(columns, timeline, zoom, ON_OPERATOR, ranked);
+    subjects_rank_by(ranked, count, metrics[M_CPU_TOTAL].name, first, end);
     for (size_t i = 0; i < count && i < OPERATORS_MAX; i++)
-        write_track(columns, ranked[i].subject, &ranked[i].subject->tracks[0], true);
+        write_track(columns, ranked[i].subject, ranked[i].subject->tracks, WITH_MIN_AND_MAX);
     json->as->end(json, false);
 
-    bool lacks_threads = zoom->heat && !metric_find(SCOPE_THREAD, span_from(zoom->heat));
-    count = rank(columns, timeline, zoom, ON_PROCESS | (lacks_threads ? 0 : 1U << SCOPE_THREAD),
-                 zoom->heat ? zoom->heat : cpu, ranked);
-    encode_number(json, "rows_left_out", max64(0, (int64_t)count - (int64_t)zoom->rows), 0);
-    encode_begin(json, "rows", false, 0);
-    for (size_t i = 0; i < count && i < zoom->rows; i++)
-        write_row(columns, ranked[i].subject, zoom->heat);
+    encode_begin(json, "cpus", false, 0);
+    write_scopes(columns, timeline, 1U << SCOPE_CPU, CPUS_MAX, MEAN_ALONE);
     json->as->end(json, false);
+    write_rows(columns, timeline, zoom, ranked, !is_activity);
+    count = is_activity || !zoom->heat ? rank_tasks(columns, timeline, zoom, ranked) : 0;
+    return columns_write_tasks(columns, timeline, ranked, count, zoom->rows);
 }
 
 int timeline_write_series(const struct timeline *timeline, const struct zoom *zoom,
@@ -227,13 +238,11 @@ int timeline_write_series(const struct timeline *timeline, const struct zoom *zo
 {
     struct columns *columns = calloc(1, sizeof *columns);
     struct ranked *ranked = calloc(timeline->subject_count + 1, sizeof *ranked);
-    int status = columns && ranked ? 0 : error_no_memory();
 
-    if (columns && ranked) {
+    if (columns)
         columns->json = json;
-        write_all(columns, timeline, zoom, ranked);
-    }
+    bool is_whole = columns && ranked && write_all(columns, timeline, zoom, ranked);
     free(columns);
     free(ranked);
-    return status;
+    return is_whole ? 0 : error_no_memory();
 }

@@ -1,201 +1,235 @@
-/* Answers questions about one run. Each answer is made in memory before any of it is sent, so no
- * client can keep a lock held. */
+#include "viewer/server/answers.h"
+
 #include "base/clock.h"
 #include "export/summary/summary.h"
-#include "viewer/server/runs.h"
+#include "export/timeline/flame.h"
 
-enum {
-    INDEXES_MAX = 4,
-    REST_FACTOR = 10, /* a growing recording is indexed anew for at most a tenth of the time */
-};
+enum { STACKS_MAX = 12000 };
 
-static const struct selection whole_run = {.query = {.start_ns = INT64_MIN, .end_ns = INT64_MAX}};
-
-static void drop_index(struct shown_run *shown)
+static bool is_of_whole_run(const struct question *question)
 {
-    timeline_free(&shown->timeline);
-    buffer_reset(&shown->losses);
-    shown->is_indexed = false;
+    return question->zoom.from_ns == 0 && question->zoom.to_ns == INT64_MAX && !question->tail_ns;
 }
 
-static void make_room(struct runs *runs)
+static int take_snapshot(struct runs *runs, struct question *question, bool may_summarize,
+                         struct snapshot **out)
 {
-    struct shown_run *oldest = NULL;
-    size_t count = 0;
+    int status =
+        runs_take_snapshot(runs, question->place, may_summarize && is_of_whole_run(question), out);
 
-    for (struct shown_run *shown = runs->items; shown < runs->items + runs->count; shown++) {
-        count += shown->is_indexed;
-        if (shown->is_indexed && (!oldest || shown->used_ns < oldest->used_ns))
-            oldest = shown;
-    }
-    if (oldest && count >= INDEXES_MAX)
-        drop_index(oldest);
-}
-
-static int index_recording(struct runs *runs, struct shown_run *shown)
-{
-    struct recording recording;
-    struct reading reading = {.recording = &recording};
-
-    shown->used_ns = clock_now_ns();
-    if (shown->is_indexed && (!shown->is_growing || shown->used_ns < shown->stale_ns))
-        return 0;
-    drop_index(shown);
-    make_room(runs);
-    int status = recording_open(&recording, shown->paths.items, shown->paths.count);
-    if (status == 0)
-        status = timeline_build(&shown->timeline, reading_source(&reading), &whole_run, NULL, NULL);
-    if (status == 0)
-        reading_describe_losses(&reading, &shown->losses);
-    else
-        drop_index(shown);
-    shown->is_indexed = status == 0;
-    shown->is_growing = recording.parts.is_being_written && !recording.run.ended;
-    shown->stale_ns = shown->used_ns + REST_FACTOR * (clock_now_ns() - shown->used_ns);
-    recording_close(&recording);
+    if (status == 0 && question->tail_ns)
+        question->zoom.from_ns = max64(0, (*out)->recording.last_ns - question->tail_ns);
     return status;
 }
 
-/* The rings are bounded and their recent samples get revised, so no index of them is kept. This
- * reads on to the newest sample, since an event arrives when it ends. */
-static int index_rings(struct rings *rings, struct shown_run *shown, int64_t from_ns,
-                       int64_t tail_ns)
+/* Into an open map. */
+static int write_timeline(struct snapshot *snapshot, const struct zoom *zoom, struct encoder *json)
 {
-    struct rings_reading reading = {.rings = rings};
-    const struct store *store = rings_read(rings);
-    int64_t origin_ns = store->run.start_ns, first_ns = 0;
-
-    if (store->count) {
-        first_ns = store_time(store, max64(0, store->oldest - 1)) - origin_ns;
-        if (tail_ns)
-            from_ns = max64(0, store_time(store, store_newest(store)) - origin_ns - tail_ns);
-        from_ns = min64(from_ns, store_time(store, store_newest(store)) - origin_ns - 1);
-    }
-    shown->is_growing = !store->run.ended;
-    rings_unlock(rings);
-
-    struct selection window = {.query = {.start_ns = origin_ns + from_ns, .end_ns = INT64_MAX}};
-    int status = timeline_build(&shown->timeline, rings_source(&reading), &window, NULL, NULL);
-    shown->timeline.first_ns = min64(first_ns, shown->timeline.first_ns);
-    if (first_ns > 0)
-        buffer_printf(&shown->losses,
-                      "the samples before %s have left the rings; the totals cover the whole run",
-                      text_duration(first_ns).text);
+    pthread_mutex_lock(&snapshot->lock);
+    encode_flag(json, "live", snapshot->state == RUN_LIVE || snapshot->state == RUN_GROWING);
+    encode_text(json, "losses", snapshot->losses.len ? buffer_text(&snapshot->losses) : NULL);
+    int status = timeline_write(&snapshot->timeline, *zoom, json);
+    pthread_mutex_unlock(&snapshot->lock);
     return status;
 }
 
-int runs_write_timeline(struct runs *runs, size_t place, struct zoom zoom, int64_t tail_ns,
-                        struct stream *out)
+static void end_with_cost(struct encoder *json, int64_t began_ns)
+{
+    encode_number(json, "cost_s", clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns, 9);
+    json->as->end(json, true);
+}
+
+int answer_timeline(struct runs *runs, struct question *question, struct stream *out)
 {
     struct encoder json = {.as = &json_encoding, .stream = out};
-    struct shown_run *shown = &runs->items[place];
     int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct snapshot *snapshot;
+    int status = take_snapshot(runs, question, false, &snapshot);
 
-    pthread_mutex_lock(&runs->indexes);
-    int status = runs->rings ? index_rings(runs->rings, shown, zoom.from_ns, tail_ns)
-                             : index_recording(runs, shown);
-    if (status == 0) {
-        if (tail_ns)
-            zoom.from_ns = shown->timeline.last_ns - tail_ns;
-        encode_begin(&json, NULL, true, 0);
-        encode_flag(&json, "live", shown->is_growing);
-        encode_text(&json, "losses", shown->losses.len ? buffer_text(&shown->losses) : NULL);
-        status = timeline_write(&shown->timeline, zoom, &json);
-        encode_number(&json, "cost_s", clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns, 9);
-        json.as->end(&json, true);
-    }
-    if (runs->rings)
-        drop_index(shown);
-    pthread_mutex_unlock(&runs->indexes);
+    status = status ? status : snapshot_index(snapshot, question->zoom.from_ns);
+    encode_begin(&json, NULL, true, 0);
+    status = status ? status : write_timeline(snapshot, &question->zoom, &json);
+    end_with_cost(&json, began_ns);
+    snapshot_release(snapshot);
     return status;
 }
 
-static struct query window_query(int64_t origin_ns, int64_t from_ns, int64_t to_ns)
-{
-    return (struct query){.start_ns = add_saturating(origin_ns, from_ns),
-                          .end_ns = add_saturating(origin_ns, to_ns),
-                          .wants_events = true,
-                          .wants_stacks = true};
-}
+struct answer {
+    struct summary own;
+    const struct summary *summary; /* NULL if the window holds no sample */
+    struct stacks hang;            /* of a window; the index has the whole run's */
+};
 
-static int summarize_rings(struct rings *rings, int64_t from_ns, int64_t to_ns,
-                           struct summary *summary)
+static int summarize_window(struct snapshot *snapshot, const struct zoom *zoom,
+                            struct answer *answer)
 {
-    const struct store *store = rings_read(rings);
-    struct query query = window_query(store->run.start_ns, from_ns, to_ns);
-    bool is_empty = store->count == 0;
+    struct query query = snapshot_query(snapshot, zoom->from_ns, zoom->to_ns);
     struct view view;
+    struct store *store = &view.store;
 
-    rings_unlock(rings);
-    if (is_empty)
-        return -ENODATA;
-    if (from_ns == 0 && to_ns == INT64_MAX)
-        return rings_summarize(rings, summary);
-    view_init(&view, &query, NULL, NULL);
-    int status = view_fill(&view, rings_source(&(struct rings_reading){.rings = rings}));
-    if (status == 0)
-        status = view.samples ? summary_make(summary, &view.store) : -ENODATA;
+    query.wants_events = query.wants_stacks = true;
+    view_init(&view, &query, hang_take, &answer->hang);
+    int status = snapshot_index(snapshot, zoom->from_ns);
+    status = status ? status : snapshot_fill(snapshot, &view);
+    if (status == 0 && view.samples) {
+        status = timeline_add_open_spans(
+                     &snapshot->timeline, store->origin_ns - store->run.start_ns,
+                     store_time(store, store_newest(store)) - store->run.start_ns, &store->tally)
+                     ? summary_make(&answer->own, store)
+                     : error_no_memory();
+        answer->summary = &answer->own;
+    }
     view_free(&view);
     return status;
 }
 
-static int summarize_recording(const struct shown_run *shown, int64_t from_ns, int64_t to_ns,
-                               struct summary *summary)
+static int summarize(struct runs *runs, struct snapshot *snapshot, const struct question *question,
+                     struct answer *answer)
 {
-    struct recording recording;
-    int status = recording_open(&recording, shown->paths.items, shown->paths.count);
-    struct query query = window_query(recording.run.start_ns, from_ns, to_ns);
+    struct reading reading = {.recording = &snapshot->recording};
+    int status;
 
-    if (status == 0)
-        status = reading_summarize(&(struct reading){.recording = &recording},
-                                   from_ns == 0 && to_ns == INT64_MAX ? NULL : &query, summary);
-    recording_close(&recording);
+    if (snapshot->rings && is_of_whole_run(question)) {
+        answer->summary = snapshot->has_totals ? &snapshot->totals : NULL;
+        return 0;
+    }
+    pthread_mutex_lock(&runs->scans);
+    if (is_of_whole_run(question))
+        status = reading_summarize(&reading, NULL, &answer->own);
+    else
+        status = summarize_window(snapshot, &question->zoom, answer);
+    pthread_mutex_unlock(&runs->scans);
+    if (is_of_whole_run(question))
+        answer->summary = &answer->own;
     return status;
 }
 
-int runs_write_summary(struct runs *runs, size_t place, int64_t from_ns, int64_t to_ns,
-                       struct stream *out)
+static void answer_free(struct answer *answer)
 {
-    struct summary summary = {0};
+    summary_free(&answer->own);
+    stacks_free(&answer->hang);
+}
 
-    pthread_mutex_lock(&runs->scans);
-    int status = runs->rings ? summarize_rings(runs->rings, from_ns, to_ns, &summary)
-                             : summarize_recording(&runs->items[place], from_ns, to_ns, &summary);
-    pthread_mutex_unlock(&runs->scans);
-    if (status == -ENODATA)
+int answer_summary(struct runs *runs, struct question *question, struct stream *out)
+{
+    struct answer answer = {0};
+    struct snapshot *snapshot;
+    int status = take_snapshot(runs, question, true, &snapshot);
+
+    status = status ? status : summarize(runs, snapshot, question, &answer);
+    if (status == 0 && answer.summary)
+        summary_write_json(answer.summary, out);
+    else
         buffer_add_text(&out->buffer, "null\n");
-    if (status)
-        return status == -ENODATA ? 0 : status;
-    summary_write_json(&summary, out);
-    summary_free(&summary);
+    answer_free(&answer);
+    snapshot_release(snapshot);
+    return status == -ENODATA ? 0 : status;
+}
+
+static int write_answer(struct runs *runs, struct snapshot *snapshot,
+                        const struct question *question, struct encoder *json)
+{
+    struct answer answer = {0};
+    int status = summarize(runs, snapshot, question, &answer);
+
+    if (status == 0)
+        page_write_answer(answer.summary,
+                          is_of_whole_run(question) ? &snapshot->timeline.hang : &answer.hang,
+                          &snapshot->timeline, json);
+    answer_free(&answer);
+    return status;
+}
+
+static int write_flame(struct runs *runs, struct snapshot *snapshot, const struct zoom *zoom,
+                       struct encoder *json)
+{
+    struct flame flame = {&snapshot->timeline, &zoom->filter};
+    struct query query = snapshot_query(snapshot, zoom->from_ns, zoom->to_ns);
+    struct view view;
+
+    query.wants_stacks = true;
+    view_init(&view, &query, NULL, NULL);
+    view.peek = flame_take;
+    view.peek_context = &flame;
+    view.only_peeks = true;
+    pthread_mutex_lock(&runs->scans);
+    int status = snapshot->recording.run.has_stacks ? snapshot_fill(snapshot, &view) : 0;
+    pthread_mutex_unlock(&runs->scans);
+    status = status ? status : flame_write(&flame, STACKS_MAX, json);
+    view_free(&view);
+    flame_free(&flame);
+    return status;
+}
+
+static int write_parts(struct runs *runs, struct snapshot *snapshot,
+                       const struct question *question, struct encoder *json)
+{
+    struct number_text version = version_text(snapshot->version);
+    bool is_news = question->version && strcmp(question->version, version.text) != 0;
+    unsigned parts = is_news ? ALL_PARTS : question->parts;
+    int status = parts ? snapshot_index(snapshot, question->zoom.from_ns) : 0;
+
+    encode_text(json, "version", version.text);
+    page_write_run(&snapshot->recording.run, snapshot->state, json);
+    if (status == 0 && parts & PART_TIMELINE) {
+        encode_begin(json, "timeline", true, 0);
+        status = write_timeline(snapshot, &question->zoom, json);
+        json->as->end(json, true);
+    }
+    if (status == 0 && parts & PART_ANSWER)
+        status = write_answer(runs, snapshot, question, json);
+    if (status == 0 && parts & PART_FLAME)
+        status = write_flame(runs, snapshot, &question->zoom, json);
+    return status;
+}
+
+/* A run that can't be read is a state like any other, since it may become readable. */
+int answer_view(struct runs *runs, struct question *question, struct stream *out)
+{
+    struct encoder json = {.as = &json_encoding, .stream = out};
+    int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct snapshot *snapshot;
+    char cause[ERROR_MAX];
+
+    encode_begin(&json, NULL, true, 0);
+    const struct encoder begun = json;
+    size_t begun_len = out->buffer.len;
+    int status = take_snapshot(runs, question, true, &snapshot);
+    status = status ? status : write_parts(runs, snapshot, question, &json);
+    snapshot_release(snapshot);
+    if (status) {
+        json = begun;
+        out->buffer.len = begun_len;
+        text_clean(span_from(error_message()), cause, sizeof cause);
+        encode_text(&json, "version", run_state_names[RUN_UNREADABLE]);
+        encode_text(&json, "run", NULL);
+    }
+    encode_text(&json, "error", status ? cause : NULL);
+    encode_text(&json, "listing",
+                version_text(runs_list(runs, &json, "runs", question->listing).version).text);
+    end_with_cost(&json, began_ns);
     return 0;
 }
 
 /* The last sample holds every counter's total. */
-static int scrape(const struct runs *runs, const struct strings *paths, struct stream *out)
+int answer_metrics(struct runs *runs, struct question *question, struct stream *out)
 {
     const struct format *format = format_find("prometheus");
-    struct selection last = whole_run;
-    struct recording recording;
+    struct selection last = {{.start_ns = INT64_MIN, .end_ns = INT64_MAX}};
+    struct snapshot *snapshot = NULL;
+    int status = runs->rings ? 0 : take_snapshot(runs, question, false, &snapshot);
 
+    pthread_mutex_lock(&runs->scans);
     if (runs->rings) {
         struct rings_reading reading = {runs->rings, store_newest(rings_read(runs->rings))};
         rings_unlock(runs->rings);
-        return format->write(rings_source(&reading), &whole_run, out);
+        status = format->write(rings_source(&reading), &last, out);
+    } else if (status == 0) {
+        struct reading reading = {.recording = &snapshot->recording};
+        last.query = snapshot_query(snapshot, snapshot->recording.last_ns - 1, INT64_MAX);
+        status = format->write(reading_source(&reading), &last, out);
     }
-    int status = recording_open(&recording, paths->items, paths->count);
-    last.query.start_ns = add_saturating(recording.run.start_ns, recording.last_ns - 1);
-    if (status == 0)
-        status =
-            format->write(reading_source(&(struct reading){.recording = &recording}), &last, out);
-    recording_close(&recording);
-    return status;
-}
-
-int runs_write_metrics(struct runs *runs, size_t place, struct stream *out)
-{
-    pthread_mutex_lock(&runs->scans);
-    int status = scrape(runs, &runs->items[place].paths, out);
     pthread_mutex_unlock(&runs->scans);
+    snapshot_release(snapshot);
     return status;
 }

@@ -84,6 +84,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 {
     struct site *site = context;
     const char *length = find_header(connection, "Content-Length");
+    bool is_guest = false;
     struct http_request request = {
         .method = method,
         .path = path,
@@ -93,13 +94,24 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
             (length && strcmp(length, "0") != 0) || find_header(connection, "Transfer-Encoding"),
         .argument = find_argument,
         .connection = connection,
+        .is_guest = &is_guest,
     };
 
-    (void)version, (void)upload, (void)upload_size, (void)state;
+    (void)version, (void)upload, (void)upload_size;
     seats_keep(&site->seats, socket_of(connection), true);
     struct http_reply reply = site_answer(site, &request);
-    seats_keep(&site->seats, socket_of(connection), false);
+    seats_keep(&site->seats, socket_of(connection), is_guest);
+    *state = is_guest ? &site->runs->farewell : NULL;
     return send_reply(connection, &reply);
+}
+
+static void note_completion(void *context, struct MHD_Connection *connection, void **state,
+                            enum MHD_RequestTerminationCode how)
+{
+    (void)context, (void)connection, (void)how;
+    if (*state)
+        farewell_leave(*state);
+    *state = NULL;
 }
 
 int http_start(struct site *site, int socket, struct MHD_Daemon **daemon)
@@ -112,7 +124,8 @@ int http_start(struct site *site, int socket, struct MHD_Daemon **daemon)
         flags, 0, NULL, NULL, handle, site, MHD_OPTION_LISTEN_SOCKET, socket,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_S, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_BYTES_MAX,
-        MHD_OPTION_NOTIFY_CONNECTION, note_connection, &site->seats, MHD_OPTION_END);
+        MHD_OPTION_NOTIFY_CONNECTION, note_connection, &site->seats, MHD_OPTION_NOTIFY_COMPLETED,
+        note_completion, NULL, MHD_OPTION_END);
     return *daemon ? 0 : error_set(-EIO, "can't start the HTTP server");
 }
 

@@ -113,7 +113,7 @@ static bool choose_rows(struct rank_map *map, struct rank_row *first, int64_t pl
     return true;
 }
 
-static int read_rows(struct rank_map *map, struct rank_row *first, const struct runs *runs)
+static int read_rows(struct rank_map *map, struct rank_row *first, struct runs *runs)
 {
     struct recording recording;
     struct view view;
@@ -190,7 +190,7 @@ static void write_map(const struct rank_map *map, struct encoder *json)
     json->as->end(json, true);
 }
 
-int rank_map_write(const struct cluster *cluster, const struct runs *runs, struct stream *out)
+int rank_map_write(const struct cluster *cluster, struct runs *runs, struct stream *out)
 {
     struct rank_map map = {0};
     const struct cluster_rank *ranks = cluster_ranks(cluster, &map.count);

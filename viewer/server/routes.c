@@ -2,6 +2,7 @@
 
 #include "config/units.h"
 #include "config/words.h"
+#include "viewer/server/answers.h"
 
 #define JSON "application/json"
 #define TEXT "text/plain; charset=utf-8"
@@ -44,83 +45,109 @@ static int read_window(const struct http_request *request, int64_t *from_ns, int
     return *from_ns > *to_ns ? error_set(-EINVAL, "from is after to") : 0;
 }
 
-static int get_page(struct runs *runs, size_t place, const struct http_request *request,
-                    struct stream *out)
+static int read_zoom(const struct http_request *request, struct zoom *zoom)
 {
-    (void)runs, (void)place, (void)request;
+    const char *filter = argument(request, "filter"), *heat = argument(request, "heat");
+    const char *spans = argument(request, "spans");
+
+    zoom->width = WIDTH_DEFAULT;
+    zoom->rows = ROWS_DEFAULT;
+    zoom->lanes = LANES_DEFAULT;
+    zoom->span_limit = SPAN_LIMIT_DEFAULT;
+    zoom->by_criticality = spans && strcmp(spans, "criticality") == 0;
+    zoom->heat = heat ? heat : metrics[M_CPU_TOTAL].name;
+    filter_parse(&zoom->filter, filter ? filter : "");
+    if (spans && !zoom->by_criticality && strcmp(spans, "cluster") != 0)
+        return error_set(-EINVAL, "spans must be cluster or criticality");
+    if (strcmp(zoom->heat, HEAT_ACTIVITY) != 0 &&
+        !timeline_keeps(SCOPE_PROCESS, metric_find(SCOPE_PROCESS, span_from(zoom->heat))))
+        return error_set(-EINVAL, "heat must be a metric of the heat map, such as cpu.wait");
+    return read_count(request, "width", 1, WIDTH_MAX, &zoom->width) ||
+                   read_count(request, "rows", 1, ROWS_MAX, &zoom->rows) ||
+                   read_count(request, "lanes", 1, ROWS_MAX, &zoom->lanes) ||
+                   read_count(request, "limit", 1, SPAN_LIMIT_MAX, &zoom->span_limit)
+               ? -EINVAL
+               : 0;
+}
+
+static int read_parts(const struct http_request *request, unsigned *parts)
+{
+    const char *given = argument(request, "parts");
+
+    *parts = given ? 0 : ALL_PARTS;
+    for (struct span rest = span_from(given ? given : ""), name;
+         span_next_field(&rest, ',', &name);) {
+        unsigned part = span_equals(name, "timeline") ? PART_TIMELINE
+                        : span_equals(name, "answer") ? PART_ANSWER
+                        : span_equals(name, "flame")  ? PART_FLAME
+                                                      : 0;
+        if (!part)
+            return error_set(-EINVAL, "parts must list some of timeline, answer and flame");
+        *parts |= part;
+    }
+    return 0;
+}
+
+static int get_page(struct runs *runs, struct question *question, struct stream *out)
+{
+    (void)runs, (void)question;
     buffer_add_text(&out->buffer, (const char *)page_head);
     buffer_add_text(&out->buffer, (const char *)page_tail);
     return 0;
 }
 
-static int get_runs(struct runs *runs, size_t place, const struct http_request *request,
-                    struct stream *out)
+static int get_runs(struct runs *runs, struct question *question, struct stream *out)
 {
-    (void)place, (void)request;
-    runs_write_list(runs, out);
+    (void)question;
+    runs_list(runs, &(struct encoder){.as = &json_encoding, .stream = out}, NULL, NULL);
     return 0;
 }
 
-static int get_cluster(struct runs *runs, size_t place, const struct http_request *request,
-                       struct stream *out)
+static int get_cluster(struct runs *runs, struct question *question, struct stream *out)
 {
-    (void)place, (void)request;
+    (void)question;
     return job_write(runs, out);
 }
 
-static int get_summary(struct runs *runs, size_t place, const struct http_request *request,
-                       struct stream *out)
+static int get_last(struct runs *runs, struct question *question, struct stream *out)
 {
-    int64_t from_ns, to_ns;
-    int status = read_window(request, &from_ns, &to_ns);
-    return status ? status : runs_write_summary(runs, place, from_ns, to_ns, out);
+    (void)question;
+    farewell_await(&runs->farewell, runs->rings != NULL, out);
+    return 0;
 }
 
-static int get_timeline(struct runs *runs, size_t place, const struct http_request *request,
-                        struct stream *out)
-{
-    const char *filter = argument(request, "filter"), *heat = argument(request, "heat");
-    const char *spans = argument(request, "spans");
-    struct zoom zoom = {.width = WIDTH_DEFAULT,
-                        .rows = ROWS_DEFAULT,
-                        .lanes = LANES_DEFAULT,
-                        .span_limit = SPAN_LIMIT_DEFAULT,
-                        .by_criticality = spans && strcmp(spans, "criticality") == 0,
-                        .filter = filter ? filter : "",
-                        .heat = heat ? heat : metrics[M_CPU_TOTAL].name};
-    int64_t tail_ns = 0;
-
-    if (spans && !zoom.by_criticality && strcmp(spans, "cluster") != 0)
-        return error_set(-EINVAL, "spans must be cluster or criticality");
-    if (!timeline_keeps(SCOPE_PROCESS, metric_find(SCOPE_PROCESS, span_from(zoom.heat))))
-        return error_set(-EINVAL, "heat must be a metric of the heat map, such as cpu.wait");
-    if (read_window(request, &zoom.from_ns, &zoom.to_ns) || read_time(request, "tail", &tail_ns) ||
-        read_count(request, "width", 1, WIDTH_MAX, &zoom.width) ||
-        read_count(request, "rows", 1, ROWS_MAX, &zoom.rows) ||
-        read_count(request, "lanes", 1, ROWS_MAX, &zoom.lanes) ||
-        read_count(request, "limit", 1, SPAN_LIMIT_MAX, &zoom.span_limit))
-        return -EINVAL;
-    return runs_write_timeline(runs, place, zoom, tail_ns, out);
-}
-
-static int get_metrics(struct runs *runs, size_t place, const struct http_request *request,
-                       struct stream *out)
-{
-    (void)request;
-    return runs_write_metrics(runs, place, out);
-}
+enum { READS_WINDOW = 1, READS_ZOOM = 2, READS_PARTS = 4 };
 
 static const struct route {
     const char *path, *type;
-    int (*get)(struct runs *, size_t place, const struct http_request *, struct stream *);
+    answerer *get;
+    unsigned reads;
 } routes[] = {
     {"/", "text/html; charset=utf-8", get_page},
     {"/api/runs", JSON, get_runs},
     {"/api/cluster", JSON, get_cluster},
-    {"/api/summary", JSON, get_summary},
-    {"/api/timeline", JSON, get_timeline},
-    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", get_metrics},
+    {"/api/summary", JSON, answer_summary, READS_WINDOW},
+    {"/api/timeline", JSON, answer_timeline, READS_WINDOW | READS_ZOOM},
+    {"/api/view", JSON, answer_view, READS_WINDOW | READS_ZOOM | READS_PARTS},
+    {"/api/last", JSON, get_last},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", answer_metrics},
 };
+
+static int read_question(const struct route *route, struct runs *runs,
+                         const struct http_request *request, struct question *question)
+{
+    struct zoom *zoom = &question->zoom;
+
+    *question = (struct question){.version = argument(request, "version"),
+                                  .listing = argument(request, "listing")};
+    if (read_count(request, "run", 0, runs_list(runs, NULL, NULL, NULL).count - 1,
+                   &question->place) ||
+        (route->reads & READS_WINDOW && read_window(request, &zoom->from_ns, &zoom->to_ns)) ||
+        (route->reads & READS_ZOOM &&
+         (read_zoom(request, zoom) || read_time(request, "tail", &question->tail_ns))))
+        return -EINVAL;
+    return route->reads & READS_PARTS ? read_parts(request, &question->parts) : 0;
+}
 
 /* The time that it takes doesn't tell how much was right. */
 static bool is_secret(const char *given, const char *secret)
@@ -156,11 +183,12 @@ static struct http_reply follow(const struct route *route, struct runs *runs,
                                 const struct http_request *request, bool is_trusted)
 {
     struct http_reply reply = {200, route->type, {.fd = STREAM_IN_MEMORY}};
-    size_t place = 0;
-    int status = read_count(request, "run", 0, runs->count - 1, &place);
+    struct question question;
+    int status = read_question(route, runs, request, &question);
 
+    *request->is_guest = status == 0 && route->get == get_last;
     if (status == 0)
-        status = route->get(runs, place, request, &reply.body);
+        status = route->get(runs, &question, &reply.body);
     if (status == 0 && reply.body.buffer.failed)
         status = error_no_memory();
     if (status == 0)
@@ -186,8 +214,8 @@ struct http_reply site_answer(const struct site *site, const struct http_request
     if (is_scrape && site->metrics_token && !has_token(request, site->metrics_token))
         return refuse(401, "/metrics needs the config's metrics_token, as a bearer token");
     if (!is_scrape && !is_trusted)
-        return refuse(403,
-                      "the token is missing or wrong; open the whole URL that mssample printed");
+        return refuse(403, "the token is missing or wrong; it changes at each start, so open the "
+                           "whole URL that mssample printed last");
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (strcmp(request->path, routes[i].path) == 0)
             return follow(&routes[i], site->runs, request, is_trusted);

@@ -32,6 +32,7 @@ struct http_request {
     /* NULL if the URL has none of that name. */
     const char *(*argument)(void *connection, const char *name);
     void *connection;
+    bool *is_guest; /* is set if the reply must be followed by farewell_leave */
 };
 
 struct http_reply {

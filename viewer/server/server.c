@@ -48,10 +48,12 @@ int server_start(struct server *server)
 
 void server_close(struct server *server)
 {
-    if (server->daemon)
+    if (server->daemon) {
+        farewell_give(&server->site.runs->farewell, server->site.runs->rings);
         http_stop(server->daemon);
-    else if (server->is_open)
+    } else if (server->is_open) {
         close(server->socket);
+    }
     free(server->site.metrics_token);
     free(server->site.allowed_hosts);
     *server = (struct server){0};

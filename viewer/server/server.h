@@ -15,6 +15,7 @@ struct server {
 int server_open(struct server *server, struct runs *runs, const struct config *config);
 /* Answers from threads of its own. Does nothing if it was never opened. */
 int server_start(struct server *server);
-/* Waits for the answers that are being made, but not for clients to read them. */
+/* Waits for the answers that are being made, and for a moment, for pages to take their copies of a
+ * live run. */
 void server_close(struct server *server);
 void server_write_url(const struct server *server, struct buffer *out);
