@@ -3,12 +3,14 @@ import { byId, element, swatch, themed } from "./dom.js";
 import { clamp, durationText } from "./format.js";
 import { xOf } from "./frame.js";
 
+/** @typedef {{x: number, y: number, isFinger?: boolean}} Point */
+
 const AXIS_HEIGHT = 34;
 const TIP_GAP = 14;
 
 /** @type {{frame: Frame | null, placed: {panel: Panel, box: HTMLElement, canvas: HTMLCanvasElement}[]}} */
 export const board = { frame: null, placed: [] };
-/** In the window's coordinates. @type {{x: number, y: number} | null} */
+/** In the window's coordinates. @type {Point | null} */
 let pointed = null;
 
 /**
@@ -49,7 +51,7 @@ function drawAxis(frame) {
   pen.fillStyle = themed("accent");
   pen.fillRect(left, 5, clamp(xOf(run, frame.to) - left, 3, frame.width - left), 3);
   drawTickLabels(pen, frame, AXIS_HEIGHT);
-  pen.fillText(`${durationText(frame.to - frame.from)} shown`, 12 - frame.left, AXIS_HEIGHT - 12);
+  pen.fillText(`${durationText(frame.to - frame.from)}${frame.left > 150 ? " shown" : ""}`, 12 - frame.left, AXIS_HEIGHT - 12);
 }
 
 /** Canvases are kept, since a gesture may be going on over one. @param {Frame} frame @param {Panel[]} panels */
@@ -81,34 +83,47 @@ export function plotX(clientX) {
   return clientX - byId("panels").getBoundingClientRect().left - (board.frame?.left ?? 0);
 }
 
-/** @param {Tip | null | undefined} tip @param {{x: number, y: number}} point */
-export function showTip(tip, { x, y }) {
+/** @param {Tip | null | undefined} tip @param {Point} point */
+export function showTip(tip, { x, y, isFinger }) {
   const box = byId("tip");
 
   box.hidden = !tip;
   if (!tip) return;
   box.replaceChildren(element("h3", tip.title), ...tip.rows.map(({ label, value, color }) =>
-    element("div", color ? swatch(color) : "", element("span", label), element("b", value))));
+    element("div", color ? swatch(color) : "", element("span", label), element("b", value))), tip.note ? element("code", tip.note) : "");
   box.style.left = "0";
   const { width, height } = box.getBoundingClientRect();
   const fitsRight = x + TIP_GAP + width < document.documentElement.clientWidth;
   box.style.left = `${Math.max(0, fitsRight ? x + TIP_GAP : x - TIP_GAP - width)}px`;
-  box.style.top = `${clamp(y + TIP_GAP, 0, innerHeight - height - 4)}px`;
+  box.style.top = `${clamp(isFinger ? y - height - 2 * TIP_GAP : y + TIP_GAP, 0, innerHeight - height - 4)}px`;
 }
 
-/** @param {{x: number, y: number} | null} point */
+function underCursor() {
+  return board.placed
+    .map(({ panel, canvas }) => ({ panel, y: (pointed?.y ?? -Infinity) - canvas.getBoundingClientRect().top }))
+    .find(({ panel, y }) => y >= 0 && y < panel.height);
+}
+
+/** Left of the plot, only a row's name has anything to say. @param {Point | null} point */
 export function pointAt(point) {
   const { frame } = board;
   const x = point ? Math.floor(plotX(point.x)) : -1;
 
   pointed = point;
-  byId("cursor").hidden = byId("tip").hidden = !frame || x < 0 || x >= frame.width;
-  if (!point || !frame || byId("cursor").hidden) return;
+  byId("cursor").hidden = !frame || x < 0 || x >= frame.width;
+  byId("tip").hidden = true;
+  if (!point || !frame || x >= frame.width) return;
   byId("cursor").style.left = `${frame.left + x}px`;
-  const under = board.placed
-    .map(({ panel, canvas }) => ({ panel, y: point.y - canvas.getBoundingClientRect().top }))
-    .find(({ panel, y }) => y >= 0 && y < panel.height);
-  showTip(under?.panel.tip(x, under.y), point);
+  const under = underCursor();
+  const isOnName = x < 0 && under?.panel.pick?.(x, under.y) !== undefined;
+  byId("plots").classList.toggle("on-name", isOnName);
+  showTip(x >= 0 || isOnName ? under?.panel.tip(x, under.y) : null, point);
+}
+
+/** The filter for the row or the command under the cursor. */
+export function pickAtCursor() {
+  const under = underCursor();
+  return under?.panel.pick?.(plotX(pointed?.x ?? 0), under.y);
 }
 
 /** Moves the cursor without a pointer. @param {number} pixels @param {number} rows */

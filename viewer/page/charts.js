@@ -1,6 +1,6 @@
 // The charts. Areas stack their means. A line spans each pixel's least and greatest value, so that
 // no spike is lost.
-import { element, operatorColor, paletteColor, swatch, themed } from "./dom.js";
+import { element, operatorColor, paletteColor, stateColor, swatch, themed } from "./dom.js";
 import { roundStep, valueText } from "./format.js";
 import { coveredText, digests, drawTimeGrid, peakOf } from "./frame.js";
 
@@ -66,8 +66,8 @@ function treeCharts(frame) {
       ...tree("memory.swap", "swap", paletteColor(1), "line").filter(isEverAboveZero),
       ...tree("limit.memory", "limit", themed("danger"), "limit"),
     ]],
-    ["Wait", [
-      ...tree("cpu.wait", "queued for a CPU", paletteColor(4), "area"),
+    ["Queued", [
+      ...tree("cpu.wait", "for a CPU", stateColor("queued"), "area"),
       ...tree("cgroup.throttled", "throttled", paletteColor(3), "line").filter(isEverAboveZero),
     ]],
     ["I/O", [
@@ -76,7 +76,21 @@ function treeCharts(frame) {
       ...tree("io.read_all", "all reads", paletteColor(5), "line"),
       ...tree("io.write_all", "all writes", paletteColor(3), "line"),
     ]],
+    ["Network", [
+      ...tree("network.received", "received", paletteColor(0), "area"),
+      ...tree("network.sent", "sent", paletteColor(1), "area"),
+    ]],
   ];
+}
+
+/** Where the chains of waits ended. @param {Frame} frame @returns {Trace[]} */
+function wallTraces(frame) {
+  return frame.data.series
+    .filter(({ scope, metric }) => scope === "tree" && metric.startsWith("wall."))
+    .map((series) => {
+      const label = series.metric.slice("wall.".length);
+      return { label, color: stateColor(label), style: "area", unit: series.unit, values: digests(frame, series), whole: 100 };
+    });
 }
 
 /** @param {Frame} frame @returns {[string, Trace[]][]} */
@@ -140,10 +154,14 @@ function scaleOf(traces, lines) {
 function fillPixels(pen, trace, extent, alpha = 1) {
   pen.fillStyle = trace.color;
   pen.globalAlpha = alpha;
-  trace.values.forEach((digest, x) => {
-    const ends = digest && extent(digest, x);
-    if (ends && ends[1] > ends[0]) pen.fillRect(x, ends[0], 1, ends[1] - ends[0]);
-  });
+  let [start, top, bottom] = [0, 0, 0];
+  for (let x = 0; x <= trace.values.length; x++) {
+    const digest = trace.values[x];
+    const ends = (digest && extent(digest, x)) ?? [0, 0];
+    if (ends[0] === top && ends[1] === bottom) continue;
+    if (bottom > top) pen.fillRect(start, top, x - start, bottom - top);
+    [start, top, bottom] = [x, ...ends];
+  }
   pen.globalAlpha = 1;
 }
 
@@ -214,12 +232,14 @@ function chartPanel(frame, title, traces, height) {
   };
 }
 
-/** @param {Frame} frame @returns {Panel[]} */
+/** Those that lead the timeline, and the rest. @param {Frame} frame @returns {Panel[][]} */
 export function chartPanels(frame) {
   const hasJob = frame.data.series.some(({ scope }) => scope === "tree" || scope === "operator");
   const [cpu, ...others] = hasJob ? treeCharts(frame) : machineCharts(frame);
+  /** @type {[string, Trace[]][][]} */
+  const groups = [[["Wall time", wallTraces(frame)], cpu], [...gpuCharts(frame), ...others]];
 
-  return [cpu, ...gpuCharts(frame), ...others]
+  return groups.map((charts) => charts
     .filter(([, traces]) => traces.some(({ style }) => style !== "limit"))
-    .map(([title, traces]) => chartPanel(frame, title, traces, title === cpu[0] ? 130 : title === others[0][0] ? 88 : 64));
+    .map(([title, traces]) => chartPanel(frame, title, traces, title === cpu[0] ? 96 : title === others[0][0] ? 64 : 48)));
 }

@@ -29,14 +29,71 @@ export function swatch(background, shape) {
   return made;
 }
 
-/** @param {string[]} header @param {(Node | string)[][]} rows */
-export function table(header, rows) {
-  const lines = rows.map((cells) => {
-    const line = element("tr", ...cells.map((cell) => element("td", cell)));
-    line.title = line.firstChild?.textContent ?? "";
-    return line;
-  });
-  return element("table", element("tr", ...header.map((name) => element("th", name))), ...lines);
+/** @param {string} style Its class. @param {() => void} act @param {(Node | string)[]} children */
+export function button(style, act, ...children) {
+  const made = element(`button.${style}`, ...children);
+  made.addEventListener("click", act);
+  return made;
+}
+
+/** What each element was last filled from. @type {Map<string, unknown[]>} */
+const filledFrom = new Map();
+/** The lists that a user has opened to their full length. @type {Set<string>} */
+const openedLists = new Set();
+let redrawAll = () => {};
+
+/**
+ * Makes an element's children anew, but only if one of `inputs` has changed. The focus and sideways
+ * scrolling keep their places. Returns whether it did.
+ * @param {string} id @param {unknown[]} inputs @param {() => (Node | string)[]} make
+ */
+export function fill(id, inputs, make) {
+  const [holder, before] = [byId(id), filledFrom.get(id)];
+  if (before?.length === inputs.length && inputs.every((input, at) => input === before[at])) return false;
+  const buttons = () => [...holder.querySelectorAll("button")];
+  const scrollers = () => [...holder.querySelectorAll(".scroller, pre")];
+  const focused = buttons().find((each) => each === document.activeElement);
+  const [place, offsets] = [focused && buttons().indexOf(focused), scrollers().map((each) => each.scrollLeft)];
+
+  filledFrom.set(id, inputs);
+  const children = document.createDocumentFragment();
+  for (const child of make()) children.append(child);
+  holder.replaceChildren(children);
+  if (offsets.some(Boolean)) scrollers().forEach((each, at) => each.scrollTo(offsets[at] ?? 0, 0));
+  if (focused) (buttons().find(({ name }) => name && name === focused.name) ?? buttons()[place ?? 0])?.focus({ preventScroll: true });
+  return true;
+}
+
+/** @param {() => void} redraw */
+export function onRefresh(redraw) {
+  redrawAll = redraw;
+}
+
+/** For a change that is in no input, such as a table's order. */
+export function refresh() {
+  filledFrom.clear();
+  redrawAll();
+}
+
+/** @param {string} list */
+export function isOpened(list) {
+  return openedLists.has(list);
+}
+
+/** @param {string} list @param {string} text */
+export function toggleButton(list, text) {
+  const made = button("link.toggle", () => {
+    if (!openedLists.delete(list)) openedLists.add(list);
+    refresh();
+  }, text);
+  made.setAttribute("name", list);
+  made.setAttribute("aria-expanded", String(isOpened(list)));
+  return made;
+}
+
+/** @param {string} list @param {number | string} count */
+export function openButton(list, count) {
+  return toggleButton(list, isOpened(list) ? "Show fewer" : `Show all ${count.toLocaleString("en-US")}`);
 }
 
 /** @type {Map<string, string>} */
@@ -45,7 +102,9 @@ const themeColors = new Map();
 /** @param {string} choice "light", "dark", or "" for the system's. */
 export function applyTheme(choice) {
   const theme = choice || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
-  if (theme !== document.documentElement.dataset.theme) themeColors.clear();
+  if (theme === document.documentElement.dataset.theme) return;
+  themeColors.clear();
+  filledFrom.clear();
   document.documentElement.dataset.theme = theme;
 }
 
@@ -55,6 +114,11 @@ export function themed(name) {
     ?? getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
   themeColors.set(name, color);
   return color;
+}
+
+/** Waits for the job's own tasks, or for work, are all as pale as sleep. @param {string} name */
+export function stateColor(name) {
+  return themed(`state-${name}`) || themed("state-asleep");
 }
 
 /** @param {number} place */

@@ -18,7 +18,7 @@ export function countText(count) {
 
 /** @param {number} count @param {string} noun */
 export function counted(count, noun) {
-  return `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
+  return `${countText(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 }
 
 /** @param {Figure | undefined} bytes */
@@ -41,6 +41,11 @@ export function durationText(seconds) {
   if (whole >= 120) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
   const [size, name] = SHORT_TIME_UNITS.find(([each]) => seconds >= each) ?? [1, "s"];
   return `${threeDigits(seconds / size)} ${name}`;
+}
+
+/** As "decode (transforms.py:40)". @param {Code} code */
+export function codeText({ name, file, line }) {
+  return file && file !== name ? `${name} (${file}${line === null ? "" : `:${line}`})` : name;
 }
 
 /** @param {number} value @param {string} unit A series' unit. */

@@ -8,9 +8,9 @@ const PIXELS_A_TICK = 110;
 
 /** Where the plots lie, beside their labels. @param {Period} period @param {number} whole The width of both. @returns {Axis} */
 export function makeAxis(period, whole) {
-  const left = whole < 640 ? 110 : 200;
+  const left = whole < 640 ? 96 : 200;
   const width = Math.max(1, Math.floor(whole - left - RIGHT_MARGIN));
-  return { ...period, left, width, ticks: timeTicks(period, Math.max(2, Math.floor(width / PIXELS_A_TICK))) };
+  return { ...period, left, width, ticks: timeTicks(period, Math.max(2, Math.floor(width / (whole < 640 ? 70 : PIXELS_A_TICK)))) };
 }
 
 /** @param {Timeline} data @param {View} view @param {Axis} axis @returns {Frame} */
@@ -44,7 +44,10 @@ export function coveredText(frame, x) {
   return from < to ? periodText({ from, to }, (to - from) / 2) : "";
 }
 
-/** Null where it is unknown. @param {Frame} frame @param {Series} series @returns {(Digest | null)[]} */
+/**
+ * Null where it is unknown.
+ * @param {Frame} frame @param {Pick<Series, "first" | "mean" | "min" | "max">} series @returns {(Digest | null)[]}
+ */
 export function digests(frame, series) {
   const edges = frame.data.edges_s;
 

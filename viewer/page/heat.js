@@ -1,10 +1,11 @@
-// The heat map: a row for each process, with its threads below it.
+// Heat maps: of processes with their threads below them, and of the machine's CPUs.
 import { HEAT_NAMES } from "./address.js";
 import { element, swatch, themed } from "./dom.js";
-import { valueText } from "./format.js";
+import { clamp, valueText } from "./format.js";
 import { coveredText, digests, drawRowLabel, peakOf } from "./frame.js";
 
 const HEAT_ROW = 15;
+const CPUS_HEIGHT = 480;
 const SHADES = 32;
 
 /** The colours from nothing to the top of the scale. */
@@ -21,9 +22,22 @@ export function heatLegend(low, high) {
   return element("span", low, swatch(`linear-gradient(to right, ${themed("heat-low")}, ${themed("heat-high")})`, "ramp"), high);
 }
 
-/** In order of birth, so that rows stay put. A lone main thread would repeat its process's row. @param {Series[]} rows */
-function inFamilies(rows) {
-  /** @type {Map<number, Series[]>} */
+/**
+ * A worker has its parent's command, so an operator's own name comes first.
+ * @param {Subject} task @param {Subject[]} all The rows beside it.
+ */
+export function taskLabel({ scope, id, parent, name, title, operator }, all = []) {
+  const isInner = scope === "thread" && all.some((each) => each.scope === "process" && each.id === parent);
+  const own = title ?? name;
+  return { name: operator && operator !== name && !isInner ? `${operator}: ${own}` : own, id: String(id), isInner };
+}
+
+/**
+ * In order of birth, so that rows stay put. A lone main thread would repeat its process's row.
+ * @template {Subject} Row @param {Row[]} rows
+ */
+export function inFamilies(rows) {
+  /** @type {Map<number, Row[]>} */
   const families = new Map();
 
   for (const row of [...rows].sort((a, b) => a.uid - b.uid)) {
@@ -53,41 +67,61 @@ export function drawStripe(pen, colors, y, height) {
   }
 }
 
-/** @param {Frame} frame @param {OfferMore} offerMore @returns {Panel[]} */
-export function heatPanels(frame, offerMore) {
-  const rows = inFamilies(frame.data.rows);
-  if (rows.length === 0) return [];
+/**
+ * @param {Frame} frame @param {string} title @param {Series[]} rows @param {number} rowHeight
+ * @param {(row: Series) => {name: string, id: string, isInner: boolean}} labelOf
+ * @returns {Panel}
+ */
+function heatPanel(frame, title, rows, rowHeight, labelOf) {
   const { unit, metric } = rows[0];
   const values = rows.map((row) => digests(frame, row));
   const top = unit === "percent" ? 100 : peakOf(values) || 1;
   const metricName = HEAT_NAMES.get(metric) ?? metric;
 
-  return [{
-    key: "heat", title: "Processes and threads", height: rows.length * HEAT_ROW + 2, rowHeight: HEAT_ROW,
-    legend: [
-      heatLegend(`Peak ${metricName} in each pixel: 0`, valueText(top, unit)),
-      ...offerMore("rows", frame.data.rows_left_out),
-    ],
+  return {
+    key: rows[0].scope === "cpu" ? "cpus" : "heat", title, height: rows.length * rowHeight + 2, rowHeight,
+    legend: [heatLegend(rows[0].scope === "cpu" ? "0" : `${metricName}, at its highest in each pixel: 0`, valueText(top, unit))],
     draw(pen) {
       const shadeOf = heatShades();
       rows.forEach((row, place) => {
-        const label = { name: row.name, id: String(row.id), isInner: row.scope === "thread" };
-        drawRowLabel(pen, frame, (place + 0.6) * HEAT_ROW, label);
-        drawStripe(pen, values[place].map((digest) => digest && shadeOf(digest.max / top)), place * HEAT_ROW, HEAT_ROW);
+        if (place % Math.ceil(HEAT_ROW / rowHeight) === 0) drawRowLabel(pen, frame, place * rowHeight + 0.6 * HEAT_ROW, labelOf(row));
+        drawStripe(pen, values[place].map((digest) => digest && shadeOf(digest.max / top)), place * rowHeight, rowHeight);
       });
     },
     tip(x, y) {
-      const place = Math.floor(y / HEAT_ROW);
+      const place = Math.floor(y / rowHeight);
       const [row, digest] = [rows[place], values[place]?.[x]];
       return !row ? null : {
-        title: row.name,
+        title: labelOf(row).name,
         rows: [
+          ...x < 0 ? [] : [
+            { label: metricName, value: digest ? valueText(digest.mean, unit) : "no sample" },
+            ...digest && digest.max > digest.mean ? [{ label: "peak", value: valueText(digest.max, unit) }] : [],
+            { label: "time", value: coveredText(frame, x) },
+          ],
           { label: row.scope, value: row.scope === "thread" ? `${row.id} of process ${row.parent}` : String(row.id) },
-          { label: "time", value: coveredText(frame, x) },
-          { label: metricName, value: digest ? valueText(digest.mean, unit) : "no sample" },
-          ...digest && digest.max > digest.mean ? [{ label: "peak", value: valueText(digest.max, unit) }] : [],
         ],
       };
     },
+  };
+}
+
+/** @param {Frame} frame @param {OfferMore} offerMore @returns {Panel[]} */
+export function heatPanels(frame, offerMore) {
+  const rows = inFamilies(frame.data.rows);
+  if (rows.length === 0) return [];
+  const panel = heatPanel(frame, "Processes and threads", rows, HEAT_ROW, (row) => taskLabel(row, rows));
+
+  return [{
+    ...panel,
+    legend: [...panel.legend, ...offerMore("rows", frame.data.rows.length, frame.data.rows_left_out)],
+    pick: (_, y) => rows[Math.floor(y / HEAT_ROW)]?.id.toString(),
   }];
+}
+
+/** @param {Frame} frame @returns {Panel[]} */
+export function cpuPanels(frame) {
+  const rows = [...frame.data.cpus].sort((a, b) => a.id - b.id);
+  const rowHeight = clamp(Math.floor(CPUS_HEIGHT / rows.length), 2, HEAT_ROW);
+  return rows.length ? [heatPanel(frame, "Each CPU", rows, rowHeight, ({ id }) => ({ name: `CPU ${id}`, id: "", isInner: false }))] : [];
 }

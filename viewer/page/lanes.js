@@ -1,5 +1,5 @@
-// Lanes of steps, regions and marks, and of what ran on devices.
-import { element, regionColor, themed } from "./dom.js";
+// Lanes of steps, regions and marks, of what ran on devices, and of commands.
+import { element, operatorColor, regionColor, themed } from "./dom.js";
 import { clamp, counted, countText, durationText, momentText } from "./format.js";
 import { drawRowLabel, drawTimeGrid, writeFitted, xOf } from "./frame.js";
 
@@ -8,7 +8,8 @@ const LABELLED_WIDTH = 28;
 const REACH = 4; // pixels from a span at which the pointer still finds it
 
 /** @param {Lane} lane */
-function ownerOf({ kind, name, device, pid, tid }) {
+function ownerOf({ kind, name, device, pid, tid, depth }) {
+  if (kind === "commands") return { name: ["the job", "its children", "theirs"][depth] ?? `${depth} levels down`, id: "" };
   if (device !== null) return { name: `GPU ${device}`, id: `stream ${tid}` };
   if (kind === "steps") return { name: name ? `${name} steps` : "steps", id: String(pid) };
   return { name: name || "thread", id: String(tid) };
@@ -17,6 +18,12 @@ function ownerOf({ kind, name, device, pid, tid }) {
 /** @param {Lane} lane @param {Span} span */
 function spanName(lane, [, , , , , step, name]) {
   return lane.kind === "steps" && step !== null ? `step ${step}` : name;
+}
+
+/** A command has its program's colour, as in "big.c (cc1)" or "sleep 1". @param {Lane} lane @param {string} name */
+function spanColor({ kind }, name) {
+  if (kind === "commands") return operatorColor(/^\S+ \((\S+)\)$/.exec(name)?.[1] ?? name.split(" ")[0]);
+  return kind === "steps" ? themed("neutral") : kind === "marks" ? themed("danger") : regionColor(name);
 }
 
 /** Its left and right edge, at least a pixel apart. @param {Frame} frame @param {Span} span */
@@ -39,7 +46,7 @@ function drawLane(pen, frame, lane, y) {
     const [left, right] = extent;
     const width = right - left > 3 ? right - left - 1 : right - left;
 
-    pen.fillStyle = lane.kind === "steps" ? themed("neutral") : lane.kind === "marks" ? themed("danger") : regionColor(name);
+    pen.fillStyle = spanColor(lane, name);
     pen.globalAlpha = count > 1 && end > start ? 0.4 + 0.6 * busy / (end - start) : 1;
     pen.fillRect(left, y + 1, lane.kind === "marks" ? Math.max(2, width) : width, LANE_ROW - 2);
     pen.globalAlpha = 1;
@@ -65,12 +72,12 @@ function nearestSpan(frame, lane, x) {
 
 /** @param {Frame} frame @param {Lane} lane @param {Span} span @returns {Tip} */
 function spanTip(frame, lane, span) {
-  const [start, end, busy, longest, count] = span;
+  const [start, end, busy, longest, count, pid] = span;
   const owner = ownerOf(lane);
   const precision = Math.max(1e-9, Math.min(end - start || Infinity, (frame.to - frame.from) / frame.width));
   const place = [
     { label: "starts at", value: momentText(start, precision, frame.to) },
-    { label: owner.name, value: owner.id },
+    lane.kind === "commands" ? { label: "pid", value: String(pid) } : { label: owner.name, value: owner.id },
   ];
 
   if (count === 1) {
@@ -87,20 +94,21 @@ function spanTip(frame, lane, span) {
   };
 }
 
-/** @param {Frame} frame @param {OfferMore} offerMore @returns {Panel[]} */
-export function lanePanels(frame, offerMore) {
-  const { lanes, spans, lanes_left_out: leftOut, spans_left_out: crowded } = frame.data;
+/** @param {Frame} frame @param {Lanes} all @param {string} title @param {OfferMore} offerMore @returns {Panel[]} */
+function panelsOfLanes(frame, { lanes, spans, lanes_left_out: leftOut, spans_left_out: crowded }, title, offerMore) {
   if (lanes.length === 0) return [];
+  const noun = lanes[0].kind === "commands" ? "command" : "span";
   const drawn = lanes.reduce((sum, lane) => sum + lane.spans.length, 0);
-  const reduction = frame.view.spans === "criticality" ? `; the ${countText(drawn)} longest are drawn` : ", with neighbours merged";
+  const isLongest = frame.view.spans === "criticality" && noun === "span";
+  const reduction = isLongest ? `; the ${countText(drawn)} longest are drawn` : ", with neighbours merged";
   const height = lanes.length * LANE_ROW + 2;
 
   return [{
-    key: "lanes", title: "Regions and steps", height, rowHeight: LANE_ROW,
+    key: title, title, height, rowHeight: LANE_ROW,
     legend: [
-      element("span", counted(spans, "span"), drawn < spans ? reduction : ""),
-      ...crowded ? [element("span", `${counted(crowded, "span")} overlapped too deeply to draw`)] : [],
-      ...offerMore("lanes", leftOut),
+      element("span", counted(spans, noun), drawn < spans ? reduction : ""),
+      ...crowded ? [element("span", `${counted(crowded, noun)} overlapped too deeply to draw`)] : [],
+      ...offerMore("lanes", lanes.length, leftOut),
     ],
     draw(pen) {
       drawTimeGrid(pen, frame, height);
@@ -117,5 +125,20 @@ export function lanePanels(frame, offerMore) {
       const span = lane && nearestSpan(frame, lane, x);
       return span ? spanTip(frame, lane, span) : null;
     },
+    pick(x, y) {
+      const lane = lanes[Math.floor(y / LANE_ROW)];
+      if (lane?.kind === "commands") return x < 0 ? undefined : nearestSpan(frame, lane, x)?.[5]?.toString();
+      return lane?.device === null ? String(lane.tid) : undefined;
+    },
   }];
+}
+
+/** @param {Frame} frame @param {OfferMore} offerMore */
+export function lanePanels(frame, offerMore) {
+  return panelsOfLanes(frame, frame.data, "Regions and steps", offerMore);
+}
+
+/** A Gantt chart, with a group of lanes for each level of the process tree. @param {Frame} frame @param {OfferMore} offerMore */
+export function commandPanels(frame, offerMore) {
+  return panelsOfLanes(frame, frame.data.commands, "Commands", offerMore);
 }

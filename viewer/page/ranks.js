@@ -1,12 +1,19 @@
-// A job's ranks together: the heat map of ranks by time, the efficiency table and the matrix.
+// A job's ranks together: the findings, the heat map of ranks by time, the matrix and the tables.
+import { findingCard } from "./answer.js";
 import { drawTickLabels, penFor, showTip } from "./board.js";
-import { byId, element, table, themed } from "./dom.js";
+import { button, byId, element, fill, isOpened, openButton, themed } from "./dom.js";
+import { filteredRank, isByNumber } from "./filter.js";
 import { bytesText, clamp, counted, durationText, percentText, periodText } from "./format.js";
 import { drawRowLabel, makeAxis } from "./frame.js";
 import { drawStripe, heatLegend, heatShades } from "./heat.js";
+import { changeView, shownJob, state } from "./state.js";
+import { dataTable } from "./table.js";
+import { printedNodes } from "./tables.js";
+
+/** @typedef {"communication" | "cpu" | "wait"} RankFigure */
 
 /** @type {[RankFigure, string][]} */
-const RANK_FIGURES = [["communication", "In communication"], ["cpu", "CPU"], ["wait", "Wait"]];
+const RANK_FIGURES = [["communication", "In communication"], ["cpu", "CPU"], ["wait", "Queued"]];
 const MAP_HEIGHT = 320;
 const RANK_ROW_MAX = 22;
 const LABEL_HEIGHT = 14;
@@ -17,18 +24,47 @@ const LISTED = 8;
 
 /** @param {HTMLElement} canvas @param {(x: number, y: number) => Tip | null} tipAt */
 function offerTips(canvas, tipAt) {
-  canvas.onpointermove = (event) => showTip(tipAt(event.offsetX, event.offsetY), { x: event.clientX, y: event.clientY });
-  canvas.onpointerleave = () => showTip(null, { x: 0, y: 0 });
+  const isFinger = (/** @type {PointerEvent} */ event) => event.pointerType === "touch";
+
+  canvas.onpointermove = canvas.onpointerdown = (event) =>
+    showTip(tipAt(event.offsetX, event.offsetY), { x: event.clientX, y: event.clientY, isFinger: isFinger(event) });
+  canvas.onpointerleave = (event) => isFinger(event) || showTip(null, event);
 }
 
-/** @param {RankRow} row @param {View} view */
-export function isOpen(row, view) {
-  return row.run === view.run && (row.pid === null || String(row.pid) === view.filter);
+/** @param {RankRow} row */
+function isOpen(row) {
+  return row.run === state.view.run && (row.pid === null || row.rank === filteredRank(state.view.filter));
 }
 
-/** @param {RankRow} row @returns {Partial<View>} */
-export function viewOfRank(row) {
-  return row.run === null ? {} : { run: row.run, filter: String(row.pid ?? "") };
+/** A window and a filter carry over only between the ranks of a job. @param {number} run @param {string} [filter] */
+export function openRun(run, filter) {
+  const ranks = shownJob()?.map.ranks ?? [];
+  const areRanks = [run, state.view.run].every((place) => ranks.some((row) => row.run === place));
+  const fresh = areRanks ? {} : { period: null, tail: 0, search: "" };
+  const kept = areRanks && !isByNumber(state.view.filter) ? state.view.filter : "";
+
+  changeView({ run, ...fresh, filter: filter ?? kept, ...state.view.compare === String(run) && { compare: "" } }, "step");
+}
+
+/** @param {number} rank */
+function openRank(rank) {
+  const row = shownJob()?.map.ranks.find((each) => each.rank === rank);
+  if (row?.run != null) openRun(row.run, row.pid === null ? undefined : `rank ${rank}`);
+}
+
+/** Opens the rank, or else the recording, that is so many further on. @param {number} places */
+export function turnRun(places) {
+  const ranks = shownJob()?.map.ranks ?? [];
+  const [at, run] = [ranks.findIndex(isOpen), state.view.run + places];
+  const next = at >= 0 ? ranks[at + places] : ranks.find((row) => row.run === state.view.run);
+
+  if (next) openRank(next.rank);
+  else if (state.runs[run]) openRun(run);
+}
+
+/** Those that a finding names. @param {ClusterReport} report */
+function oddRanks(report) {
+  return new Set(report.slow_ranks.map(({ rank }) => rank));
 }
 
 /** @param {Job} job @param {RankRow} row @param {number} column @returns {Tip} */
@@ -47,35 +83,44 @@ function rankTip({ map, report }, row, column) {
   };
 }
 
-/** @param {Job} job @param {RankFigure} figure @param {Steering} steering */
-function drawRankMap(job, figure, steering) {
+/** @param {Job} job @param {RankFigure} figure */
+function drawRankMap(job, figure) {
   const { ranks, columns, column_s: columnSeconds } = job.map;
   const canvas = /** @type {HTMLCanvasElement} */ (byId("rank-map"));
   const rowHeight = clamp(Math.floor(MAP_HEIGHT / ranks.length), 1, RANK_ROW_MAX);
   const axis = makeAxis({ from: 0, to: columns * columnSeconds }, canvas.clientWidth);
   const pen = penFor(canvas, axis.left, MAP_AXIS + ranks.length * rowHeight + 4);
   const top = ranks.reduce((most, row) => Math.max(most, ...(row[figure] ?? []).map(Number)), 100);
-  const slow = new Set(job.report.slow_ranks.map(({ rank }) => rank));
+  const odd = oddRanks(job.report);
+  const stride = Math.ceil(LABEL_HEIGHT / rowHeight);
+  /** Odd ranks get their labels first, and the others where there is room. @type {Set<number>} */
+  const labelled = new Set();
   const shadeOf = heatShades();
   const columnAt = (/** @type {number} */ x) => Math.floor(x / axis.width * columns);
   const rowAt = (/** @type {number} */ y) => ranks[Math.floor((y - MAP_AXIS) / rowHeight)];
 
+  const places = [...ranks.keys()];
+  for (const place of [...places.filter((each) => odd.has(ranks[each].rank)), ...places.filter((each) => each % stride === 0)]) {
+    if ([...labelled].every((other) => Math.abs(other - place) >= stride)) labelled.add(place);
+  }
+  canvas.setAttribute("aria-description", [...labelled].map((place) => `rank ${ranks[place].rank}`).join(", "));
   drawTickLabels(pen, axis, MAP_AXIS);
   ranks.forEach((row, place) => {
     const y = MAP_AXIS + place * rowHeight;
     const values = Array.from({ length: axis.width }, (_, x) => row[figure]?.[columnAt(x)]);
     drawStripe(pen, values.map((value) => (value == null ? null : shadeOf(value / top))), y, rowHeight);
-    if (place % Math.ceil(LABEL_HEIGHT / rowHeight) === 0) {
-      drawRowLabel(pen, axis, y + rowHeight / 2 + 1, { name: `rank ${row.rank}`, id: slow.has(row.rank) ? "slow" : "", isInner: false });
+    if (labelled.has(place)) {
+      const label = { name: `rank ${row.rank}`, id: odd.has(row.rank) ? "stands out" : "", isInner: false };
+      drawRowLabel(pen, axis, y + rowHeight / 2 + 1, label);
     }
     pen.fillStyle = themed("danger");
-    if (slow.has(row.rank)) pen.fillRect(-5, y + 1, 3, Math.max(2, rowHeight - 1));
+    if (odd.has(row.rank)) pen.fillRect(-5, y + 1, 3, Math.max(2, rowHeight - 1));
     pen.fillStyle = themed("accent");
-    if (isOpen(row, steering.view())) pen.fillRect(3 - axis.left, y + 1, 3, Math.max(2, rowHeight - 1));
+    if (isOpen(row)) pen.fillRect(3 - axis.left, y + 1, 3, Math.max(2, rowHeight - 1));
   });
   byId("rank-scale").replaceChildren(heatLegend("0", percentText(top)));
   offerTips(canvas, (x, y) => (rowAt(y) ? rankTip(job, rowAt(y), columnAt(x - axis.left)) : null));
-  canvas.onclick = ({ offsetY }) => rowAt(offsetY) && steering.change(viewOfRank(rowAt(offsetY)), true);
+  canvas.onclick = ({ offsetY }) => rowAt(offsetY) && openRank(rowAt(offsetY).rank);
 }
 
 /** With more ranks than pixels, a cell sums a block of them. @param {Job} job */
@@ -86,7 +131,7 @@ function matrixCells({ report: { matrix }, map }) {
   /** @type {Map<number, {bytes: number, seconds: number}>} */
   const cells = new Map();
 
-  for (const { from, to, bytes, bytes_per_s: rate } of matrix) {
+  for (const { from, to, bytes, bytes_per_second: rate } of matrix) {
     const key = Math.floor(from / block) * side + Math.floor(to / block);
     const cell = cells.get(key) ?? { bytes: 0, seconds: 0 };
     cells.set(key, { bytes: cell.bytes + bytes, seconds: cell.seconds + (rate ? bytes / rate : NaN) });
@@ -125,43 +170,65 @@ function drawMatrix(job) {
   });
 }
 
-/** @param {ClusterReport["regions"]} regions */
-function efficiencyTable(regions) {
-  const header = ["Region", "elapsed", "parallel efficiency", "communication", "load balance", "within nodes", "between nodes"];
-  return table(header, regions.map((region) => [
-    region.name,
-    durationText(region.elapsed_s),
-    ...[region.parallel_efficiency, region.communication_efficiency, region.load_balance, region.load_balance_in, region.load_balance_out]
-      .map((share) => element(share !== null && share < 0.8 ? "b.poor" : "span", percentText(share === null ? null : 100 * share))),
-  ]));
+/** @param {ClusterReport} report */
+function jobTables({ ranks, regions }) {
+  /** @param {string} title @param {(region: typeof regions[0]) => Figure} value @returns {Column<typeof regions[0]>} */
+  const share = (title, value) => ({
+    title, value,
+    cell: (region) => element((value(region) ?? 1) < 0.8 ? "b.poor" : "span", percentText(value(region) && 100 * Number(value(region)))),
+  });
+
+  return [
+    ...dataTable(ranks, [
+      { title: "Ranks", value: (row) => `rank ${row.rank}`, cell: ({ rank }) => button("name", () => openRank(rank), `rank ${rank}`) },
+      { title: "host", value: (row) => row.host },
+      { title: "useful", value: (row) => row.useful_s, text: durationText, ranks: true },
+      { title: "communication", value: (row) => row.mpi_s, text: durationText },
+      { title: "CPU", value: (row) => row.cpu_s, text: durationText },
+      { title: "queued", value: (row) => row.wait_s, text: durationText },
+      { title: "memory", value: (row) => row.peak_bytes, text: bytesText },
+      { title: "GPU", value: (row) => row.gpu_percent, text: percentText },
+    ]),
+    ...dataTable(regions, [
+      { title: "Efficiency", value: (region) => region.name },
+      { title: "elapsed", value: (region) => region.elapsed_s, text: durationText },
+      share("parallel", (region) => region.parallel_efficiency),
+      share("communication", (region) => region.communication_efficiency),
+      share("load balance", (region) => region.load_balance),
+      share("within nodes", (region) => region.load_balance_in),
+      share("between nodes", (region) => region.load_balance_out),
+    ]),
+  ];
 }
 
-/** Once, when it has come. @param {Job} job */
-export function showJobReport({ report, map }) {
-  const problems = report.problems.slice(0, LISTED).map(({ text }) => element("p.banner", text));
-  const unlisted = report.problems.length - problems.length;
-  const causes = report.slow_ranks.slice(0, LISTED).filter(({ text }) => !report.verdict.includes(text));
-  const figures = RANK_FIGURES.filter(([figure]) => map.ranks.some((row) => row[figure]));
+/** @param {ClusterReport} report */
+function jobAnswer({ verdict, problems, slow_ranks: slow }) {
+  const cards = slow.map(({ rank, text }) => findingCard({ headline: text, advice: "" }, () => openRank(rank)));
 
-  byId("verdict").replaceChildren(
-    ...problems,
-    ...unlisted ? [element("p.banner", `And ${counted(unlisted, "more problem")}; mssample cluster lists them.`)] : [],
-    element(report.slow_ranks.length ? "div.finding.card" : "div.finding.card.none", element("h2", report.verdict),
-      ...causes.map(({ text }) => element("p.soft", text))));
-  byId("rank-count").textContent = counted(map.ranks.length, "rank");
-  byId("rank-figure").replaceChildren(...figures.map(([figure, label]) => new Option(label, figure)));
-  byId("efficiency").replaceChildren(efficiencyTable(report.regions));
-  byId("traffic").hidden = report.matrix.length === 0;
-  byId("job").hidden = false;
+  return [
+    ...cards.length ? cards : [element("p.verdict", verdict)],
+    ...problems.slice(0, isOpened("problems") ? Infinity : LISTED).map(({ text }) => element("p.note.warning", text)),
+    problems.length > LISTED ? openButton("problems", problems.length) : "",
+  ];
 }
 
-/** @param {Job} job @param {Steering} steering */
-export function drawJob(job, steering) {
-  const select = /** @type {HTMLSelectElement} */ (byId("rank-figure"));
-  const open = job.map.ranks.find((row) => isOpen(row, steering.view()));
+export function showJob() {
+  const job = shownJob();
+  const { view } = state;
 
-  select.selectedIndex = Math.max(0, [...select.options].findIndex(({ value }) => value === steering.view().ranks));
-  drawRankMap(job, /** @type {RankFigure} */ (select.value), steering);
-  if (job.report.matrix.length) drawMatrix(job);
-  byId("open-rank").textContent = open ? `Rank ${open.rank}` : "This recording";
+  byId("job").hidden = !job;
+  if (!job) return;
+  const figures = RANK_FIGURES.filter(([figure]) => job.map.ranks.some((row) => row[figure]));
+  const [figure] = figures.find(([name]) => name === view.ranks) ?? figures[0] ?? RANK_FIGURES[0];
+  const open = job.map.ranks.find(isOpen);
+
+  byId("traffic").hidden = job.report.matrix.length === 0;
+  fill("verdict", [job], () => [element("h2", `The job: ${counted(job.map.ranks.length, "rank")}`), ...jobAnswer(job.report)]);
+  fill("job-tables", [job], () => [...jobTables(job.report), ...printedNodes("cluster", job.text)]);
+  fill("rank-figure", [job, figure], () => figures.map(([name, label]) => new Option(label, name, false, name === figure)));
+  fill("open-rank", [job, figure, open, byId("rank-map").clientWidth], () => {
+    drawRankMap(job, figure);
+    if (job.report.matrix.length) drawMatrix(job);
+    return [open ? `Rank ${open.rank}` : "This recording"];
+  });
 }

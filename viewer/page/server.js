@@ -5,39 +5,32 @@ const WIDTH_MAX = 4096;
 const SPANS_A_PIXEL = 4;
 const LONGEST_SPANS = 256;
 
+/** The server answered, and said no. */
+export class Refusal extends Error {}
+
 /** @param {number} seconds */
 function nanoseconds(seconds) {
   return `${Math.round(seconds * 1e9)}ns`;
 }
 
-/** @param {Period | null} period */
-function periodArguments(period) {
-  return period ? { from: nanoseconds(period.from), to: nanoseconds(period.to) } : {};
-}
-
 /** @param {string} route @param {object} given */
 async function ask(route, given) {
   const query = new URLSearchParams({ token: new URLSearchParams(location.search).get("token") ?? "" });
-  for (const [name, value] of Object.entries(given)) query.set(name, String(value));
-  const reply = await fetch(`api/${route}?${query}`).catch(() => {
-    throw new Error("the server no longer answers; the run may have ended");
-  });
-  if (!reply.ok) throw new Error((await reply.text()).trim());
+  for (const [name, value] of Object.entries(given)) if (value !== undefined) query.set(name, String(value));
+  const reply = await fetch(`api/${route}?${query}`, { cache: "no-store" });
+  if (reply.status >= 400 && reply.status <= 500) throw new Refusal((await reply.text()).trim());
   return reply.json();
 }
 
 /** @type {Source} */
 export const serverSource = {
-  isFile: false,
-  runs: () => ask("runs", {}),
+  isCopy: false,
   job: () => ask("cluster", {}),
-  summary: (run) => ask("summary", { run }),
-  totals: (run, period) => ask("summary", { run, ...periodArguments(period) }),
-  timeline({ run, period, tail, filter, heat, spans, rows, lanes }, pixels) {
+  last: () => ask("last", {}),
+  view({ run, period, tail, filter, heat, spans, rows, lanes }, pixels, parts, known) {
     const width = clamp(Math.round(pixels), 1, WIDTH_MAX);
     const limit = spans === "criticality" ? LONGEST_SPANS : Math.max(lanes, SPANS_A_PIXEL * width);
-    return ask("timeline", {
-      run, ...periodArguments(period), tail: nanoseconds(tail), width, filter, heat, spans, rows, lanes, limit,
-    });
+    const ends = period && { from: nanoseconds(period.from), to: nanoseconds(period.to) };
+    return ask("view", { run, ...ends, tail: nanoseconds(tail), width, filter, heat, spans, rows, lanes, limit, parts, ...known });
   },
 };
