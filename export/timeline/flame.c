@@ -16,6 +16,9 @@ bool flame_close_slice(struct flame *flame)
     if (flame->open_samples == 0)
         return true;
     for (uint32_t id = 1; id < call_tree_count(calls, CALL_TREE_SPOTS); id++) {
+        bool is_rank = call_tree_item(calls, CALL_TREE_SPOTS, id)[SPOT_KIND] >= SPOT_OF_RANK;
+        if (is_rank && flame->is_of_one_rank) /* it repeats the run's wall time */
+            continue;
         int64_t total_us = call_tree_total_us(calls, id, calls->taken_until_ns);
         struct flame_spot *spot = total_us ? intmap_get(&flame->spots, id) : NULL;
         if (total_us && !spot && !(spot = intmap_add_new(&flame->spots, id, sizeof *spot)))
@@ -49,6 +52,7 @@ static bool add_picked(struct flame *flame, const struct entity *wait, int64_t s
         spot->operator_name = memcpy(spot->own_name, wait->is.name, name_size);
         spot->state = state;
         spot->kind = FLAME_PICKED;
+        spot->rank = UNKNOWN;
         spot->stack = (uint32_t)stack;
     }
     if (!spot)
@@ -102,6 +106,7 @@ int flame_take(void *context, const struct store *store, struct range slab)
         return 0;
     if (flame->slices == 0 && flame->open_samples == 0) {
         flame->origin_ns = store->run.start_ns;
+        flame->is_of_one_rank = store->run.rank != UNKNOWN;
         flame->edges[0] = max64(0, store_time(store, max64(0, slab.first - 1)) - flame->origin_ns);
     }
     while (slab.first <= slab.last) {

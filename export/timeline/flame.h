@@ -19,6 +19,7 @@ struct flame {
     int64_t edges[FLAME_SLICES_MAX + 1]; /* from the run's start */
     size_t slices;                       /* that are closed */
     int64_t open_samples, origin_ns;
+    bool is_of_one_rank;
     int slice_bits; /* a slice has 2^slice_bits samples */
 };
 
@@ -30,12 +31,13 @@ int flame_write(struct flame *flame, size_t stack_limit, struct encoder *json);
 void flame_free(struct flame *flame);
 
 /* For the writer. */
-enum flame_kind { FLAME_THREADS, FLAME_WALL, FLAME_PICKED };
+enum flame_kind { FLAME_THREADS, FLAME_WALL, FLAME_PICKED, FLAME_RANK };
 
 struct flame_spot {
     const char *operator_name, *on; /* only once it is written; each may be NULL */
     enum wait_state state;
     enum flame_kind kind;
+    int64_t rank; /* of FLAME_RANK; else UNKNOWN */
     uint32_t stack;
     int64_t total_us;
     float us[FLAME_SLICES_MAX];

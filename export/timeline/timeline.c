@@ -253,6 +253,19 @@ static int by_birth(const void *a, const void *b)
     return compare64(x->is.uid, y->is.uid);
 }
 
+/* As a rule, a task's last sample only finds it gone. Drawn to there, it would seem to sleep, and
+ * to overlap the command that came after it. */
+static int64_t last_seen_ns(const struct timeline *timeline, const struct subject *subject)
+{
+    size_t end = subject->end;
+
+    if (subject->end_ns != UNKNOWN && subject->end_ns < timeline->edges[end])
+        return subject->end_ns;
+    bool was_gone = end < timeline->samples && end > subject->first + 1 &&
+                    subject_read(subject, M_CPU_TOTAL, end - 1, end).max <= 0;
+    return timeline->edges[end - was_gone];
+}
+
 static bool finish_subject(struct timeline *timeline, struct subject *subject)
 {
     for (size_t at = 0; at < subject->track_count; at++)
@@ -260,8 +273,7 @@ static bool finish_subject(struct timeline *timeline, struct subject *subject)
             return false;
     if (subject->start_ns == UNKNOWN)
         subject->start_ns = timeline->edges[subject->first];
-    if (subject->end_ns < subject->start_ns)
-        subject->end_ns = max64(subject->start_ns, timeline->edges[subject->end]);
+    subject->end_ns = max64(subject->start_ns, last_seen_ns(timeline, subject));
     if (subject->is.scope == SCOPE_PROCESS) {
         const struct subject *parent = timeline_task(timeline, SCOPE_PROCESS, subject->is.parent);
         subject->depth = parent ? parent->depth + 1 : 0;

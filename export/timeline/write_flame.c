@@ -18,12 +18,14 @@ struct writer {
 static void describe(struct flame_spot *spot, const struct call_tree *calls, uint32_t id)
 {
     const uint32_t *item = call_tree_item(calls, CALL_TREE_SPOTS, id);
-    bool is_wall = item[SPOT_KIND] == SPOT_OF_WALL;
+    bool is_wall = !spot_counts_threads(item);
 
     spot->operator_name = call_tree_text(calls, item[SPOT_OPERATOR]);
     spot->on = is_wall ? call_tree_text(calls, item[SPOT_ON]) : NULL;
     spot->state = wait_state_named(call_tree_text(calls, item[SPOT_STATE]));
-    spot->kind = is_wall ? FLAME_WALL : FLAME_THREADS;
+    spot->rank = (int64_t)item[SPOT_KIND] - SPOT_OF_RANK;
+    spot->kind = !is_wall ? FLAME_THREADS : spot->rank < 0 ? FLAME_WALL : FLAME_RANK;
+    spot->rank = max64(UNKNOWN, spot->rank);
     spot->stack = item[SPOT_STACK];
 }
 
@@ -115,6 +117,7 @@ static int compare_spots(const void *a, const void *b)
                             *y = *(struct flame_spot *const *)b;
     int order = compare64(x->kind, y->kind);
 
+    order = order ? order : compare64(x->rank, y->rank);
     order = order ? order : text_compare(x->operator_name, y->operator_name);
     order = order ? order : compare64(x->state, y->state);
     order = order ? order : text_compare(x->on, y->on);
@@ -123,10 +126,11 @@ static int compare_spots(const void *a, const void *b)
 
 static void write_spot(const struct flame_spot *spot, const double *us, struct encoder *json)
 {
-    static const char *const kinds[] = {"threads", "wall", "picked"};
+    static const char *const kinds[] = {"threads", "wall", "picked", "rank"};
 
     encode_begin(json, NULL, true, 0);
     encode_text(json, "kind", kinds[spot->kind]);
+    encode_number(json, "rank", spot->rank, 0);
     encode_text(json, "operator", spot->operator_name);
     encode_text(json, "state", wait_kinds[spot->state].name);
     encode_text(json, "on", spot->on);

@@ -17,7 +17,7 @@ static bool keeps_lane(const void *context, const struct lane *lane)
             (filter->number == lane->key.pid || filter->number == lane->key.tid));
 }
 
-/* Workers that only repeat the job's command make no chart of commands. */
+/* Workers that only repeat the job's command make no chart of commands, and nor does an import. */
 static bool has_several_commands(const struct timeline *timeline)
 {
     const char *first = NULL;
@@ -25,7 +25,8 @@ static bool has_several_commands(const struct timeline *timeline)
     for (size_t i = 0; i < timeline->subject_count; i++) {
         const struct subject *process = timeline->subjects[i];
         const char *title = process->title ? process->title : process->is.name;
-        if (process->is.scope != SCOPE_PROCESS)
+        const struct track *cpu = subject_track(process, M_CPU_TOTAL);
+        if (process->is.scope != SCOPE_PROCESS || (cpu && cpu->changes.count == 0))
             continue;
         if (first && strcmp(first, title) != 0)
             return true;
@@ -191,14 +192,13 @@ bool timeline_add_open_spans(const struct timeline *timeline, int64_t from_ns, i
             continue;
         struct bar bar = lane_bar(lane, count - 1);
         const struct bar_name *name = &timeline->lanes.names[bar.label];
-        struct event event = {.start_ns = max64(from_ns, bar.start_ns),
-                              .end_ns = to_ns,
-                              .label = name->label,
-                              .kind = name->kind,
-                              .flags = name->flags | EVENT_UNCLOSED};
-        event.id = event.bytes = event.cpu_ns = event.peak_bytes = UNKNOWN;
-        if (!tally_add(tally, &event))
+        if (name->flags & EVENT_MPI) /* counters have their totals */
+            continue;
+        struct tally_row *row = tally_row_for(tally, name->kind, name->label);
+        if (!row)
             return false;
+        durations_add(&row->durations, to_ns - max64(from_ns, bar.start_ns));
+        row->unclosed++;
     }
     return true;
 }

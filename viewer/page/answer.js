@@ -1,9 +1,10 @@
 // The answer, for the run or the window: findings, where the time went, totals and report's notes.
 import { button, element, fill, isOpened, openButton, stateColor, swatch } from "./dom.js";
 import { filteredRank } from "./filter.js";
+import { chosenSpots, wallRowsOf } from "./flametree.js";
 import { bytesText, codeText, counted, countText, durationText, percentText, periodText } from "./format.js";
 import { hangNodes } from "./hang.js";
-import { changeView, shownPeriod, state } from "./state.js";
+import { changeView, isBehind, shownPeriod, state } from "./state.js";
 import { goTo } from "./target.js";
 
 const WALL_ROWS = 5;
@@ -90,7 +91,7 @@ function wallRow(row) {
   const waiters = row.through.filter((name, at) => name !== row.operator || at < row.through.length - 1);
   const details = [
     row.on,
-    first && `in ${codeText(first)}`,
+    first && first.name !== row.operator && `in ${codeText(first)}`,
     waiters.length > 0 && `for ${waiters.join(" › ")}${row.inferred ? ", inferred" : ""}`,
   ].filter(Boolean).join(" · ");
 
@@ -152,8 +153,12 @@ function answerNodes({ summary, report, estimate, flame, run }, made) {
     ] : [noSample];
     return [heading(when), ...own, element("h2.apart", "Whole run"), ...rest];
   }
-  if (ofRank.length) return [heading(`Rank ${rank}: ${when}`), rankTiles(ofRank), element("h2.apart", "All ranks together"), ...rest];
-  return [heading(when), ...rest];
+  if (ofRank.length === 0) return [heading(when), ...rest];
+  const ownTime = flame && !isBehind("flame") ? wallRowsOf(chosenSpots(flame, "wall", `rank ${rank}`)) : null;
+  return [
+    heading(`Rank ${rank}: ${when}`), ...wallTimeNodes(ownTime?.map((row) => ({ ...row, ranks: [rank] })) ?? null, ""), rankTiles(ofRank),
+    element("h2.apart", "All ranks together"), ...rest,
+  ];
 }
 
 export function showAnswer() {

@@ -1,7 +1,7 @@
 // Data from a copy: a file's own, or the one that a live server leaves. It holds the whole run at
 // one resolution, and answers here what a server would.
 import { isByNumber, matcher, whoIs } from "./filter.js";
-import { spotSeconds } from "./flametree.js";
+import { chosenSpots, wallRowsOf } from "./flametree.js";
 
 /** @param {Lanes} all @param {Period} period @param {number} most @param {(lane: Lane, span: Span) => boolean} keeps @returns {Lanes} */
 function narrowedLanes(all, { from, to }, most, keeps) {
@@ -57,23 +57,6 @@ export function narrowedFlame(flame, { from, to }) {
   };
 }
 
-/** @param {Flame} flame @returns {WallRow[] | null} */
-function estimatedWallTime({ spots }) {
-  /** @type {Map<string, WallRow>} */
-  const rows = new Map();
-  let total = 0;
-
-  for (const spot of spots.filter((each) => each.kind === "wall" && spotSeconds(each) > 0)) {
-    const key = JSON.stringify([spot.operator, spot.state, spot.on]);
-    const row = rows.get(key) ?? { ...spot, wall_s: 0, percent: 0, through: [], inferred: false, functions: null };
-    rows.set(key, row);
-    row.wall_s += spotSeconds(spot);
-    total += spotSeconds(spot);
-  }
-  if (total === 0) return null;
-  return [...rows.values()].map((row) => ({ ...row, percent: 100 * row.wall_s / total })).sort((a, b) => b.wall_s - a.wall_s);
-}
-
 /**
  * A column counts in the window that it ends in.
  * @param {Timeline} whole @param {Flame} flame @param {Period} period @returns {Estimate | null}
@@ -101,7 +84,7 @@ function estimated(whole, flame, { from, to }) {
     cpu_s: cpu,
     wait_s: wait,
     peak_bytes: fold("memory.needed", (peak, _, max) => Math.max(peak, max)),
-    wall_time: estimatedWallTime(flame),
+    wall_time: wallRowsOf(chosenSpots(flame, "wall", "")),
   };
 }
 

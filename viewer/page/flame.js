@@ -1,6 +1,7 @@
 // The flame graph of the window and the filter's rows. Callers lie above what they call.
 import { narrowedFlame } from "./copy.js";
 import { button, byId, control, element, fill, refresh, stateColor, swatch, themed } from "./dom.js";
+import { filteredRank } from "./filter.js";
 import { calleesOf, chosenSpots, flameTree, functionRows, outermost } from "./flametree.js";
 import { codeText, counted, durationText, percentText } from "./format.js";
 import { changeView, isBehind, shownPeriod, state } from "./state.js";
@@ -8,7 +9,7 @@ import { runOptions } from "./status.js";
 import { dataTable } from "./table.js";
 
 const FLAME_ROW = 19;
-const NARROWEST = 2; // pixels
+const [NARROWEST, NAMED_BOX] = [2, 24]; // pixels
 const OPEN_FILE = "open";
 
 /** The keys that lead to the node that fills the width, and to the one that is described. @type {Record<"zoomed" | "chosen", string[]>} */
@@ -93,15 +94,15 @@ function zoomTo(node) {
 function flameBoxes(root, pixels) {
   const zoomed = nodeAt(root, flamePaths.zoomed);
   const searches = state.view.search.trim() !== "";
-  let deepest = 0;
+  let deepest = 0; // of those with room for a name; a scroll shows the rest
 
   /** @param {FlameNode} node @param {number} depth @param {number} left @param {number} width Shares of the whole width. */
   function place(node, depth, left, width) {
     const box = element(!searches ? "div.box" : isSought(node) ? "div.box.sought" : "div.box.faint",
-      width * pixels < 24 ? "" : node.name, node.frame?.own && width * pixels > 150 ? element("small", ` ${node.frame.file}`) : "");
+      width * pixels < NAMED_BOX ? "" : node.name, node.frame?.own && width * pixels > 150 ? element("small", ` ${node.frame.file}`) : "");
     box.style.cssText = `top:${depth * FLAME_ROW}px;left:${100 * left}%;width:${100 * width}%`;
     box.style.background = nodeColor(node);
-    deepest = Math.max(deepest, depth);
+    if (width * pixels >= NAMED_BOX) deepest = Math.max(deepest, depth);
     graph.boxes.set(node, box);
     graph.nodes.set(box, node);
   }
@@ -120,7 +121,7 @@ function flameBoxes(root, pixels) {
   graph.boxes.clear();
   for (let depth = 0; depth <= path.length; depth++) place(nodeAt(root, path.slice(0, depth)), depth, 0, 1);
   placeCallees(zoomed, path.length + 1, 0);
-  byId("flame-graph").style.setProperty("--depth", `${(deepest + 1) * FLAME_ROW}px`);
+  byId("flame-graph").style.setProperty("--depth", `${(deepest + 2) * FLAME_ROW}px`);
   return [...graph.boxes.values()];
 }
 
@@ -159,10 +160,13 @@ function functionTable(root) {
   ]);
 }
 
-/** Wall time is known by operator only, so a filter for tasks shows their threads' time. @param {Flame} flame @param {View} view */
+/**
+ * Wall time is known only by operator and rank, so a filter for tasks shows their threads' time.
+ * @param {Flame} flame @param {View} view
+ */
 function modeOf(flame, view) {
-  const isByOperator = chosenSpots(flame, "wall", view.filter).length > 0 && flame.spots.every(({ kind }) => kind !== "picked");
-  return view.flame || (isByOperator ? "wall" : "both");
+  const picksTasks = filteredRank(view.filter) === null && flame.spots.some(({ kind }) => kind === "picked");
+  return view.flame || (!picksTasks && chosenSpots(flame, "wall", view.filter).length ? "wall" : "both");
 }
 
 /** @param {Flame} flame @param {View} view */

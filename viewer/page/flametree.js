@@ -1,8 +1,8 @@
 // A flame's spots as a tree of calls, and as a list of functions.
-import { matcher } from "./filter.js";
+import { filteredRank, matcher } from "./filter.js";
 
 /** @param {Spot} spot */
-export function spotSeconds({ times }) {
+function spotSeconds({ times }) {
   let microseconds = 0;
   for (let at = 1; at < times.length; at += 2) microseconds += times[at];
   return microseconds / 1e6;
@@ -10,11 +10,29 @@ export function spotSeconds({ times }) {
 
 /** @param {Flame} flame @param {string} mode @param {string} filter */
 export function chosenSpots({ spots }, mode, filter) {
-  const matches = matcher(filter);
-  return spots.filter(({ kind, operator, state: name }) =>
-    (kind === "wall") === (mode === "wall")
-    && (kind === "picked" || matches({ name: operator ?? "", operator }))
-    && (mode === "wall" || mode === "both" || (name === "running") === (mode === "running")));
+  const [matches, rank] = [matcher(filter), filteredRank(filter)];
+  const isOfOperator = (/** @type {Spot} */ { operator }) => matches({ name: operator ?? "", operator });
+
+  if (mode === "wall") return spots.filter((spot) => (rank === null ? spot.kind === "wall" && isOfOperator(spot) : spot.rank === rank));
+  return spots.filter((spot) => (spot.kind === "picked" || (spot.kind === "threads" && isOfOperator(spot)))
+    && (mode === "both" || (spot.state === "running") === (mode === "running")));
+}
+
+/** Spots of wall time, as a summary's rows would have them. @param {Spot[]} spots @returns {WallRow[] | null} */
+export function wallRowsOf(spots) {
+  /** @type {Map<string, WallRow>} */
+  const rows = new Map();
+  let total = 0;
+
+  for (const spot of spots.filter((each) => spotSeconds(each) > 0)) {
+    const key = JSON.stringify([spot.operator, spot.state, spot.on]);
+    const row = rows.get(key) ?? { ...spot, wall_s: 0, percent: 0, through: [], inferred: false, functions: null };
+    rows.set(key, row);
+    row.wall_s += spotSeconds(spot);
+    total += spotSeconds(spot);
+  }
+  if (total === 0) return null;
+  return [...rows.values()].map((row) => ({ ...row, percent: 100 * row.wall_s / total })).sort((a, b) => b.wall_s - a.wall_s);
 }
 
 /** @param {FlameNode | null} parent @param {string} key @param {string} name @param {Partial<FlameNode>} [more] @returns {FlameNode} */

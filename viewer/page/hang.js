@@ -3,7 +3,7 @@ import { button, element, isOpened, openButton, stateColor, swatch } from "./dom
 import { codeText, counted, durationText } from "./format.js";
 import { changeView } from "./state.js";
 
-const HANG_KINDS = ["deadlock", "stalled"];
+export const HANG_KINDS = ["deadlock", "stalled"];
 const [HUNG_GROUPS, HUNG_THREADS, HUNG_FRAMES] = [5, 4, 3];
 
 /** Each chain runs from a group that nobody waits for, and ends or comes back. @param {HungGroup[]} groups */

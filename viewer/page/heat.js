@@ -28,7 +28,7 @@ export function heatLegend(low, high) {
  */
 export function taskLabel({ scope, id, parent, name, title, operator }, all = []) {
   const isInner = scope === "thread" && all.some((each) => each.scope === "process" && each.id === parent);
-  const own = title ?? name;
+  const own = title?.replace(/\S*\/(?=\S)/g, "") ?? name;
   return { name: operator && operator !== name && !isInner ? `${operator}: ${own}` : own, id: String(id), isInner };
 }
 

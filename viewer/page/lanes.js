@@ -9,7 +9,7 @@ const REACH = 4; // pixels from a span at which the pointer still finds it
 
 /** @param {Lane} lane */
 function ownerOf({ kind, name, device, pid, tid, depth }) {
-  if (kind === "commands") return { name: ["the job", "its children", "theirs"][depth] ?? `${depth} levels down`, id: "" };
+  if (kind === "commands") return { name: ["the job", "children", "grandchildren"][depth] ?? `${depth} levels down`, id: "" };
   if (device !== null) return { name: `GPU ${device}`, id: `stream ${tid}` };
   if (kind === "steps") return { name: name ? `${name} steps` : "steps", id: String(pid) };
   return { name: name || "thread", id: String(tid) };
@@ -81,7 +81,7 @@ function spanTip(frame, lane, span) {
   ];
 
   if (count === 1) {
-    const length = lane.kind === "marks" ? [] : [{ label: "length", value: durationText(longest) }];
+    const length = lane.kind === "marks" ? [] : [{ label: lane.kind === "commands" ? "seen for" : "length", value: durationText(longest) }];
     return { title: spanName(lane, span), rows: [...length, ...place] };
   }
   return {

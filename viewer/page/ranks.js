@@ -3,6 +3,7 @@ import { findingCard } from "./answer.js";
 import { drawTickLabels, penFor, showTip } from "./board.js";
 import { button, byId, element, fill, isOpened, openButton, themed } from "./dom.js";
 import { filteredRank, isByNumber } from "./filter.js";
+import { revealMatch } from "./flame.js";
 import { bytesText, clamp, counted, durationText, percentText, periodText } from "./format.js";
 import { drawRowLabel, makeAxis } from "./frame.js";
 import { drawStripe, heatLegend, heatShades } from "./heat.js";
@@ -14,8 +15,8 @@ import { printedNodes } from "./tables.js";
 
 /** @type {[RankFigure, string][]} */
 const RANK_FIGURES = [["communication", "In communication"], ["cpu", "CPU"], ["wait", "Queued"]];
-const MAP_HEIGHT = 320;
-const RANK_ROW_MAX = 22;
+const MAP_HEIGHT = 256;
+const RANK_ROW_MAX = 40;
 const LABEL_HEIGHT = 14;
 const MAP_AXIS = 22;
 const MATRIX_SIDE = 176;
@@ -36,20 +37,23 @@ function isOpen(row) {
   return row.run === state.view.run && (row.pid === null || row.rank === filteredRank(state.view.filter));
 }
 
-/** A window and a filter carry over only between the ranks of a job. @param {number} run @param {string} [filter] */
-export function openRun(run, filter) {
+/**
+ * A window and a filter carry over only between the ranks of a job.
+ * @param {number} run @param {string} [filter] @param {Partial<View>} [more]
+ */
+export function openRun(run, filter, more) {
   const ranks = shownJob()?.map.ranks ?? [];
   const areRanks = [run, state.view.run].every((place) => ranks.some((row) => row.run === place));
   const fresh = areRanks ? {} : { period: null, tail: 0, search: "" };
   const kept = areRanks && !isByNumber(state.view.filter) ? state.view.filter : "";
 
-  changeView({ run, ...fresh, filter: filter ?? kept, ...state.view.compare === String(run) && { compare: "" } }, "step");
+  changeView({ run, ...fresh, filter: filter ?? kept, ...state.view.compare === String(run) && { compare: "" }, ...more }, "step");
 }
 
-/** @param {number} rank */
-function openRank(rank) {
+/** @param {number} rank @param {Partial<View>} [more] */
+function openRank(rank, more) {
   const row = shownJob()?.map.ranks.find((each) => each.rank === rank);
-  if (row?.run != null) openRun(row.run, row.pid === null ? undefined : `rank ${rank}`);
+  if (row?.run != null) openRun(row.run, row.pid === null ? undefined : `rank ${rank}`, more);
 }
 
 /** Opens the rank, or else the recording, that is so many further on. @param {number} places */
@@ -62,9 +66,10 @@ export function turnRun(places) {
   else if (state.runs[run]) openRun(run);
 }
 
-/** Those that a finding names. @param {ClusterReport} report */
-function oddRanks(report) {
-  return new Set(report.slow_ranks.map(({ rank }) => rank));
+/** Those that a finding names, unless it names them all. @param {ClusterReport} report */
+function oddRanks({ findings, ranks, slow_ranks: slow }) {
+  const named = findings.flatMap((finding) => (finding.ranks.length < ranks.length ? finding.ranks : []));
+  return new Set([...named, ...slow.map(({ rank }) => rank)]);
 }
 
 /** @param {Job} job @param {RankRow} row @param {number} column @returns {Tip} */
@@ -171,7 +176,7 @@ function drawMatrix(job) {
 }
 
 /** @param {ClusterReport} report */
-function jobTables({ ranks, regions }) {
+function jobTables({ ranks, regions, links }) {
   /** @param {string} title @param {(region: typeof regions[0]) => Figure} value @returns {Column<typeof regions[0]>} */
   const share = (title, value) => ({
     title, value,
@@ -198,15 +203,27 @@ function jobTables({ ranks, regions }) {
       share("within nodes", (region) => region.load_balance_in),
       share("between nodes", (region) => region.load_balance_out),
     ]),
+    ...dataTable(links, [
+      { title: "Links", value: (link) => `${link.from_host ?? "?"} to ${link.to_host ?? "?"}` },
+      { title: "sent", value: (link) => link.bytes, text: bytesText, ranks: true },
+      { title: "sent again", value: (link) => link.retransmitted_bytes, text: bytesText },
+      { title: "round trip", value: (link) => link.round_trip_s, text: durationText },
+      { title: "rate when full", value: (link) => link.link_bytes_per_second, text: (rate) => `${bytesText(rate)}/s` },
+    ]),
   ];
 }
 
 /** @param {ClusterReport} report */
-function jobAnswer({ verdict, problems, slow_ranks: slow }) {
-  const cards = slow.map(({ rank, text }) => findingCard({ headline: text, advice: "" }, () => openRank(rank)));
+function jobAnswer({ verdict, problems, findings }) {
+  const visit = (/** @type {Finding} */ { ranks, functions }) => {
+    openRank(ranks[0], { search: functions?.[0]?.name ?? "" });
+    if (functions?.length) revealMatch();
+    else byId("open-rank").scrollIntoView();
+  };
 
   return [
-    ...cards.length ? cards : [element("p.verdict", verdict)],
+    ...findings.some(({ headline }) => verdict.includes(headline)) ? [] : [element("p.verdict", verdict)],
+    ...findings.map((finding) => findingCard(finding, finding.ranks.length ? () => visit(finding) : null)),
     ...problems.slice(0, isOpened("problems") ? Infinity : LISTED).map(({ text }) => element("p.note.warning", text)),
     problems.length > LISTED ? openButton("problems", problems.length) : "",
   ];
@@ -229,6 +246,7 @@ export function showJob() {
   fill("open-rank", [job, figure, open, byId("rank-map").clientWidth], () => {
     drawRankMap(job, figure);
     if (job.report.matrix.length) drawMatrix(job);
-    return [open ? `Rank ${open.rank}` : "This recording"];
+    const note = open?.pid == null ? "" : element("small.soft", " The charts are of all ranks together.");
+    return [open ? `Rank ${open.rank}` : "This recording", note];
   });
 }

@@ -76,15 +76,19 @@ interface FlameFrame extends Code { own: boolean; python: boolean }
 
 /**
  * `threads` is the time of an operator's threads, and `picked` that of those which the filter took
- * from an operator. `wall` adds up to the wall time. `times` has pairs of a slice and microseconds.
+ * from an operator. `wall` adds up to the wall time, and in a launcher's recording, `rank` to one rank's.
+ * `times` has pairs of a slice and microseconds.
  */
-interface Spot { kind: "threads" | "picked" | "wall"; operator: Words; state: string; on: Words; stack: Figure; times: number[] }
+interface Spot {
+  kind: "threads" | "picked" | "wall" | "rank";
+  rank: Figure; operator: Words; state: string; on: Words; stack: Figure; times: number[];
+}
 
 /** Slice i covers edges_s[i] to edges_s[i + 1]. A stack's caller comes before it. */
 interface Flame { edges_s: number[]; stacks: [caller: Figure, frame: number][]; stacks_cut: number; frames: FlameFrame[]; spots: Spot[] }
 
 interface Named extends Code { percent: number; own: boolean }
-interface Finding { kind: string; headline: string; advice: string; operator: Words; on: Words; functions: Named[] | null }
+interface Finding { kind: string; headline: string; advice: string; operator: Words; on: Words; functions: Named[] | null; ranks: number[] }
 
 interface WallRow { wall_s: number; percent: number; state: string; operator: Words; on: Words; through: string[]; inferred: boolean; functions: Named[] | null }
 
@@ -145,9 +149,11 @@ interface ClusterRank { rank: number; host: Words; cpu_s: Figure; useful_s: Figu
 
 interface ClusterReport {
   verdict: string;
+  findings: Finding[];
   problems: { text: string }[];
   ranks: ClusterRank[];
-  slow_ranks: { rank: number; text: string }[];
+  slow_ranks: { rank: number }[];
+  links: { from_host: Words; to_host: Words; bytes: Figure; retransmitted_bytes: Figure; round_trip_s: Figure; link_bytes_per_second: Figure }[];
   regions: {
     name: string; elapsed_s: Figure; parallel_efficiency: Figure; communication_efficiency: Figure;
     load_balance: Figure; load_balance_in: Figure; load_balance_out: Figure;

@@ -22,11 +22,11 @@ function inTurns(rows, measures) {
   return [...new Set([...rows.flatMap((_, place) => orders.flatMap((order) => order.slice(place, place + 1))), ...rows])];
 }
 
-/** @template Row @param {Row} row @param {Column<Row>} column */
-function cellOf(row, { value, text = countText, cell }) {
+/** @template Row @param {Row} row @param {Column<Row>} column @param {boolean} isWords */
+function cellOf(row, { value, text = countText, cell }, isWords) {
   const own = value(row);
   const content = cell?.(row) ?? (typeof own === "number" ? text(own) : own ?? NO_FIGURE);
-  const made = element(typeof own === "string" ? "td.words" : "td", content);
+  const made = element(isWords ? "td.words" : "td", content);
   if (typeof own === "string") made.title = own;
   return made;
 }
@@ -35,12 +35,13 @@ function cellOf(row, { value, text = countText, cell }) {
 export function dataTable(rows, all) {
   if (rows.length === 0) return [];
   const key = all[0].title;
-  const columns = all.filter((column) => rows.some((row) => column.value(row) != null));
+  const columns = all.filter((column, at) => at === 0 || rows.some((row) => column.value(row)));
+  const areWords = columns.map((column) => rows.some((row) => typeof column.value(row) === "string"));
   const sorting = sortings.get(key);
   const chosen = columns.find(({ title }) => title === sorting?.title);
   const ordered = chosen && sorting ? sortedBy(rows, chosen, sorting.sign) : inTurns(rows, columns.filter(({ ranks }) => ranks));
-  const heads = columns.map((column) => {
-    const isWords = rows.some((row) => typeof column.value(row) === "string");
+  const heads = columns.map((column, at) => {
+    const isWords = areWords[at];
     const head = element(isWords ? "th.words" : "th", button("sort", () => {
       sortings.set(key, { title: column.title, sign: column === chosen && sorting ? -sorting.sign : isWords ? 1 : -1 });
       refresh();
@@ -51,7 +52,7 @@ export function dataTable(rows, all) {
   const body = element("tbody");
 
   for (const row of ordered.slice(0, isOpened(key) ? Infinity : TABLE_ROWS)) {
-    body.append(element("tr", ...columns.map((column) => cellOf(row, column))));
+    body.append(element("tr", ...columns.map((column, at) => cellOf(row, column, areWords[at]))));
   }
   const table = element("section.table", element("div.scroller", element("table", element("thead", element("tr", ...heads)), body)),
     rows.length > TABLE_ROWS ? openButton(key, rows.length) : "");

@@ -1,7 +1,7 @@
 // The summary's rows, as tables that follow the filter.
 import { reportBlocks } from "./answer.js";
 import { button, element, fill, isOpened, operatorColor, regionColor, swatch, toggleButton } from "./dom.js";
-import { isByNumber, matcher } from "./filter.js";
+import { filteredRank, isByNumber, matcher } from "./filter.js";
 import { bytesText, durationText, percentText, periodText } from "./format.js";
 import { changeView, shownPeriod, state } from "./state.js";
 import { dataTable } from "./table.js";
@@ -56,8 +56,8 @@ function processTable(rows) {
     { title: "wall time", value: (row) => row.wall_time_s, text: durationText, ranks: true },
     { title: "CPU", value: (row) => row.cpu_s, text: durationText, ranks: true },
     { title: "peak RSS", value: (row) => row.peak_rss_bytes, text: bytesText, ranks: true },
-    { title: "read", value: (row) => row.read_bytes || null, text: bytesText },
-    { title: "written", value: (row) => row.write_bytes || null, text: bytesText },
+    { title: "read", value: (row) => row.read_bytes, text: bytesText },
+    { title: "written", value: (row) => row.write_bytes, text: bytesText },
   ]);
 }
 
@@ -78,7 +78,7 @@ function threadTable(rows) {
 function regionTable(rows) {
   return dataTable(rows, [
     { title: "Regions", value: (row) => row.name, cell: ({ name }) => filterLink(name, name, regionColor(name)) },
-    { title: "kind", value: (row) => (row.kind === "region" ? null : row.kind) },
+    { title: "kind", value: (row) => (rows.every(({ kind }) => kind === "region") ? null : row.kind) },
     { title: "count", value: (row) => row.count },
     { title: "time", value: (row) => row.wall_s, text: durationText, ranks: true },
     { title: "CPU", value: (row) => row.cpu_s, text: durationText, ranks: true },
@@ -102,12 +102,12 @@ function rowTables(summary, report, filter) {
     .filter((row) => row.cpu_s !== null && matches({ ...row, ...byPid.get(row.pid), ids: [row.tid, row.pid] }));
   const operators = new Set([...processes, ...threads].map(({ operator }) => operator));
   const isNamed = (/** @type {string} */ name) => isByNumber(filter) || filter.startsWith("operator ") || matches({ name });
+  const ofTasks = [...processTable(processes), ...threads.length > processes.length ? threadTable(threads) : []];
 
-  return [
+  return filteredRank(filter) !== null ? ofTasks : [ // the other tables add up all ranks
     ...operatorTables(summary.operators.filter(({ name }) => operators.has(name) || matches({ name, operator: name })), summary.wall_time),
     ...regionTable(summary.regions.filter(({ name }) => isNamed(name))),
-    ...processTable(processes),
-    ...threads.length > processes.length ? threadTable(threads) : [],
+    ...ofTasks,
     ...dataTable(summary.programs.length > 1 ? summary.programs.filter(matches) : [], [
       { title: "Programs", value: (row) => row.name },
       { title: "count", value: (row) => row.count },
@@ -134,7 +134,7 @@ export function showTables() {
 
   fill("tables", [summary, filter, estimate], () => (!summary || !report || !made ? [] : [
     element("h2", `Totals of ${estimate !== undefined || (!made.period && !made.tail) ? "the whole run" : periodText(shownPeriod(made))}`),
-    ...reportBlocks(report, true).map((block) => element("pre", block)),
+    ...reportBlocks(report, true).filter(() => filteredRank(filter) === null).map((block) => element("pre", block)),
     ...rowTables(summary, report, filter),
     ...printedNodes("report", report.text),
   ]));

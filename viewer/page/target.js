@@ -1,6 +1,7 @@
 // From a finding or a row of wall time to its time, its rows and its code.
 import { byId } from "./dom.js";
 import { revealMatch } from "./flame.js";
+import { HANG_KINDS } from "./hang.js";
 import { changeView, shownPeriod, state, viewOfPeriod } from "./state.js";
 
 const MEMORY_KINDS = ["near_memory_limit", "oom_killed", "memory_growth"];
@@ -11,15 +12,17 @@ const MARGIN = 0.05;
  * The wall time that a target stands for. Each further condition holds only if it leaves some.
  * @param {Flame} flame @param {Target} target
  */
-function spotsOf({ spots, stacks, frames }, { kind, operator, state: wanted = kind, on, functions }) {
+function spotsOf({ spots, stacks, frames }, { kind, operator, state: wanted = kind, on, functions, ranks = [] }) {
   /** @type {boolean[]} */
   const callsIt = [];
   for (const [caller, frame] of stacks) callsIt.push(frames[frame].name === functions?.[0]?.name || callsIt[caller ?? -1]);
   /** @type {((spot: Spot) => boolean)[]} */
   const conditions = [(spot) => spot.state === wanted, (spot) => on !== null && spot.on === on, (spot) => callsIt[spot.stack ?? -1]];
+  const ofRanks = spots.filter(({ rank }) => rank !== null && ranks.includes(rank));
+  const all = ofRanks.length ? ofRanks : spots.filter((spot) => spot.kind === "wall");
 
   return conditions.reduce((kept, condition) => (kept.some(condition) ? kept.filter(condition) : kept),
-    spots.filter((spot) => spot.kind === "wall" && (operator === null || spot.operator === operator)));
+    all.filter((spot) => operator === null || spot.operator === operator));
 }
 
 /** The stretch in which they are densest. @param {number[]} edges @param {Spot[]} spots @returns {Period | null} */
@@ -47,11 +50,13 @@ export function goTo(target) {
   const aroundPeak = peak != null && target.kind !== "memory_growth" ? { from: peak - (to - from) / 8, to: peak + (to - from) / 8 } : null;
   const stretch = isOfMemory ? aroundPeak : flame && busiestStretch(flame.edges_s, spots);
   const margin = stretch ? MARGIN * (stretch.to - stretch.from) : 0;
+  const [rank, ...others] = state.shown?.run?.rank === null ? target.ranks ?? [] : [];
+  // A hang is between operators, so all their rows stay.
+  const ofOperator = target.operator === null || HANG_KINDS.includes(target.kind ?? "") ? "" : `operator ${target.operator}`;
 
   changeView({
     ...stretch && viewOfPeriod({ from: Math.max(from, stretch.from - margin), to: Math.min(to, stretch.to + margin) }),
-    // A hang is between operators, so all their rows stay.
-    filter: target.operator === null || ["deadlock", "stalled"].includes(target.kind ?? "") ? "" : `operator ${target.operator}`,
+    filter: rank === undefined || others.length ? ofOperator : `rank ${rank}`,
     heat: isOfMemory ? "memory.rss" : "activity",
     flame: spots.length ? "" : "both",
     search: target.functions?.[0]?.name ?? "",

@@ -19,11 +19,14 @@ function doingsOf(frame, task) {
 
   return frame.columns.map(([first, end], x) => {
     const cpu = running[x];
-    if (!cpu || x < left || x > right) return null;
-    const [cores, waiting] = [cpu.mean / 100, (queued[x]?.mean ?? 0) / 100];
+    if (!cpu || x < left || x >= Math.max(right, left + 1)) return null;
+    // It may have lived for only a part of its first and last column.
+    const [from, to] = [frame.data.edges_s[first], frame.data.edges_s[end]];
+    const lived = (Math.min(to, task.end_s) - Math.max(from, task.start_s)) / (to - from);
+    const [cores, waiting] = [cpu, queued[x]].map((digest) => (digest?.mean ?? 0) / 100 / (lived > 0 ? lived : 1));
     const whole = Math.max(1, cores + waiting);
     const wait = frame.data.waits[task.wait[Math.max(0, Math.floor((first + end - 1) / 2) - task.first)] ?? -1];
-    return { running: cores / whole, queued: waiting / whole, cores, wait };
+    return { running: cores / whole, queued: waiting / whole, cores: cpu.mean / 100, wait };
   });
 }
 

@@ -59,14 +59,14 @@ interface PageState {
 }
 
 /** Where a click on a finding or a row leads. */
-interface Target { kind?: string; operator: Words; state?: string; on: Words; functions: Named[] | null }
+interface Target { kind?: string; operator: Words; state?: string; on: Words; functions: Named[] | null; ranks?: number[] }
 
 /** What a filter can match. */
 interface Who { name: string; title?: Words; command?: Words; operator?: Words; rank?: Figure; ids?: Figure[] }
 
 interface Column<Row> {
   title: string;
-  /** What it sorts by. A column in which every row has null is left out. */
+  /** What it sorts by. A column in which every row has null or 0 is left out. */
   value(row: Row): string | Figure | undefined;
   text?(value: number): string;
   cell?(row: Row): Node | string;

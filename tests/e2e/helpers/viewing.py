@@ -4,6 +4,7 @@ import http.client
 import os
 import re
 import shutil
+from pathlib import Path
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from selenium import webdriver
@@ -24,6 +25,12 @@ def busy_recording(path, samples):
     """bench/inside/busy_recording.c says what is in it."""
     assert run_program(BUILD / "bench" / "busy_recording", path, samples).returncode == 0
     return path
+
+
+def held_data(path):
+    """The copy of a run that an html file holds."""
+    pattern = r'<script id="data" type="application/json">(.*?)</script>'
+    return strict_json(re.search(pattern, Path(path).read_text(), re.DOTALL)[1])
 
 
 class Site:
@@ -109,17 +116,46 @@ class Browser:
         fragment = urlsplit(self.driver.current_url).fragment
         return {name: value for name, (value,) in parse_qs(fragment).items()}
 
+    def await_rest(self):
+        """Until all that the view needs has come, and is drawn."""
+        self.find('body[data-loading="false"]')
+
     def await_view(self, condition):
         wait_until(lambda: condition(self.view()), "the URL to change")
-        self.find('#timeline[aria-busy="false"] ~ #window[aria-busy="false"]')
+        self.await_rest()
         return self.view()
+
+    def await_state(self, state):
+        self.find(f'body[data-state="{state}"]')
+
+    def click(self, selector, text=""):
+        """The first match that holds the text. It is one script, since a redraw replaces them."""
+        script = """const [selector, text] = arguments;
+            const found = [...document.querySelectorAll(selector)]
+                .find((each) => each.textContent.includes(text));
+            found?.click();
+            return Boolean(found);"""
+        wait_until(lambda: self.driver.execute_script(script, selector, text), selector)
+
+    def column(self, table, title=None):
+        """The texts in a column of a table; by default, in its first."""
+        script = """const table = document.querySelector(`[data-table="${arguments[0]}"]`);
+            const heads = [...table?.querySelectorAll("th") ?? []].map((each) => each.textContent);
+            return [...table?.querySelectorAll("tbody tr") ?? []]
+                .map((row) => row.cells[heads.indexOf(arguments[1])].textContent);"""
+        return self.driver.execute_script(script, table, title or table)
+
+    def command(self, name, **arguments):
+        return self.driver.execute_cdp_cmd(name, arguments)
 
     def press(self, keys):
         webdriver.ActionChains(self.driver).send_keys(keys).perform()
 
     def box(self, panel):
-        canvas = self.find(f'[aria-label="{panel}"]')
-        return self.driver.execute_script("return arguments[0].getBoundingClientRect()", canvas)
+        script = """const canvas = document.querySelector(`canvas[aria-label="${arguments[0]}"]`);
+            canvas?.scrollIntoView({block: "nearest"});
+            return canvas?.getBoundingClientRect();"""
+        return wait_until(lambda: self.driver.execute_script(script, panel), panel)
 
     def point(self, kind, panel, x, y, **more):
         """A mouse event, in pixels from a panel's corner."""
@@ -135,11 +171,11 @@ class Browser:
     def hover(self, panel, share, y=8):
         self.mouse("Moved", panel, share, y)
 
-    def await_tip(self, panel, share, part):
-        """For a live page, whose panels can move from under the pointer."""
+    def await_tip(self, panel, share, part, y=8):
+        """Panels can move from under the pointer while the rest of a page comes."""
 
         def shows():
-            self.hover(panel, share)
+            self.hover(panel, share, y)
             return part in self.text("#tip")
 
         wait_until(shows, f"{part!r} over {panel}")

@@ -1,7 +1,7 @@
 """What `--format html` holds, and what it costs to make."""
 
+import json
 import random
-import re
 import socket
 from itertools import pairwise
 from pathlib import Path
@@ -9,16 +9,11 @@ from pathlib import Path
 import pytest
 
 from harness import GIB, MIB, MSSAMPLE, SANITIZED, run_program
-from outputs import one, strict_json
+from outputs import one
 from recordings import KEPT, SAMPLES, Frame, export, join, report, saved, split, succeed
-from viewing import busy_recording
+from viewing import busy_recording, held_data
 
 SHORT, LONG = 30_000, 90_000
-
-
-def held_data(path):
-    pattern = r'<script id="data" type="application/json">(.*?)</script>'
-    return strict_json(re.search(pattern, Path(path).read_text(), re.DOTALL)[1])
 
 
 @pytest.fixture(scope="module")
@@ -114,3 +109,12 @@ def test_redacted_file_has_no_argument_host_or_path():
     )
     assert (redacted["command"], redacted["host"] or None) == (["job"], None)
     assert "secret-" not in Path("redacted.html").read_text()
+
+
+def test_redacted_import_does_not_have_its_files_name():
+    event = {"ph": "X", "name": "launch", "pid": 7, "tid": 7, "ts": 0, "dur": 1000}
+    Path("secret-host_7.json").write_text(json.dumps({"traceEvents": [event]}))
+    succeed("import", "secret-host_7.json", "-o", "trace.mss")
+
+    assert "secret-host" in succeed("export", "trace.mss", "-f", "html").stdout
+    assert "secret-host" not in succeed("export", "trace.mss", "-f", "html", "--redact").stdout

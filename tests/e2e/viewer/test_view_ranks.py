@@ -1,5 +1,7 @@
 """`mssample view run/`: a job's ranks together."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import MSSAMPLE
@@ -43,3 +45,12 @@ def test_folder_of_unrelated_runs_is_no_job(start):
     busy_recording("run/a.mss", 10)
 
     assert Site(start(MSSAMPLE, "view", "run")).api("cluster") is None
+
+
+def test_ranks_in_subfolders_and_stray_files_are_read_as_cluster_reads_them(start):
+    write(*(Rank(rank, 2, path=f"run/node{rank}/rank.mss").works(25) for rank in range(2)))
+    Path("notes.txt").write_text("not a recording\n" * 10)
+    site = Site(start(MSSAMPLE, "view", "run", "notes.txt"))
+
+    assert [row["run"] for row in site.api("cluster")["map"]["ranks"]] == [0, 1]
+    assert [bool(run["error"]) for run in site.api("runs")] == [False, False, True]

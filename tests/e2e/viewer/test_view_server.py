@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from harness import GIB, MSSAMPLE, TIMEOUT_S, Process, actor, run, wait_until
+from made_up_ranks import Rank, write
 from outputs import one
 from recordings import config, export, refusal, report, saved
 from viewing import Site, busy_recording
@@ -60,12 +61,13 @@ def test_ipv6_loopback_is_served(recording, start):
 
 
 @pytest.mark.parametrize(
-    "route", ["/", "/api/runs", "/api/cluster", "/api/summary", "/api/timeline"]
+    "route", ["/", *(f"/api/{name}" for name in "runs cluster summary timeline view last".split())]
 )
 def test_everything_but_metrics_needs_the_token(site, route):
     for wrong in ["", "?token", "?token=", f"?token={site.token[:-1]}", f"?token={'0' * 32}"]:
         assert site.request(route + wrong)[0] == 403
     assert site.request(route, Authorization="Bearer")[0] == 403
+    assert "changes at each start" in site.request(route)[1]
     assert site.request(f"{route}?token={site.token}")[0] == 200
     assert site.request(route, Authorization=f"Bearer {site.token}")[0] == 200
 
@@ -189,6 +191,21 @@ def test_rows_are_those_with_the_most_of_what_the_map_shows(start):
     assert site.api("timeline", rows=1, heat="gpu.memory")["rows_left_out"] == 0
 
 
+def test_idle_holder_of_the_peak_has_a_row_among_busier_ones(start):
+    job = actor(
+        "fork [ name hoarder touch 32 say ready hold ] repeat 6 [ fork [ name busy burn 90 ] wait ]",
+        "say ready wait",
+    )
+    process = start(MSSAMPLE, "-q", "-i10ms", "--listen=0", "--", *job)
+    site = Site(process)
+    process.expect_all("ready", 2)
+
+    def names():
+        return [task["name"] for task in site.api("timeline", rows=3, heat="activity")["tasks"]]
+
+    wait_until(lambda: {"hoarder", "busy"} <= set(names()), "their rows")
+
+
 def test_gap_is_a_column_of_its_own(recording, start):
     data = recording.read_bytes()
     path = saved(data[: len(data) // 3] + data[len(data) // 2 :])
@@ -205,6 +222,27 @@ def test_summary_is_the_reports(site, recording):
     assert site.api("summary") == report(recording)
     assert site.api("summary", from_="1m", to="2m") == report(recording, "--from=1m", "--to=2m")
     assert site.api("summary", from_="1h") is None
+
+
+def test_span_that_crosses_a_window_is_in_its_summary(start):
+    write(Rank(-1, 1, path="run.mss").event("region", "long", 100, 900))
+    site = Site(start(MSSAMPLE, "view", "run.mss"))
+    (region,) = site.api("summary", from_="300ms", to="500ms")["regions"]
+
+    assert (region["name"], region["wall_s"], region["unclosed"]) == ("long", 0.2, 1)
+    assert site.api("summary", from_="900ms")["regions"] == []
+
+
+def test_reply_has_every_part_unless_the_client_has_its_version(site):
+    parts = {"timeline", "summary", "report", "flame", "runs"}
+    first = site.api("view", parts="timeline")
+    known = {"version": first["version"], "listing": first["listing"]}
+
+    assert parts & set(first) == {"timeline", "runs"}
+    assert parts & set(site.api("view", parts="", **known)) == set()
+    assert parts & set(site.api("view", parts="answer", **known)) == {"summary", "report"}
+    assert parts <= set(site.api("view", parts="", version="1", listing="1"))
+    assert site.request(f"/api/view?token={site.token}&parts=x")[0] == 400
 
 
 def test_several_recordings_are_several_runs(recording, start):
