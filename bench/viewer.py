@@ -1,20 +1,23 @@
-"""The time of a zoom on a million samples and ten million spans, against a tenth of that."""
+"""Ten million spans: the first picture against release 1.0.0's, the browser's drawing, and a zoom
+against one on a tenth of the run."""
 
 import contextlib
 import http.client
 import random
+import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
 
-import psutil
+from harness import browser, processes, report
+from harness.settings import BENCH, INTERVAL_MS, BenchError, Settings
 
-from harness import processes, report
-from harness.settings import INTERVAL_MS, BenchError, Settings
-
+RELEASE = "7141aba"  # 1.0.0
+FIRST_PICTURE_MAX, MEMORY_MAX = 1 / 3, 1 / 2  # of the release's
 RATIO_MAX = 2
 IMMEDIATE_S = 0.1
 # A window's share of each recording. One of fewer samples than pixels gets a smaller answer, so the
@@ -53,19 +56,75 @@ class Server:
         whole_ms = self.samples * INTERVAL_MS
         return f"from={start * whole_ms:.0f}ms&to={(start + share) * whole_ms:.0f}ms"
 
+    def peak_bytes(self) -> int:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+
+
+def build_release(settings: Settings) -> str:
+    """It is built once, from the repository's history, and kept in the build folder."""
+    folder = settings.build / "release"
+    if not (folder / "build/mssample").exists():
+        report.progress("building release 1.0.0")
+        archive = settings.scratch / "release.tar"
+        folder.mkdir(exist_ok=True)
+        for command in (
+            ["git", "-C", str(BENCH.parent), "archive", "-o", str(archive), RELEASE],
+            ["tar", "-C", str(folder), "-xf", str(archive)],
+            ["cmake", "-S", str(folder), "-B", str(folder / "build"), "-GNinja"],
+            ["ninja", "-C", str(folder / "build"), "mssample"],
+        ):
+            processes.output_of(command)
+    return str(folder / "build/mssample")
+
+
+def record(settings: Settings, samples: int) -> None:
+    report.progress(f"recording {samples:,} samples")
+    path = settings.scratch / f"{samples}.mss"
+    subprocess.run([*settings.workload("busy_recording"), path, str(samples)], check=True)
+
 
 @contextlib.contextmanager
-def serve(settings: Settings, samples: int) -> Iterator[Server]:
-    path = settings.scratch / f"{samples}.mss"
-    report.progress(f"recording {samples:,} samples")
-    subprocess.run([*settings.workload("busy_recording"), path, str(samples)], check=True)
-    command = [settings.mssample, "view", str(path)]
+def serve(settings: Settings, samples: int, program: str) -> Iterator[Server]:
+    command = [program, "view", str(settings.scratch / f"{samples}.mss")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip() if process.stdout else ""
             yield Server(url, process.pid, samples)
         finally:
             process.terminate()
+
+
+def first_picture(settings: Settings, samples: int) -> None:
+    programs = [build_release(settings), settings.mssample]
+    visits: list[list[tuple[float, ...]]] = [[], []]
+    with browser.opened() as tab:
+        for _ in range(settings.rounds):
+            for program, own in zip(programs, visits, strict=True):
+                with serve(settings, samples, program) as server:
+                    picture_s, first_drawing_s = tab.visit(server.url)
+                    own.append((picture_s, server.peak_bytes(), first_drawing_s, tab.zoom()))
+    old, new = ([median(values) for values in zip(*own, strict=True)] for own in visits)
+    figures: list[tuple[str, Callable[[float], str], float | None]] = [
+        ("First picture", lambda seconds: f"{seconds:.2f} s", FIRST_PICTURE_MAX),
+        ("Server's peak memory", report.mebibytes, MEMORY_MAX),
+        ("Drawing the first picture", report.milliseconds, None),
+        ("Drawing after a zoom", report.milliseconds, None),
+    ]
+    report.table(
+        [f"{10 * samples:,} spans", "1.0.0", "Now", "Ratio", "Target", "Met"],
+        [
+            [name, text(before), text(now), f"{now / before:.2f}x"]
+            + ([f"at most {most:.2f}x", report.verdict(now <= most * before)] if most else ["", ""])
+            for (name, text, most), before, now in zip(figures, old, new, strict=True)
+        ],
+    )
+    report.note(
+        f"Median of {settings.rounds} alternating visits by headless Chromium with no GPU, in a "
+        "window of 1500 by 1400, each to a new server. The first picture is timed from the start "
+        "of the visit until its charts are drawn. A drawing is the page's script, its layout and "
+        "the filling of its canvases; after a zoom, it is the longest that the zoom brings."
+    )
 
 
 def describe(settings: Settings, server: Server) -> list[str]:
@@ -77,7 +136,7 @@ def describe(settings: Settings, server: Server) -> list[str]:
     return [
         f"{server.samples:,} samples, {10 * server.samples:,} spans",
         f"{index_s:.2f} s",
-        report.mebibytes(psutil.Process(server.pid).memory_info().rss),
+        report.mebibytes(server.peak_bytes()),
         report.milliseconds(server.seconds_for("summary", server.window(0.5, 0.1))),
         report.mebibytes(page.stat().st_size),
     ]
@@ -107,7 +166,13 @@ def compare(servers: list[Server], view: str, window: str, rounds: int) -> list[
 def run(settings: Settings) -> None:
     samples = 100_000 if settings.quick else 1_000_000
     rounds = 10 * settings.rounds + 1
-    with serve(settings, samples // 10) as small, serve(settings, samples) as large:
+    record(settings, samples // 10)
+    record(settings, samples)
+    first_picture(settings, samples)
+    with (
+        serve(settings, samples // 10, settings.mssample) as small,
+        serve(settings, samples, settings.mssample) as large,
+    ):
         report.table(
             ["Recording", "First look", "Server's memory", "Summary of a tenth", "As html"],
             [describe(settings, server) for server in (small, large)],

@@ -58,11 +58,8 @@ int decode_run(const msgpack_object *state, struct run *run)
     return whole ? 0 : error_no_memory();
 }
 
-int decode_description(struct replay *replay, const msgpack_object *state)
+static void decode_metrics(struct replay *replay, const msgpack_object *table)
 {
-    const msgpack_object *table = object_get(state, "metrics");
-    int64_t start_ns = replay->store.run.start_ns;
-
     memset(replay->metric_ids, M_NONE, sizeof replay->metric_ids);
     for (size_t i = 0; i < object_len(table) && i < RECORDED_METRICS_MAX; i++) {
         const msgpack_object *row = object_at(table, i);
@@ -78,6 +75,16 @@ int decode_description(struct replay *replay, const msgpack_object *state)
             }
         }
     }
+    replay->metric_count = object_len(table);
+}
+
+int decode_description(struct replay *replay, const msgpack_object *state)
+{
+    const msgpack_object *table = object_get(state, "metrics");
+    int64_t start_ns = replay->store.run.start_ns;
+
+    if (object_len(table) != replay->metric_count) /* every state repeats it */
+        decode_metrics(replay, table);
     int status = decode_run(state, &replay->store.run);
     if (replay->is_described)
         replay->store.run.start_ns = start_ns;
@@ -268,11 +275,17 @@ static void decode_column(struct replay *replay, const msgpack_object *item, int
     int64_t sample = chunk_first + object_int(object_at(item, AT_OFFSET));
     int64_t floor = max64(max64(replay->floor, entity->first), store->oldest - 1);
     int64_t value = decode_value(object_int(object_at(item, AT_BEFORE)));
+    struct column *column = entity_column(entity, metric);
 
-    column_truncate(entity_column(entity, metric), &store->pool, max64(sample, floor + 1));
+    column_truncate(column, &store->pool, max64(sample, floor + 1));
     for (size_t i = AT_DELTAS; i < len && sample < store->count; i++, sample++) {
         value = decode_value(value + object_int(&item->via.array.ptr[i]));
-        store_set_at(store, entity, metric, max64(sample, floor), value);
+        if (sample <= floor) {
+            store_set_at(store, entity, metric, floor, value);
+        } else if (value != column->last) { /* the same, without a call for each value */
+            column_set(column, &store->pool, sample, value);
+            entity->changed_at = sample;
+        }
     }
 }
 

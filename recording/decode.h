@@ -19,6 +19,7 @@ struct replay {
     int64_t next_sample; /* as the file numbers them, which the store does only until a gap */
     int64_t shift;       /* the file's number less the store's */
     int64_t floor;       /* revisions reach back no further than this sample of the store */
+    size_t metric_count;
     bool is_recorded[METRIC_COUNT];
     uint8_t metric_ids[RECORDED_METRICS_MAX][SCOPE_COUNT];
 };

@@ -253,6 +253,7 @@ int recording_read_events(const struct recording *recording, struct event_sink s
     const struct frame *frame = &pass->scan.frame;
     replay->store.run.start_ns = recording->run.start_ns;
     pass->query.wants_events = true;
+    pass->scan.only_kind = FRAME_EVENTS;
     int status = decode_add_bare_sample(replay, 0, 0);
     while (!status && (status = next_frame(pass)) > 0) {
         status = 0;

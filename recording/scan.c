@@ -41,6 +41,17 @@ static int64_t read_at(struct scan *scan, const struct part *part, int64_t at, c
     return got < 0 ? error_system(error_from_errno(), "can't read %s", part->path) : got;
 }
 
+/* A frame that ends where the next begins has lost no bytes, so it hides no other. */
+static bool can_pass_over(struct scan *scan, const struct part *part)
+{
+    char header[FRAME_HEADER_BYTES];
+    int64_t next = scan->at + FRAME_HEADER_BYTES + scan->frame.packed_bytes;
+
+    return scan->only_kind && scan->frame.kind != scan->only_kind &&
+           read_at(scan, part, next, header, sizeof header) == sizeof header &&
+           frame_decode(header, &(struct frame){0});
+}
+
 /* 1 if an intact frame starts at scan->at. */
 static int try_frame(struct scan *scan, const struct part *part)
 {
@@ -60,6 +71,8 @@ static int try_frame(struct scan *scan, const struct part *part)
     if (scan->at + FRAME_HEADER_BYTES + frame->packed_bytes > part->base + part->size)
         return 0;
     buffer_reset(&scan->packed);
+    if (can_pass_over(scan, part))
+        return 1;
     char *room = buffer_reserve(&scan->packed, frame->packed_bytes);
     if (!room)
         return error_no_memory();
@@ -103,7 +116,7 @@ int scan_next(struct scan *scan, int64_t limit)
         int found = try_frame(scan, part);
         if (found) {
             scan->frame_at = scan->at;
-            scan->at += FRAME_HEADER_BYTES + (int64_t)scan->packed.len;
+            scan->at += FRAME_HEADER_BYTES + (found > 0 ? scan->frame.packed_bytes : 0);
             return found;
         }
         int64_t next = find_sync(scan, part, min64(limit, part->base + part->size));

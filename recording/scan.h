@@ -33,6 +33,7 @@ struct scan {
     int64_t frame_at;
     struct buffer packed;
     int64_t skipped_bytes, skipped_runs;
+    uint32_t only_kind;   /* if not 0, other frames may be passed over unread */
     int64_t wasted_bytes; /* checksummed in vain */
     struct {
         const struct part *part;

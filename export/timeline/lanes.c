@@ -14,7 +14,8 @@ static struct lane *add_lane(struct lanes *lanes, struct lane lane)
     return lanes->items[lanes->count++];
 }
 
-static bool add_bar(struct lane *lane, struct bar bar)
+/* This and lane_for take a struct for each event, which is slow to pass to a real call. */
+__attribute__((always_inline)) static inline bool add_bar(struct lane *lane, struct bar bar)
 {
     if (!lane)
         return false;
@@ -53,7 +54,7 @@ static struct lane_key key_of(const struct event *event)
     return (struct lane_key){event->device, event->pid, LANE_SPANS, event->tid, event->depth};
 }
 
-static struct lane *lane_for(struct lanes *lanes, struct lane_key key)
+__attribute__((always_inline)) static inline struct lane *lane_for(struct lanes *lanes, struct lane_key key)
 {
     uint64_t hash = ((uint64_t)(uint32_t)key.pid << 32 | (uint32_t)key.tid) * 1000003 +
                     ((uint64_t)(uint32_t)key.device << 16) + (uint64_t)(key.depth * 4 + key.kind);
@@ -68,7 +69,7 @@ static struct lane *lane_for(struct lanes *lanes, struct lane_key key)
     return lane && intmap_put(&lanes->by_key, (int64_t)hash, lane) ? lane : NULL;
 }
 
-static const uint32_t *place_of(struct lanes *lanes, struct bar_name name)
+static inline const uint32_t *place_of(struct lanes *lanes, struct bar_name name)
 {
     int64_t key = name.label->key ^ name.kind ^ name.flags << 8;
     uint32_t *place = intmap_get(&lanes->by_label, key);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { CHANGES_A_BLOCK = 32 }; /* at least, on average: that bounds the blocks' memory */
+enum { CHANGES_A_BLOCK = 12 }; /* at least, on average: that bounds the blocks' memory */
 enum { START, VALUE, FIELDS };
 
 static size_t start_of(const struct track *track, size_t change)
@@ -62,26 +62,34 @@ int64_t track_at(const struct track *track, size_t sample)
     return count ? value_of(track, count - 1) : UNKNOWN;
 }
 
-static struct digest read_changes(const struct track *track, size_t first, size_t end)
+/* `*next` is count_through(first), and afterwards count_through(end). */
+static struct digest read_on(const struct track *track, size_t first, size_t end, size_t *next)
 {
     struct digest digest = DIGEST_EMPTY;
     uint64_t least = UINT64_MAX; /* which is UNKNOWN */
+    size_t at = *next;
 
-    if (first >= end)
-        return digest;
-    size_t next = count_through(track, first);
-    for (int64_t value = next ? value_of(track, next - 1) : UNKNOWN;
-         first < end && next < track->changes.count; value = value_of(track, next++)) {
-        size_t start = start_of(track, next), until = start < end ? start : end;
+    for (int64_t value = at ? value_of(track, at - 1) : UNKNOWN;
+         first < end && at < track->changes.count;) {
+        size_t start = start_of(track, at), until = start < end ? start : end;
         int64_t ns = value < 0 ? 0 : track->edges[until] - track->edges[first];
         least = (uint64_t)value < least ? (uint64_t)value : least;
         digest.max = max64(digest.max, value);
         digest.weight += ns;
         digest.sum += (double)value * (double)ns;
         first = until;
+        if (start <= end)
+            value = value_of(track, at++);
     }
     digest.min = (int64_t)least;
+    *next = at;
     return digest;
+}
+
+static struct digest read_changes(const struct track *track, size_t first, size_t end)
+{
+    return first < end ? read_on(track, first, end, &(size_t){count_through(track, first)})
+                       : DIGEST_EMPTY;
 }
 
 static int64_t held_ns(const struct track *track, size_t change)
@@ -174,9 +182,10 @@ bool track_finish(struct track *track, const int64_t *edges, size_t end)
     size_t count = blocks_up_to(end, bits) - track->first_block;
     if (!(track->blocks = calloc(count, sizeof *track->blocks)))
         return false;
+    size_t next = count_through(track, track->first_block << bits);
     for (size_t i = 0, block = track->first_block; i < count; i++, block++)
-        track->blocks[i] = read_changes(track, block << bits, (block + 1) << bits);
-    return pyramid_build(&track->pyramid, (struct leaves){read_blocks, track}, count, 2);
+        track->blocks[i] = read_on(track, block << bits, (block + 1) << bits, &next);
+    return pyramid_build(&track->pyramid, (struct leaves){read_blocks, track}, count, 3);
 }
 
 void track_free(struct track *track)

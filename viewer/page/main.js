@@ -70,7 +70,6 @@ function showTimeline(timeline) {
 }
 
 function draw() {
-  const began = performance.now();
   const reason = emptiness();
 
   drawing = 0;
@@ -88,8 +87,6 @@ function draw() {
   for (const [id, part] of PARTS_SHOWN) byId(id).setAttribute("aria-busy", String(isBehind(part)));
   fitView();
   document.body.dataset.loading = String(isLoading());
-  performance.clearMeasures("draw");
-  performance.measure("draw", { start: began });
 }
 
 function drawSoon() {

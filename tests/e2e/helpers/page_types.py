@@ -76,7 +76,10 @@ class Types:
         if kind == "union":
             found = [self.faults(value, choice, place) for choice in detail]
             return [] if [] in found else max(found, key=lambda each: len(each[0]))
-        if (kind == "name" and type(value) in PLAIN[detail]) or (kind, detail) == ("literal", value):
+        if (kind == "name" and type(value) in PLAIN[detail]) or (kind, detail) == (
+            "literal",
+            value,
+        ):
             return []
         if kind == "object" and isinstance(value, dict):
             return self.member_faults(value, detail)

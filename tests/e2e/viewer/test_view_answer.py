@@ -59,7 +59,9 @@ def deadlock(tmp_path_factory):
         wait_until(lambda: "deadlock" in process.stderr, "the deadlock")
 
         def is_found():
-            return any(each["kind"] == "deadlock" for each in report(folder / "run.mss")["findings"])
+            return any(
+                each["kind"] == "deadlock" for each in report(folder / "run.mss")["findings"]
+            )
 
         wait_until(is_found, "its finding")
         process.send_signal(15)
@@ -105,15 +107,16 @@ def test_click_on_the_answer_goes_to_its_time_its_rows_and_its_code(browser, url
     assert browser.await_view(bool)["search"] == HOSTILE
 
 
-def test_flame_graph_has_modes_colours_and_zoom(browser, url_of, runs):
-    url = url_of(runs[0])
+def test_flame_graph_has_modes_colours_and_zoom(browser, start, runs):
+    url = Site(start(MSSAMPLE, "view", runs[0])).url
     browser.open(url + "#flame=running")
     browser.await_text(".box", "compute")
     assert "[timer]" not in boxes(browser)
     colors = browser.driver.execute_script(
         """return ["compute", "_bootstrap"].map((name) => [...document.querySelectorAll(".box")]
             .find((box) => box.textContent.startsWith(name)).style.background)
-            .concat([...document.querySelectorAll("#flame-legend i")].map((i) => i.style.background))"""
+            .concat([...document.querySelectorAll("#flame-legend i")]
+                .map((swatch) => swatch.style.background))"""
     )
     assert colors[:2] == colors[2:4]  # your code, and Python's libraries
 
@@ -200,7 +203,10 @@ def test_build_reads_as_its_commands_and_tables_sort_filter_and_open(browser, ur
     middle = (slowest["start_s"] + slowest["end_s"]) / 2 / summary["wall_s"]
 
     def tips():
-        return [browser.hover("Commands", middle, 8 + 18 * at) or browser.text("#tip h3") for at in range(5)]
+        return [
+            browser.hover("Commands", middle, 8 + 18 * at) or browser.text("#tip h3")
+            for at in range(5)
+        ]
 
     assert tips()[0] == "make -j4" and "sleep 0.9" in tips()
     assert len(browser.column("Processes")) == 8 and "sleep 0.9" in browser.column("Processes")[:3]

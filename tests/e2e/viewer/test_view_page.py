@@ -60,7 +60,8 @@ def test_spike_of_one_sample_is_drawn_and_has_its_values(browser, url_of, record
     highest = browser.driver.execute_script(
         """const [canvas] = arguments, width = canvas.width;
         const row = canvas.getContext("2d").getImageData(0, 11, width, 1).data;
-        const green = [...Array(width).keys()].filter((x) => row[4 * x + 1] > row[4 * x] + 30);
+        const green = [...Array(width).keys()]
+            .filter((x) => x >= 200 && row[4 * x + 1] > row[4 * x] + 15);
         return green.map((x) => (x - 200) / (width - 214));""",
         browser.find('[aria-label="Memory"]'),
     )
@@ -133,7 +134,11 @@ def test_another_run_starts_afresh_and_is_listed_by_its_name(browser, start, rec
 
 def test_fingers_read_pinch_and_pan_on_a_phone(browser, start, recording, cleanup):
     browser.command(
-        "Emulation.setDeviceMetricsOverride", width=390, height=800, deviceScaleFactor=1, mobile=True
+        "Emulation.setDeviceMetricsOverride",
+        width=390,
+        height=800,
+        deviceScaleFactor=1,
+        mobile=True,
     )
     browser.command("Emulation.setTouchEmulationEnabled", enabled=True, maxTouchPoints=2)
     cleanup.callback(browser.command, "Emulation.setTouchEmulationEnabled", enabled=False)

@@ -61,7 +61,8 @@ def test_ipv6_loopback_is_served(recording, start):
 
 
 @pytest.mark.parametrize(
-    "route", ["/", *(f"/api/{name}" for name in "runs cluster summary timeline view last".split())]
+    "route",
+    ["/", "/api/runs", "/api/cluster", "/api/summary", "/api/timeline", "/api/view", "/api/last"],
 )
 def test_everything_but_metrics_needs_the_token(site, route):
     for wrong in ["", "?token", "?token=", f"?token={site.token[:-1]}", f"?token={'0' * 32}"]:
@@ -193,7 +194,7 @@ def test_rows_are_those_with_the_most_of_what_the_map_shows(start):
 
 def test_idle_holder_of_the_peak_has_a_row_among_busier_ones(start):
     job = actor(
-        "fork [ name hoarder touch 32 say ready hold ] repeat 6 [ fork [ name busy burn 90 ] wait ]",
+        "fork [ name hoarder touch 32 say ready hold ] repeat 6 [ thread [ name busy burn 50 ] join ]",
         "say ready wait",
     )
     process = start(MSSAMPLE, "-q", "-i10ms", "--listen=0", "--", *job)

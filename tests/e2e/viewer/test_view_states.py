@@ -49,7 +49,7 @@ def test_live_run_is_followed_and_stays_whole_when_it_ends(browser, start):
     summary = report("run.mss")
     assert summary["verdict"] in browser.text("#answer")
     assert "keeps a copy" in browser.text("#banners") and browser.text("#follow") == ""
-    browser.await_tip("CPU", 0.0005, "CPU, 0.0")
+    browser.await_tip("CPU", 0.01, " ms to ")  # the run's first second is still there
     assert browser.column("Operators") == ["actor"]
 
 
