@@ -11,13 +11,6 @@ enum run_state run_state_of(const struct run *run, enum run_state unended)
     return !run->ended ? unended : run->signal == UNKNOWN ? RUN_ENDED : RUN_KILLED;
 }
 
-struct number_text run_id(const struct run *run)
-{
-    uint64_t mixed = (uint64_t)run->start_unix_ns + 1000003 * (uint64_t)run->rank +
-                     UINT64_C(0x9E3779B97F4A7C15) * (uint64_t)run->pid;
-    return text_fixed((int64_t)(mixed & INT64_MAX), 0);
-}
-
 void page_begin_value(struct encoder *json, const char *key)
 {
     json->as->key(json, key);
@@ -27,7 +20,7 @@ void page_begin_value(struct encoder *json, const char *key)
 void page_write_run(const struct run *run, enum run_state state, struct encoder *json)
 {
     encode_begin(json, "run", true, 0);
-    encode_text(json, "id", run_id(run).text);
+    encode_text(json, "id", text_fixed(run->start_unix_ns, 0).text);
     encode_text(json, "state", run_state_names[state]);
     encode_text(json, "mode", run_mode_names[run->mode]);
     encode_begin(json, "command", false, 0);

@@ -18,8 +18,6 @@ extern const char *const run_state_names[];
 
 /* `unended` is the state of a run that has no end yet. */
 enum run_state run_state_of(const struct run *run, enum run_state unended);
-/* Tells runs apart, whatever their files are called. */
-struct number_text run_id(const struct run *run);
 
 /* `run`. */
 void page_write_run(const struct run *run, enum run_state state, struct encoder *json);

@@ -175,6 +175,23 @@ function drawMatrix(job) {
   });
 }
 
+/** @param {ClusterRank[]} ranks */
+function deviceTable(ranks) {
+  const rows = ranks.flatMap(({ rank, device_time: devices }) => devices.map((each) => ({ ...each, rank })));
+  const nameOf = (/** @type {typeof rows[0]} */ { rank, device }) => `rank ${rank}, GPU ${device}`;
+  const parts = /** @type {const} */ (["computing", "communication", "overlapped", "copying", "idle"]);
+
+  return dataTable(rows, [
+    { title: "Devices", value: nameOf, cell: (row) => button("name", () => openRank(row.rank), nameOf(row)) },
+    { title: "in use", value: (row) => row.wall_s, text: durationText },
+    ...parts.map((part) => ({
+      title: part, text: percentText, ranks: part === "computing" || part === "idle",
+      value: (/** @type {typeof rows[0]} */ row) =>
+        (row.wall_s && row[`${part}_s`] !== null ? 100 * Number(row[`${part}_s`]) / row.wall_s : null),
+    })),
+  ]);
+}
+
 /** @param {ClusterReport} report */
 function jobTables({ ranks, regions, links }) {
   /** @param {string} title @param {(region: typeof regions[0]) => Figure} value @returns {Column<typeof regions[0]>} */
@@ -194,6 +211,7 @@ function jobTables({ ranks, regions, links }) {
       { title: "memory", value: (row) => row.peak_bytes, text: bytesText },
       { title: "GPU", value: (row) => row.gpu_percent, text: percentText },
     ]),
+    ...deviceTable(ranks),
     ...dataTable(regions, [
       { title: "Efficiency", value: (region) => region.name },
       { title: "elapsed", value: (region) => region.elapsed_s, text: durationText },

@@ -28,6 +28,7 @@ interface Copy { run: RunHead; timeline: Timeline; summary: Summary; report: Rep
 interface Run { name: string; host: Words; rank: Figure; error: Words }
 
 interface RunHead {
+  /** Tells a run from the one that had its file before. */
   id: string;
   state: "live" | "growing" | "stopped" | "ended" | "killed" | "unfinished";
   mode: string; command: string[]; host: Words; rank: Figure; start_unix_s: number;
@@ -145,7 +146,14 @@ interface Report {
   hang: { at_s: number; groups: HungGroup[] } | null;
 }
 
-interface ClusterRank { rank: number; host: Words; cpu_s: Figure; useful_s: Figure; mpi_s: Figure; wait_s: Figure; peak_bytes: Figure; gpu_percent: Figure }
+interface DeviceTime {
+  device: Figure; wall_s: Figure; computing_s: Figure; communication_s: Figure; overlapped_s: Figure; copying_s: Figure; idle_s: Figure;
+}
+
+interface ClusterRank {
+  rank: number; host: Words; cpu_s: Figure; useful_s: Figure; mpi_s: Figure; wait_s: Figure; peak_bytes: Figure; gpu_percent: Figure;
+  device_time: DeviceTime[];
+}
 
 interface ClusterReport {
   verdict: string;

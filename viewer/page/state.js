@@ -241,7 +241,10 @@ export function fitView() {
 /** @param {() => void} redraw */
 export async function startState(redraw) {
   onChange = redraw;
-  addEventListener("popstate", () => adopt(revisitedView(state.view)));
+  addEventListener("popstate", () => {
+    const view = revisitedView(state.view);
+    adopt(view.run < state.runs.length ? view : { ...view, run: 0 });
+  });
   if (state.view.run) { // the list says whether there is such a run
     await overLink(async (source) => {
       const { runs = [] } = await source.view({ ...state.view, run: 0 }, 1, [], {});

@@ -244,7 +244,8 @@ struct listing runs_list(struct runs *runs, struct encoder *json, const char *ke
     struct listing listing = {.count = runs->count};
     for (const struct shown_run *shown = runs->items; shown < runs->items + runs->count; shown++) {
         listing.version =
-            mix(mix(listing.version, intmap_text_key(run_id(&shown->run).text)), shown->state);
+            mix(listing.version,
+                shown->state == RUN_GROWING ? shown->run.start_unix_ns : (int64_t)shown->signature);
         listing.has_ranks |= shown->run.rank >= 0;
         listing.is_growing |= shown->state == RUN_GROWING;
     }

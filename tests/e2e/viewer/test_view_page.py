@@ -8,7 +8,7 @@ from selenium.webdriver import Keys
 
 from gpus import Driver
 from harness import MSSAMPLE, Process, actor, wait_until
-from made_up_ranks import Rank, working, write
+from made_up_ranks import Rank, cluster, working, write
 from recordings import config, succeed
 from viewing import Site, busy_recording
 
@@ -251,12 +251,17 @@ def test_imported_trace_has_lanes_for_threads_and_streams(browser, url_of):
 def test_page_shows_the_job_and_opens_any_rank(browser, start):
     ranks = working(25, 90, 25)
     ranks[0].counter("mpi.peer", id=2, size=4096, ms=1)
+    for start_ms in (100, 400):
+        ranks[0].event("kernel", "gemm", start_ms, start_ms + 100, device=3)
     write(*ranks)
     browser.open(Site(start(MSSAMPLE, "view", "run")).url)
     browser.await_text("#verdict", "Rank 1")
     browser.await_rest()
-    assert browser.column("Efficiency", "load balance") == ["52%"]
+    (region,) = cluster()["regions"]
+    assert browser.column("Efficiency", "load balance") == [f"{region['load_balance']:.0%}"]
     assert browser.column("Ranks")[0] == "rank 1"
+    assert browser.column("Devices") == ["rank 0, GPU 3"]
+    assert "computing" in browser.text("#tables pre")  # the report's own table of devices
     browser.await_tip(MAP, 0.05, "rank 0 on n1", y=30)
     assert "In communication\n100%" in browser.text("#tip")
     browser.point("Moved", "Bytes between ranks", 180, 40)

@@ -42,6 +42,7 @@ def test_every_declared_field_is_sent_with_its_type(types, start):
     ranks[0].counter("mpi.peer", id=2, size=4096, ms=1)
     ranks[0].sends("192.0.2.1", "192.0.2.2:9000", 1 << 20, busy=0.5)
     ranks[1].sends("192.0.2.2", "192.0.2.1:9000", 1 << 20, busy=0.5)
+    ranks[0].event("kernel", "gemm", 100, 400, device=0)
     write(*ranks)
     busy_recording("run/busy.mss", 300)
     succeed("-q", "--per-cpu", "-o", "run/steps.mss", "--", WORKLOADS / "emit", "steps")
