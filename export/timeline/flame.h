@@ -24,7 +24,7 @@ struct flame {
 };
 
 /* A view_consumer, for a view's `peek`. */
-int flame_take(void *flame, const struct store *store, struct range slab);
+int flame_take(void *context, const struct store *store, struct range slab);
 /* The key `flame`, as viewer/page/replies.d.ts describes it. Small stacks are cut back to a caller,
  * so that at most `stack_limit` are left. No more can be taken afterwards. */
 int flame_write(struct flame *flame, size_t stack_limit, struct encoder *json);

@@ -194,8 +194,8 @@ def test_rows_are_those_with_the_most_of_what_the_map_shows(start):
 
 def test_idle_holder_of_the_peak_has_a_row_among_busier_ones(start):
     job = actor(
-        "fork [ name hoarder touch 32 say ready hold ] repeat 6 [ thread [ name busy burn 50 ] join ]",
-        "say ready wait",
+        "fork [ name hoarder touch 32 say ready hold ]",
+        "repeat 6 [ thread [ name busy burn 50 ] join ] say ready wait",
     )
     process = start(MSSAMPLE, "-q", "-i10ms", "--listen=0", "--", *job)
     site = Site(process)

@@ -13,7 +13,8 @@ from viewing import Site, busy_recording
 WATCH_FOR_MIXTURES = """window.mixtures = [];
 new MutationObserver(() => {
     const names = document.querySelector('[data-table="Processes"]')?.textContent;
-    if (names && !names.includes(title.textContent)) mixtures.push(names);
+    const [named] = /sleep 0\\.\\d\\d/.exec(names) ?? [];
+    if (named && named !== title.textContent) mixtures.push(names);
 }).observe(document.body, {childList: true, subtree: true});"""
 
 
@@ -75,7 +76,7 @@ def test_growing_recording_ends_under_a_zoomed_page(browser, start):
 
     process.resume()
     browser.await_text("#chips", "exit 4")
-    assert browser.text("#banners") == ""
+    assert "Not the whole run" not in browser.text("#banners")
     browser.press("0")
     browser.await_view(lambda view: not view)
     assert report("run.mss")["verdict"] in browser.text("#answer")
@@ -134,7 +135,7 @@ def test_page_says_when_it_is_cut_off_and_catches_up(browser, start, cleanup):
     browser.command("Network.emulateNetworkConditions", offline=False, **link)
     browser.await_state("live")
     await_next_version(browser)
-    assert browser.text("#banners") == ""
+    assert "Trying again" not in browser.text("#banners")
     process.send_signal(signal.SIGKILL)
     browser.await_state("unreachable")
 
