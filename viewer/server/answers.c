@@ -224,7 +224,7 @@ int answer_metrics(struct runs *runs, struct question *question, struct stream *
         struct rings_reading reading = {runs->rings, store_newest(rings_read(runs->rings))};
         rings_unlock(runs->rings);
         status = format->write(rings_source(&reading), &last, out);
-    } else if (status == 0) {
+    } else if (snapshot && status == 0) {
         struct reading reading = {.recording = &snapshot->recording};
         last.query = snapshot_query(snapshot, snapshot->recording.last_ns - 1, INT64_MAX);
         status = format->write(reading_source(&reading), &last, out);
