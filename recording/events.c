@@ -136,10 +136,12 @@ static struct event event_of(const struct store *store, const int64_t *values)
     };
 }
 
-bool events_decode(struct store *store, struct labels *labels, const msgpack_object *chunk)
+bool events_decode(struct store *store, struct labels *labels, const msgpack_object *chunk,
+                   const struct event_sink *sink)
 {
     const msgpack_object *items = object_get(chunk, "labels");
     const msgpack_object *columns[COLUMNS];
+    int changing[COLUMNS], changing_count = 0; /* as a rule, few change after the first event */
     int64_t count = min64(object_int(object_get(chunk, "count")), FRAME_EVENTS_MAX);
     int64_t known = min64((int64_t)object_len(items), max64(0, count));
     int64_t values[COLUMNS] = {0};
@@ -154,19 +156,27 @@ bool events_decode(struct store *store, struct labels *labels, const msgpack_obj
                                   &names[i].label)) &&
             names[i].label)
             label_hold(names[i].label);
-    for (int column = 0; column < COLUMNS; column++)
+    for (int column = 0; column < COLUMNS; column++) {
         columns[column] = object_get(chunk, column_names[column]);
+        if (object_len(columns[column]) > 1)
+            changing[changing_count++] = column;
+        else
+            values[column] = (int64_t)whole_number_at(columns[column], 0);
+    }
     for (int64_t at = 0; whole && at < count && store->count; at++) {
-        for (int column = 0; column < COLUMNS; column++)
-            values[column] =
-                (int64_t)((uint64_t)values[column] + whole_number_at(columns[column], (size_t)at));
+        for (const int *column = changing; column < changing + changing_count; column++)
+            values[*column] = (int64_t)((uint64_t)values[*column] +
+                                        whole_number_at(columns[*column], (size_t)at));
         const struct named *name = &names[values[LABEL] >= 0 ? min64(values[LABEL], known) : known];
         if (!name->label || name->kind == EVENT_KIND_COUNT)
             continue;
         struct event event = event_of(store, values);
         event.kind = (uint8_t)name->kind;
         event.label = name->label;
-        store_add_event(store, &event);
+        if (sink)
+            whole = sink->take(sink->context, &event);
+        else
+            store_add_event(store, &event);
     }
     for (int64_t i = 0; names && i < known; i++)
         label_release(names[i].label);

@@ -5,7 +5,7 @@
 #include "recording/payload.h"
 #include "store/counters.h"
 #include "store/events/event.h"
-#include "store/store.h"
+#include "store/view.h"
 
 enum { FRAME_EVENTS_MAX = 300000 }; /* as many as a payload's limit on objects allows */
 
@@ -14,8 +14,10 @@ void events_encode(const struct store *store, struct event_range range, int64_t 
                    struct buffer *out);
 void events_encode_tally(const struct store *store, struct buffer *out);
 
-/* These return false if memory ran out. */
-bool events_decode(struct store *store, struct labels *labels, const msgpack_object *chunk);
+/* These return false if memory ran out. The events go to `sink`, or if that is NULL to the store.
+ */
+bool events_decode(struct store *store, struct labels *labels, const msgpack_object *chunk,
+                   const struct event_sink *sink);
 bool events_decode_tally(struct tally *tally, struct labels *labels, const msgpack_object *map);
 
 /* The key and its list: those that have changed since sample `first` began. */

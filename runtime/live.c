@@ -97,6 +97,7 @@ static int take_sample(struct live *live, int64_t now_ns, bool is_last)
     live->is_sampling &= !is_last;
     if (live_facts(live).is_open) /* a descriptor that hung up may have been replaced */
         buffer_reset(&live->polled);
+    live->rings->has_stopped = is_last;
     if (status == 0 && !is_last)
         outputs_tick(&live->outputs, now_ns, live->config.interval_ns);
     return status;

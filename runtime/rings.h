@@ -15,6 +15,7 @@ struct rings {
     struct store store;
     size_t announced_notes;
     warning_sink *on_warning; /* may be NULL; any thread calls it */
+    atomic_bool has_stopped;  /* no sample will follow, though the command may run on */
     atomic_int users;         /* a writer on a stalled disk can outlive its sampler */
     _Atomic int64_t failed_writes, unwritten_samples, unwritten_events, writers_cpu_ns;
 };
