@@ -141,7 +141,8 @@ static void place(struct tick *tick, struct process *process)
 static void ranks_read(struct tick *tick)
 {
     LIST_EACH (struct process, process, &tick->tree->processes, link)
-        if (process->has_changed && !rank_of(process)->is_placed)
+        if ((process->has_changed || rank_of(process)->empty_environs) &&
+            !rank_of(process)->is_placed)
             place(tick, process);
     if (tick->store->run.is_inspected)
         asker_read(tick);
