@@ -38,8 +38,8 @@ static struct {
     struct mpi_polls polls;
     struct mpi_streak streak;
     struct shared_counter cost;
-    int64_t step_origin_ns;                        /* of the time in MPI */
-    struct intmap calls;                           /* of totals, by their names' addresses */
+    int64_t step_origin_ns; /* of the time in MPI */
+    struct intmap calls;    /* of totals, by their names' addresses */
     struct mpi_traffic traffic;
 } rank;
 

@@ -54,7 +54,8 @@ static struct lane_key key_of(const struct event *event)
     return (struct lane_key){event->device, event->pid, LANE_SPANS, event->tid, event->depth};
 }
 
-__attribute__((always_inline)) static inline struct lane *lane_for(struct lanes *lanes, struct lane_key key)
+__attribute__((always_inline)) static inline struct lane *lane_for(struct lanes *lanes,
+                                                                   struct lane_key key)
 {
     uint64_t hash = ((uint64_t)(uint32_t)key.pid << 32 | (uint32_t)key.tid) * 1000003 +
                     ((uint64_t)(uint32_t)key.device << 16) + (uint64_t)(key.depth * 4 + key.kind);

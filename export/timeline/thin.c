@@ -49,8 +49,8 @@ static bool thin_series(struct timeline *timeline)
         timeline->grain_bits++;
     for (size_t i = 0; i < timeline->subject_count; i++) {
         struct subject *subject = timeline->subjects[i];
-        for (struct track *track = subject->tracks; track < subject->tracks + subject->track_count;
-             track++) {
+        for (struct track *track = subject->tracks;
+             track && track < subject->tracks + subject->track_count; track++) {
             if ((subject->end < timeline->samples && !track_add(track, subject->end, UNKNOWN)) ||
                 !track_thin(track, timeline->edges, timeline->grain_bits,
                             track->metric == M_WAIT_ID))

@@ -115,7 +115,7 @@ static void write_scopes(struct columns *columns, const struct timeline *timelin
         if (!(scopes & 1U << subject->is.scope) || counts[subject->is.scope]++ >= most)
             continue;
         for (const struct track *track = subject->tracks;
-             track < subject->tracks + subject->track_count; track++)
+             track && track < subject->tracks + subject->track_count; track++)
             write_track(columns, subject, track,
                         metrics[track->metric].needs_inspection ? MEAN_ALONE : spread);
     }

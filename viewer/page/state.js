@@ -173,7 +173,12 @@ async function awaitEnd() {
   awaitsEnd = true;
   for (;;) {
     const rest = pause(POLL_MS);
-    const copy = await state.source.last().catch(() => null);
+    // A dropped request is the first sign of a dead server, and the next poll may be far off.
+    const copy = await state.source.last().catch(async () => {
+      await load([]);
+      onChange();
+      return null;
+    });
     if (copy) {
       Object.assign(state, { source: copySource(copy), link: "closed", failure: "" });
       await load([]);

@@ -11,6 +11,17 @@ static bool is_of_whole_run(const struct question *question)
     return question->zoom.from_ns == 0 && question->zoom.to_ns == INT64_MAX && !question->tail_ns;
 }
 
+/* Each request for a live run has a snapshot of its own, so they take turns here. */
+static int index_in_turn(struct runs *runs, struct snapshot *snapshot, int64_t from_ns)
+{
+    if (!snapshot->rings)
+        return snapshot_index(snapshot, from_ns);
+    pthread_mutex_lock(&runs->scans);
+    int status = snapshot_index(snapshot, from_ns);
+    pthread_mutex_unlock(&runs->scans);
+    return status;
+}
+
 static int take_snapshot(struct runs *runs, struct question *question, bool may_summarize,
                          struct snapshot **out)
 {
@@ -46,7 +57,7 @@ int answer_timeline(struct runs *runs, struct question *question, struct stream 
     struct snapshot *snapshot;
     int status = take_snapshot(runs, question, false, &snapshot);
 
-    status = status ? status : snapshot_index(snapshot, question->zoom.from_ns);
+    status = status ? status : index_in_turn(runs, snapshot, question->zoom.from_ns);
     encode_begin(&json, NULL, true, 0);
     status = status ? status : write_timeline(snapshot, &question->zoom, &json);
     end_with_cost(&json, began_ns);
@@ -60,7 +71,7 @@ struct answer {
     struct stacks hang;            /* of a window; the index has the whole run's */
 };
 
-static int summarize_window(struct snapshot *snapshot, const struct zoom *zoom,
+static int summarize_window(struct snapshot *snapshot, const struct zoom *zoom, bool is_indexed,
                             struct answer *answer)
 {
     struct query query = snapshot_query(snapshot, zoom->from_ns, zoom->to_ns);
@@ -69,12 +80,12 @@ static int summarize_window(struct snapshot *snapshot, const struct zoom *zoom,
 
     query.wants_events = query.wants_stacks = true;
     view_init(&view, &query, hang_take, &answer->hang);
-    int status = snapshot_index(snapshot, zoom->from_ns);
-    status = status ? status : snapshot_fill(snapshot, &view);
+    int status = snapshot_fill(snapshot, &view);
     if (status == 0 && view.samples) {
-        status = timeline_add_open_spans(
-                     &snapshot->timeline, store->origin_ns - store->run.start_ns,
-                     store_time(store, store_newest(store)) - store->run.start_ns, &store->tally)
+        status = !is_indexed || timeline_add_open_spans(
+                                    &snapshot->timeline, store->origin_ns - store->run.start_ns,
+                                    store_time(store, store_newest(store)) - store->run.start_ns,
+                                    &store->tally)
                      ? summary_make(&answer->own, store)
                      : error_no_memory();
         answer->summary = &answer->own;
@@ -93,11 +104,14 @@ static int summarize(struct runs *runs, struct snapshot *snapshot, const struct 
         answer->summary = snapshot->has_totals ? &snapshot->totals : NULL;
         return 0;
     }
+    /* Damage elsewhere in the file costs a window only the spans that outlast it. */
+    bool is_indexed =
+        !is_of_whole_run(question) && index_in_turn(runs, snapshot, question->zoom.from_ns) == 0;
     pthread_mutex_lock(&runs->scans);
     if (is_of_whole_run(question))
         status = reading_summarize(&reading, NULL, &answer->own);
     else
-        status = summarize_window(snapshot, &question->zoom, answer);
+        status = summarize_window(snapshot, &question->zoom, is_indexed, answer);
     pthread_mutex_unlock(&runs->scans);
     if (is_of_whole_run(question))
         answer->summary = &answer->own;
@@ -153,7 +167,9 @@ static int write_flame(struct runs *runs, struct snapshot *snapshot, const struc
     view.peek_context = &flame;
     view.only_peeks = true;
     pthread_mutex_lock(&runs->scans);
+    int64_t began_ns = clock_now_ns();
     int status = snapshot->recording.run.has_stacks ? snapshot_fill(snapshot, &view) : 0;
+    snapshot->flame_ns = max64(snapshot->flame_ns, clock_now_ns() - began_ns);
     pthread_mutex_unlock(&runs->scans);
     status = status ? status : flame_write(&flame, STACKS_MAX, json);
     view_free(&view);
@@ -167,7 +183,7 @@ static int write_parts(struct runs *runs, struct snapshot *snapshot,
     struct number_text version = version_text(snapshot->version);
     bool is_news = question->version && strcmp(question->version, version.text) != 0;
     unsigned parts = is_news ? ALL_PARTS : question->parts;
-    int status = parts ? snapshot_index(snapshot, question->zoom.from_ns) : 0;
+    int status = parts ? index_in_turn(runs, snapshot, question->zoom.from_ns) : 0;
 
     encode_text(json, "version", version.text);
     page_write_run(&snapshot->recording.run, snapshot->state, json);

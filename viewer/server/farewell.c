@@ -29,8 +29,11 @@ void farewell_await(struct farewell *farewell, bool is_live, struct stream *out)
     int64_t deadline_ns = clock_now_ns() + WAIT_NS;
 
     pthread_mutex_lock(&farewell->lock);
-    bool has_room = ++farewell->guests <= GUESTS_MAX;
-    while (is_live && has_room && !farewell->is_over &&
+    int64_t arrival = ++farewell->arrivals;
+    farewell->guests++;
+    /* The oldest gives way, since its tab may have been closed or reloaded. */
+    pthread_cond_broadcast(&farewell->changed);
+    while (is_live && farewell->arrivals - arrival < GUESTS_MAX && !farewell->is_over &&
            condition_wait_until(&farewell->changed, &farewell->lock, deadline_ns))
         continue;
     if (copy->len)

@@ -9,6 +9,7 @@ struct farewell {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     int guests; /* whose answers have yet to be sent */
+    int64_t arrivals;
     bool is_over;
     struct stream copy;
 };
@@ -16,8 +17,8 @@ struct farewell {
 void farewell_init(struct farewell *farewell);
 void farewell_free(struct farewell *farewell);
 
-/* Adds the copy, or null if the run goes on for a while or too many wait. Once that is sent, or the
- * client has gone, call farewell_leave. */
+/* Adds the copy, or null if the run goes on for a while or too many came later. Once that is sent,
+ * or the client has gone, call farewell_leave. */
 void farewell_await(struct farewell *farewell, bool is_live, struct stream *out);
 void farewell_leave(struct farewell *farewell);
 /* Answers those that wait, and gives them a moment to take it. */

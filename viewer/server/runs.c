@@ -209,7 +209,7 @@ void runs_close(struct runs *runs)
 
 static void look_at_all(struct runs *runs)
 {
-    int64_t began_ns = clock_now_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t began_ns = clock_now_ns();
 
     if (runs->rings || began_ns < runs->stale_ns)
         return;
@@ -218,7 +218,8 @@ static void look_at_all(struct runs *runs)
     for (size_t i = 0; runs->has_folder && i < runs->operand_count; i++)
         if (is_folder(runs->operands[i]))
             add_folder(runs, runs->operands[i]); /* what fails now is tried again next time */
-    runs->stale_ns = began_ns + REST_FACTOR * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+    /* On a network's file system this takes long, and little CPU. */
+    runs->stale_ns = began_ns + REST_FACTOR * (clock_now_ns() - began_ns);
 }
 
 static void write_entry(const struct shown_run *shown, struct encoder *json)
@@ -279,7 +280,7 @@ static void make_room(struct runs *runs)
         drop_snapshot(oldest);
 }
 
-/* One that has only grown serves on, until its index has been paid for. */
+/* One that has only grown serves on, until it has been paid for. */
 static bool still_serves(const struct shown_run *shown)
 {
     const struct snapshot *snapshot = shown->snapshot;
@@ -287,15 +288,20 @@ static bool still_serves(const struct shown_run *shown)
     return snapshot->version == shown->signature ||
            (shown->state == RUN_GROWING && snapshot->state == RUN_GROWING &&
             snapshot->recording.run.start_unix_ns == shown->run.start_unix_ns &&
-            (clock_now_ns() - snapshot->taken_ns) / REST_FACTOR < snapshot->index_ns);
+            (clock_now_ns() - snapshot->taken_ns) / REST_FACTOR <
+                add_saturating(snapshot->index_ns, snapshot->flame_ns));
 }
 
 int runs_take_snapshot(struct runs *runs, size_t place, bool wants_totals, struct snapshot **out)
 {
     int status = 0;
 
-    if (runs->rings)
-        return snapshot_of_rings(out, runs->rings, wants_totals);
+    if (runs->rings) {
+        pthread_mutex_lock(&runs->scans);
+        status = snapshot_of_rings(out, runs->rings, wants_totals);
+        pthread_mutex_unlock(&runs->scans);
+        return status;
+    }
     pthread_mutex_lock(&runs->lock);
     struct shown_run *shown = &runs->items[place];
     shown->used_ns = clock_now_ns();

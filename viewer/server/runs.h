@@ -26,7 +26,8 @@ struct runs {
     size_t operand_count;
     bool is_open, has_folder;
     struct farewell farewell;
-    pthread_mutex_t scans; /* so that summaries and scrapes take one core at most */
+    pthread_mutex_t
+        scans; /* so that summaries, scrapes and a live run's indexes take one core at most */
 
     pthread_mutex_t job_lock;
     struct stream job; /* for job_write */

@@ -12,7 +12,7 @@ struct snapshot {
     /* Its files' sizes are fixed. Of a live run, it has only `run`, `first_ns` and `last_ns`. */
     struct recording recording;
     int64_t taken_ns;
-    _Atomic int64_t index_ns; /* what the index cost */
+    _Atomic int64_t index_ns, flame_ns; /* what the index cost, and its dearest flame graph */
 
     /* A live run's rings go on, so its snapshot serves one request, and reads up to its time. */
     struct rings *rings;

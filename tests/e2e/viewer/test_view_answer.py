@@ -221,4 +221,4 @@ def test_build_reads_as_its_commands_and_tables_sort_filter_and_open(browser, ur
     browser.press(f"/{slowest['pid']} \n")
     browser.await_view(lambda view: view.get("filter") == f"{slowest['pid']} ")
     assert (browser.column("Processes"), browser.column("Operators")) == (["sleep 0.9"], ["sleep"])
-    assert "1 command" in browser.text(".legend")
+    assert re.search(r"\b1 command\b", browser.text(".legend"))

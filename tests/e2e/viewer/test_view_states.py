@@ -94,9 +94,9 @@ def test_recording_whose_sampler_is_killed_is_unfinished(browser, start):
 
 
 def test_replaced_file_is_one_new_run_and_new_files_appear(browser, start):
-    succeed("-q", "-i10ms", "-o", "run.mss", "--", "sleep", "0.21")
-    browser.open(Site(start(MSSAMPLE, "view", ".")).url + "#from=0.05&to=0.15")
-    browser.await_text("#tables", "sleep 0.21")
+    succeed("-q", "-i10ms", "-o", "run.mss", "--", "sleep", "0.61")
+    browser.open(Site(start(MSSAMPLE, "view", ".")).url + "#from=0.05&to=0.55")
+    browser.await_text("#tables", "sleep 0.61")
     browser.driver.execute_script(WATCH_FOR_MIXTURES)
 
     Path("run.mss").unlink()
