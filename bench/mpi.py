@@ -124,6 +124,6 @@ def run(settings: Settings) -> None:
         "through shared memory."
     )
     if "openmpi" in built and shutil.which("hpcc") and HPCC_EXAMPLE.exists():
-        report_random_access(random_access_rates(settings, 3 if settings.quick else 24))
+        report_random_access(random_access_rates(settings, 3 if settings.quick else 15))
     else:
         report.note("RandomAccess was not run: it needs Open MPI and Debian's hpcc.")

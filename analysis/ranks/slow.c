@@ -4,7 +4,7 @@
 
 /* Equal ranks on a busy machine do differ by a few percent, since its cores are not equally fast.
  */
-#define DELAY_SHARE_MIN 0.08
+#define DELAY_SHARE_MIN 0.09
 #define DELAY_US_MIN 200000
 
 static double share_of(const struct rank_time *time)

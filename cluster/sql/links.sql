@@ -4,8 +4,9 @@ INSERT INTO addresses
 SELECT own_address, nullif(min(host), '') FROM tcp_peers JOIN recordings ON id = recording GROUP BY 1;
 
 -- TCP is also busy while an acknowledgement is put off, which on a fast link is most of the time.
--- So a rate needs most readings to have found the wire full. It also needs the busiest connection
--- to cover nearly all the time in which any can have been sending.
+-- So a rate needs most readings to have found the wire full. In the others it may have been full or
+-- not, and they count half. A rate also needs the busiest connection to cover nearly all the time in
+-- which any can have been sending.
 CREATE TEMP TABLE job_links AS
 WITH sums AS (
     SELECT own_address, peer_address, sum(sent_bytes) AS bytes,
@@ -18,7 +19,7 @@ WITH sums AS (
 ), timed AS (
     SELECT *, iif(seen_full >= 5 AND seen_full >= seen_busy / 2 AND
                   busy_ns >= 0.75 * min(summed_ns, (SELECT most_ns FROM communication)),
-                  busy_ns, NULL) AS wire_ns
+                  CAST(busy_ns * (1 + seen_full / seen_busy) / 2 AS INTEGER), NULL) AS wire_ns
     FROM sums
 )
 SELECT own.host AS from_host, peer.host AS to_host, own_address, peer_address, bytes,
