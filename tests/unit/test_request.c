@@ -251,7 +251,7 @@ TEST(a_client_that_only_waits_has_no_request)
     size((struct job){{{20, 0.01}}, .program = "srun"});
     CHECK_INT(request.cpus, UNKNOWN);
     CHECK_INT(request.memory_bytes, UNKNOWN);
-    size((struct job){{{20, 2}}, .program = "ssh"});
+    size((struct job){{{20, 2}}, .program = "srun"});
     CHECK_INT(request.cpus, 2);
     CHECK_TEXT(doubts(), "elsewhere");
 }
