@@ -6,6 +6,7 @@
 #define CACHED_BYTES_MIN (64 * MIB)
 #define HELD_BACK_SHARE_MIN 0.10 /* of the run */
 #define FULL_SHARE_MIN 0.90      /* of its cores */
+#define FULL_US_MIN 500000.0     /* any program fills a core while it starts */
 #define UNSEEN_SHARE_MIN 2500    /* in hundredths of a percent of its CPU */
 
 /* Each asks a daemon or another machine to do the work. */
@@ -158,7 +159,8 @@ static void find_held_back(const struct sized_run *run, struct resource_request 
     request->figures.ready_threads = full_us > 0 ? round64(ready_us / full_us) : 0;
     doubt_if(request, DOUBT_THROTTLED, is_throttled);
     doubt_if(request, DOUBT_STARVED, findings_find(&run->summary->findings, FINDING_CPU_STARVED));
-    doubt_if(request, DOUBT_ALL_CORES, !is_throttled && full_us > least_us);
+    doubt_if(request, DOUBT_ALL_CORES,
+             !is_throttled && full_us > least_us && full_us > FULL_US_MIN);
 }
 
 void doubts_find(const struct sized_run *run, struct resource_request *request)

@@ -24,7 +24,8 @@ static int check(const struct arguments *arguments)
         return error_set(-EINVAL,
                          "stacks runs no command; for that, use mssample --stall 1m -- COMMAND");
     if (kinds != 1)
-        return error_set(-EINVAL, "stacks needs %sone of --pid, --name, --cgroup and a recording",
+        return error_set(-EINVAL,
+                         "stacks needs %sone of --pid, --name and a recording, or --cgroup",
                          kinds ? "only " : "");
     if (!arguments->operand_count && arguments_get(arguments, "at"))
         return error_set(-EINVAL, "--at is for a recording");

@@ -12,7 +12,7 @@ static int check_target(const struct arguments *arguments)
     if (arguments->after_dashes)
         return error_set(-EINVAL, "top runs no command; start it, and give its --pid or --name");
     if (kinds != 1)
-        return error_set(-EINVAL, "top needs %sone of --pid, --name, --cgroup and a recording",
+        return error_set(-EINVAL, "top needs %sone of --pid, --name and a recording, or --cgroup",
                          kinds ? "only " : "");
     if (arguments->operand_count && arguments->flag_count)
         return error_set(-EINVAL, "--%s is for sampling, and doesn't apply to a recording",
