@@ -269,6 +269,8 @@ int mss_mpi_add_bytes(const char *call, int kind, int peer, int64_t bytes);
 /* `group` is named alike on all its members, or is NULL. `sequence` is a collective's number in
  * that group, or -1. */
 int mss_mpi_leave(const char *group, int64_t sequence);
+/* Only for mssample's own adapter: what it points to is not promised. NULL for another version. */
+const void *mss_mpi_hooks(int version);
 
 #pragma GCC visibility pop
 

@@ -397,5 +397,10 @@ static void set_finalizing(bool is_finalizing)
     unlock(&caller);
 }
 
-const struct mpi_hooks mss_private_mpi_hooks_1 = {await,       enter_poll, find_nothing,
-                                                  sample_poll, add_cost,   set_finalizing};
+const void *mss_mpi_hooks(int version)
+{
+    static const struct mpi_hooks hooks = {await,       enter_poll, find_nothing,
+                                           sample_poll, add_cost,   set_finalizing};
+
+    return version == MPI_HOOKS_VERSION ? &hooks : NULL;
+}

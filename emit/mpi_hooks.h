@@ -1,7 +1,7 @@
 /* What our own MPI adapter tells the library, beyond the calls of mssample.h.
  *
- * It is private. The adapter finds it by name, and does without it where a job brings an older
- * libmssample, so any change to these types needs a new number in the name. */
+ * It is private. The adapter gets it from mss_mpi_hooks, and does without it where a job brings an
+ * older libmssample, so any change to these types needs a new version. */
 #pragma once
 
 #include <stdatomic.h>
@@ -10,7 +10,7 @@
 
 #include "base/mpi_awaited.h"
 
-#define MPI_HOOKS_NAME "mss_private_mpi_hooks_1"
+enum { MPI_HOOKS_VERSION = 1 };
 
 /* Lets the adapter make one kind of poll without timing it, while `made` is below `limit`. Only the
  * adapter raises `made`, from one thread at a time. */
@@ -33,5 +33,3 @@ struct mpi_hooks {
     /* Around MPI's own MPI_Finalize, where a rank waits for the others. */
     void (*set_finalizing)(bool is_finalizing);
 };
-
-extern __attribute__((visibility("default"))) const struct mpi_hooks mss_private_mpi_hooks_1;

@@ -38,8 +38,10 @@ static double untimed_cost_ns;
 
 void timing_find_hooks(void)
 {
-    const struct mpi_hooks *found = dlsym(RTLD_DEFAULT, MPI_HOOKS_NAME);
+    const void *(*find)(int version);
 
+    *(void **)&find = dlsym(RTLD_DEFAULT, "mss_mpi_hooks");
+    const struct mpi_hooks *found = find ? find(MPI_HOOKS_VERSION) : NULL;
     if (found)
         hooks = *found;
 }

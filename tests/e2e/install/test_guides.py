@@ -24,6 +24,7 @@ EXPECTED = {
     "size": [r"(?m)^#SBATCH --mem=\d+M$", r"going by 3 runs", r"(?m)^--cpus=\d+ --memory=\d+m"],
     "prometheus": [r'(?m)^mssample_operator_cpu_seconds_total\{operator="sha256sum",id="\d+"\} \d'],
     "ci": [r"operators.workers.peak_bytes", r"exit code 3", r"broken: change.memory.peak_bytes"],
+    "containers": [r"(?m)^napper +1 "],
     "library": [r"(?s)(The busiest stage is decode.*){2}", r"sum took 0.\d+ s"],
     "slow-rank": [r"Rank 1 on \S+ is slow", r"(?m)^0\|MPI_Allreduce\|"],
 }
