@@ -85,8 +85,8 @@ def test_companions_never_replace_mindspores_own():
 
 def test_ids_that_run_from_zero_are_kept_in_silence():
     Path("c.yaml").write_text(
-        "operators:\n- {name: b, id: 1, match: {thread: sleep}}\n"
-        "- {name: a, id: 0, match: {thread: '*'}}\n"
+        "operators:\n- {name: b, id: 1, match: {process: sleep}}\n"
+        "- {name: a, id: 0, match: {process: '*'}}\n"
     )
     run("-c", "c.yaml", "-i", "20ms", "-o", "run.mss", "--", "sh", "-c", "sleep 0.4; true")
     result = succeed("export", "run.mss", "-f", "mindspore")
