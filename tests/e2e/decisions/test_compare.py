@@ -165,9 +165,8 @@ def test_folder_has_its_subfolders_and_earlier_runs_and_nothing_else():
 
 def test_rotated_parts_are_one_run(start):
     flags = config(rotate={"size": "1KiB", "keep": 100})
-    job = start(
-        MSSAMPLE, "-q", "-i", "20ms", "-o", "a/run.mss", *flags, "--", *actor("say ready hold")
-    )
+    command = actor("catch-signals say ready hold")  # since it gets SIGUSR1 too
+    job = start(MSSAMPLE, "-q", "-i", "20ms", "-o", "a/run.mss", *flags, "--", *command)
     job.expect("ready")
     wait_until(lambda: job.send_signal(signal.SIGUSR1) or len(os.listdir("a")) > 2, "a rotation")
     job.release()
