@@ -120,8 +120,6 @@ static void place(struct tick *tick, struct process *process)
     if (!own->is_known && process->parent) {
         own->chosen = own->inherited = rank_of(process->parent)->chosen;
         own->started = rank_of(process->parent)->started;
-        /* A fork of a rank, such as a loader, has nothing new to say until it execs. */
-        own->asking.is_over = process->is_forked && own->inherited.basis == BASIS_GROUP;
     }
     own->is_known = true;
     /* A fork's environment, as /proc shows it, is its parent's. */
