@@ -44,6 +44,7 @@ struct process_cpu {
         int64_t least, most; /* bounds on the CPU that they have yet to explain */
     } sweep;
     struct link *sweep_next; /* NULL: the first cold thread */
+    int64_t sweep_due_ns;    /* until then, a sweep for very little CPU is put off */
     int64_t forks_at_listing, forks_at_stat, found_ns, listed_ns;
     int64_t inspected_cpu_ns, inspected_ns;
     double system_share;

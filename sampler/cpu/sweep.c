@@ -9,7 +9,10 @@
 #include "base/clock.h"
 #include "sampler/cpu/internal.h"
 
-enum { RECHECKS_MAX = 4 };
+#define PAUSE_PER_READ_NS NS_PER_MS
+#define LONGEST_PAUSE_NS NS_PER_S
+
+enum { RECHECKS_MAX = 4, LARGE_POOL_THREADS = 256, PUT_OFF_PARTS_OF_SAMPLE = 100 };
 
 static void read_warm(struct tick *tick, struct process *process)
 {
@@ -152,6 +155,9 @@ static void sweep_cold(struct tick *tick, struct process *process, int rechecks)
             return;
         }
         sweep->left--;
+        cpu->sweep_due_ns =
+            min64(max64(cpu->sweep_due_ns, tick->now_ns) + PAUSE_PER_READ_NS,
+                  tick->now_ns + LONGEST_PAUSE_NS);
         cpu->sweep_next = link->next;
         if (link->next)
             __builtin_prefetch(times_of(LIST_ITEM(link->next, struct thread, link)));
@@ -169,6 +175,23 @@ static void sweep_cold(struct tick *tick, struct process *process, int rechecks)
     add_unseen_cpu(process, sweep->least - (seen_ns(process) - seen));
 }
 
+/* In a large pool whose threads wake at random, a sweep at every tick would read half of them to
+ * place a few microseconds. One sweep can find many at once, so such crumbs may wait for it. */
+static bool can_put_off_sweep(struct tick *tick, struct process *process)
+{
+    const struct process_cpu *cpu = cpu_of(process);
+
+    if (process->cold.count < LARGE_POOL_THREADS || tick->now_ns >= cpu->sweep_due_ns ||
+        cpu->sweep.left || tick->is_last || tick->tree->may_have_newborn || !process->main)
+        return false;
+    if (!process->main->is_warm) /* the wall time follows it */
+        thread_read(tick, process->main);
+    list_if_count_moved(tick, process);
+    int64_t gap_ns = read_clock(tick, process) - seen_ns(process);
+    return cpu->clock_ns != UNKNOWN && !process->lost_thread && gap_ns >= 0 &&
+           gap_ns < min64(tick->config->interval_ns / PUT_OFF_PARTS_OF_SAMPLE, NS_PER_MS);
+}
+
 static void read_sparse(struct tick *tick, struct process *process)
 {
     struct process_cpu *cpu = cpu_of(process);
@@ -176,6 +199,8 @@ static void read_sparse(struct tick *tick, struct process *process)
     int rechecks = 0;
 
     read_warm(tick, process);
+    if (can_put_off_sweep(tick, process))
+        return;
     if (warm_threads_explain(tick, process, &gap)) {
         cpu->sweep.left = 0;
         return;

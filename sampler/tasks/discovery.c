@@ -160,10 +160,10 @@ static void scan_process(struct tick *tick, struct process *process)
         may_have_forked = true;
         if (thread == process->main)
             scans_main = true;
-        else if (rescans || tasks->scans_side_threads)
+        else if (rescans || tick->tree->may_have_newborn)
             scan_thread(tick, thread);
     }
-    if (process->main && (scans_main || (may_have_forked && tasks->scans_side_threads))) {
+    if (process->main && (scans_main || (may_have_forked && tick->tree->may_have_newborn))) {
         scan_thread(tick, process->main);
         search->wants_scan = false;
         search->scanned_at_ns = tick->now_ns;
@@ -226,7 +226,7 @@ void discovery_scan(struct tick *tick)
     bool is_stirring =
         tasks->forked_tick >= tick->number - 1 || tree->has_lost_process || tick->is_last;
 
-    tasks->scans_side_threads = must_scan_side_threads(tick);
+    tick->tree->may_have_newborn = must_scan_side_threads(tick);
     if (tree->reaper && is_stirring && !tasks->lacks_children_files)
         scan_children_file(tick, tree->reaper, tick->files.own_pid, &tasks->own_children,
                            HOLD_IF_ANY);

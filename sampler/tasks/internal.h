@@ -41,7 +41,6 @@ struct tasks {
     bool lacks_children_files;
     int64_t forks_at_scan, forked_tick;
     int64_t last_pids[2]; /* that the machine had given out at the last two looks; 0 if unknown */
-    bool scans_side_threads; /* those other than a main one, in this tick */
     int64_t side_scan_ns;
     struct buffer ids;
 

@@ -67,6 +67,7 @@ struct process {
 struct tree {
     bool is_wanted;        /* false when sampling the system alone */
     bool has_lost_process; /* since the last sample */
+    bool may_have_newborn; /* as of the last search, so any thread that ran may have a new child */
     bool is_open;          /* its targets come and go, so it outlasts them */
     bool has_process;      /* of an open tree: at this sample */
     bool is_vacant;        /* and at neither end of it */

@@ -59,6 +59,8 @@ static void refresh(struct search *search, const struct visit *visit)
     struct picture *picture = search->picture;
     struct seen_thread *thread = visit->thread;
 
+    if (visit->kind != LINK_READ && thread_is_resting(picture, thread))
+        return;
     if (thread->read_look == picture->look
             ? search->care == CARE_AGAIN && search->warm_reads++ < WARM_READS_MAX
             : !thread->read_look || (thread_is_warm(picture, thread) &&

@@ -164,11 +164,11 @@ static void release_freed(struct picture *picture)
 void deadlock_check(struct picture *picture)
 {
     const struct visit *visits = (const void *)picture->visits.data;
-    int64_t before_ns = own_cpu_ns();
     size_t starts = 0;
 
     if (picture->now_ns < picture->deadlock_check_ns)
         return;
+    int64_t before_ns = own_cpu_ns();
     release_freed(picture);
     for (size_t i = 0; i < picture->visits.len / sizeof *visits; i++)
         if (visits[i].thread == visits[i].thread->process->main)

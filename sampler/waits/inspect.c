@@ -5,8 +5,9 @@
 #include "sampler/waits/picture.h"
 
 #define HABIT_CREDIT_NS (20 * NS_PER_MS)
+#define LONGEST_REST_NS (2 * NS_PER_S)
 
-enum { HABIT_WORKS_ONE_IN = 20, LEADS_MAX = 32, REFUSALS_MAX = 8 };
+enum { RESTS_IN_HABIT = 10, LEADS_MAX = 32, REFUSALS_MAX = 8 };
 
 void wait_add_lead(struct wait *wait, struct lead lead, const char *on)
 {
@@ -188,8 +189,23 @@ static void note_since(struct picture *picture, struct seen_thread *thread, int6
     }
 }
 
+/* How long a reading stands is settled before we know what it found. So a poller's rare moments of
+ * work keep their true weight. Rests end on whole steps, so that many share one look. */
+static void plan_rest(const struct picture *picture, struct seen_thread *thread)
+{
+    int64_t most_ns = (picture->now_ns - thread->habit.since_ns) / RESTS_IN_HABIT;
+    int64_t step_ns = LONGEST_REST_NS;
+
+    while (step_ns > most_ns && step_ns > picture->interval_ns)
+        step_ns /= 2;
+    thread->rest_until_ns = thread->habit.retries >= 2 && step_ns > picture->interval_ns
+                                ? (picture->now_ns / step_ns + 1) * step_ns
+                                : 0;
+}
+
 void thread_finish_inspecting(struct picture *picture, struct seen_thread *thread)
 {
+    plan_rest(picture, thread);
     place_explain(picture, thread);
     manner_note_wait(picture, thread);
     if (thread->wait.signature != thread->signature_before || thread_is_running(thread) ||

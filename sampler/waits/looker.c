@@ -88,12 +88,11 @@ static void look(struct picture *picture, const struct buffer *ranks, int64_t we
     size_t at = report_add(picture, (struct report){REPORT_LOOK, .weight_ns = weight_ns}, NULL);
 
     picture->look++;
-    picture_begin_look(picture);
     picture->walker.last_running = picture->walker.running;
     picture->walker.running = 0;
     walker_catch_up(picture);
     LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link)
-        if (!picture->errand->is_cancelled)
+        if (!picture->errand->is_cancelled && !thread_is_resting(picture, thread))
             thread_begin_inspecting(picture, thread);
     walker_collect(picture);
     LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link)

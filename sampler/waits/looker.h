@@ -17,6 +17,7 @@ struct thread_news {
     int pid, ppid, tid;
     int execs; /* of its process */
     int64_t run_ns;
+    uintptr_t operator_key; /* changes with its operator */
     bool is_target, predates_run, has_ended;
     bool is_ours; /* one of the sampler's own, in a program that samples itself */
 };

@@ -201,6 +201,10 @@ static void take_news(struct picture *picture, const struct thread_news *news)
         return;
     }
     update_process(picture, process, news);
+    if (news->run_ns - thread->run_ns > picture->interval_ns / HABIT_WORKS_ONE_IN ||
+        news->operator_key != thread->operator_key)
+        thread->rest_until_ns = 0;
+    thread->operator_key = news->operator_key;
     thread->is_ours |= news->is_ours;
     thread->has_woken |= thread->is_known && thread->read_look && news->run_ns != thread->run_ns;
     thread->has_run |= news->run_ns != thread->run_ns;
@@ -231,7 +235,7 @@ void picture_take_letter(struct picture *picture, const struct letter *letter)
         take_news(picture, &news[i]);
 }
 
-void picture_begin_look(struct picture *picture)
+static void read_last_pid(struct picture *picture)
 {
     int64_t last_pid = UNKNOWN;
     struct span text;
@@ -241,10 +245,13 @@ void picture_begin_look(struct picture *picture)
     if (last_pid <= 0 || last_pid != picture->last_pid)
         picture->forked_ns = picture->now_ns;
     picture->last_pid = last_pid;
+    picture->last_pid_look = picture->look;
 }
 
-static bool may_find_newborn(const struct picture *picture)
+static bool may_find_newborn(struct picture *picture)
 {
+    if (picture->last_pid_look != picture->look)
+        read_last_pid(picture);
     return picture->newborns < NEWBORNS_MAX &&
            picture->forked_ns > picture->tick_ns - max64(picture->interval_ns, NS_PER_S);
 }

@@ -2,7 +2,8 @@
  *
  * A thread that has not run is in the same wait as before, so a look reads only those that may
  * have: the *hot* ones, which ran in the last sample, and on the chain of waits, the *warm* ones,
- * which ran lately. */
+ * which ran lately. A hot thread that only polls is *resting*: its last reading stands for a while.
+ */
 #pragma once
 
 #include "base/clock.h"
@@ -26,6 +27,9 @@ enum rank {
     RANK_RUNNING,
     RANK_PEERS, /* other ranks, or a device. It neither beats the others nor loses to them. */
 };
+
+/* A thread that is on a CPU for more of its time than this does more than poll. */
+enum { HABIT_WORKS_ONE_IN = 20 };
 
 enum side { SIDE_READS, SIDE_WRITES, SIDE_ANY, SIDE_LOCKS };
 
@@ -91,7 +95,8 @@ struct seen_thread {
     bool lacks_since;  /* its wait began before the run, nobody knows when */
     int64_t run_ns;    /* as the tick last said */
     int64_t unseen_ns; /* how much of that is new since it was last read */
-    int64_t news_ns, warm_until_ns;
+    int64_t news_ns, warm_until_ns, rest_until_ns;
+    uintptr_t operator_key;
     int64_t read_look, searched_look, described_look, next_look, visited_pass;
     struct held syscall, schedstat;
     struct schedstat times;
@@ -185,7 +190,7 @@ struct picture {
     int newborns;                       /* threads that the tick doesn't know */
 
     struct held loadavg;
-    int64_t last_pid, forked_ns;
+    int64_t last_pid, forked_ns, last_pid_look;
 
     struct intmap files_by_key, strangers;
     struct allowance scans, stranger_scans;
@@ -255,6 +260,13 @@ static inline bool thread_is_warm(const struct picture *picture, const struct se
     return thread->warm_until_ns > picture->now_ns || thread_is_hot(picture, thread);
 }
 
+/* One that has stopped waking is read at once, since it may be in its last wait. */
+static inline bool thread_is_resting(const struct picture *picture,
+                                     const struct seen_thread *thread)
+{
+    return thread->rest_until_ns > picture->now_ns && thread->news_ns == picture->tick_ns;
+}
+
 static inline bool thread_is_retrying(const struct seen_thread *thread)
 {
     return thread->wait.is_timed && thread->habit.signature == thread->wait.signature &&
@@ -264,8 +276,6 @@ static inline bool thread_is_retrying(const struct seen_thread *thread)
 /* ---- picture.c: which tasks there are ---- */
 
 void picture_take_letter(struct picture *picture, const struct letter *letter);
-/* Notes whether a task may have been born since the tick. */
-void picture_begin_look(struct picture *picture);
 /* Lets threads cool, and drops those that were born and ended unknown to the tick. */
 void picture_end_look(struct picture *picture);
 void picture_free(struct picture *picture);

@@ -23,6 +23,7 @@ static void tell_of(struct tick *tick, const struct thread *thread)
                                .tid = thread->tid,
                                .execs = process_waits_of(process)->execs,
                                .run_ns = thread->run_ns,
+                               .operator_key = (uintptr_t)member_of(thread)->op,
                                .is_target = process->is_target,
                                .predates_run = process->is_new && process->predates_run,
                                .has_ended = thread->has_ended || process->state != PROCESS_LIVING,

@@ -286,6 +286,7 @@ void walker_catch_up(struct picture *picture)
             LIST_ITEM(walker->unwalked.first, struct seen_thread, unwalked_link);
         list_remove(&walker->unwalked, &thread->unwalked_link);
         thread->is_owed_walk = true;
+        thread->rest_until_ns = 0;
         picture_heat(picture, thread);
     }
 }
