@@ -61,3 +61,12 @@ static inline int64_t round64(double value)
 {
     return value < 9e18 ? (int64_t)(value + 0.5) : INT64_MAX;
 }
+
+/* After a sleep, every cache line is a miss. Asked for just before a system call, they arrive while
+ * the kernel works. */
+static inline void prefetch(const void *start, size_t bytes)
+{
+    enum { LINE_BYTES = 64 };
+    for (size_t at = 0; start && at < bytes; at += LINE_BYTES)
+        __builtin_prefetch((const char *)start + at);
+}

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "sampler/operators/operators.h"
 
+enum { HOT_STATE_BYTES = 512 };
+
 struct sampler {
     struct tick tick; /* first, for sampler_tick */
     struct entity *self;
@@ -158,6 +160,12 @@ bool sampler_read(struct sampler *sampler, int64_t now_ns, bool is_last)
         tick->first_ns = now_ns;
     tick->now_ns = now_ns;
     tick->is_last = is_last;
+    prefetch(sampler, sizeof *sampler);
+    for (int id = 0; id < SOURCE_COUNT; id++)
+        prefetch(tick->states[id],
+                 (size_t)min64((int64_t)sources[id]->state_bytes, HOT_STATE_BYTES));
+    prefetch(tick->tree->entity, entity_size(SCOPE_TREE));
+    prefetch(sampler->self, entity_size(SCOPE_SAMPLER));
     for (int id = 0; id < SOURCE_COUNT; id++)
         if (sources[id]->read && is_active(tick, id))
             sources[id]->read(tick);

@@ -41,6 +41,11 @@ static inline struct column *entity_column(const struct entity *entity, enum met
     return (struct column *)&entity->columns[layouts[entity->is.scope].column[metric]];
 }
 
+static inline size_t entity_size(enum scope scope)
+{
+    return sizeof(struct entity) + (size_t)layouts[scope].count * sizeof(struct column);
+}
+
 /* At each of the store's trend marks, a counter's growth so far or a gauge's value; 0 if unknown.
  * NULL if the scope keeps no trend of that metric. */
 static inline int64_t *entity_trend(const struct entity *entity, enum metric_id metric)

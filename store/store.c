@@ -18,11 +18,6 @@ void store_init(struct store *store, int64_t capacity, int64_t memory_limit)
     run_init(&store->run);
 }
 
-static size_t entity_size(enum scope scope)
-{
-    return sizeof(struct entity) + (size_t)layouts[scope].count * sizeof(struct column);
-}
-
 static int64_t entity_bytes(const struct entity *entity)
 {
     enum { OVERHEAD = 96 }; /* malloc's, twice, and its slots in by_uid */
@@ -328,9 +323,15 @@ void store_set(struct store *store, struct entity *entity, enum metric_id metric
 
 void store_add(struct store *store, struct entity *entity, enum metric_id metric, int64_t amount)
 {
-    if (entity)
-        store_set(store, entity, metric,
-                  add_saturating(max64(0, entity_column(entity, metric)->peak), amount));
+    if (!entity)
+        return;
+    struct column *column = entity_column(entity, metric);
+    int64_t value = add_saturating(max64(0, column->peak), amount);
+
+    if (column->last != value) {
+        column_set(column, &store->pool, store_newest(store), value);
+        entity->changed_at = store_newest(store);
+    }
 }
 
 bool store_set_level(struct store *store, int64_t sample, uint32_t spot, uint32_t level)

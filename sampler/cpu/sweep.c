@@ -12,12 +12,15 @@
 #define PAUSE_PER_READ_NS NS_PER_MS
 #define LONGEST_PAUSE_NS NS_PER_S
 
-enum { RECHECKS_MAX = 4, LARGE_POOL_THREADS = 256, PUT_OFF_PARTS_OF_SAMPLE = 100 };
+enum { RECHECKS_MAX = 4, CPU_COLUMNS = 3, LARGE_POOL_THREADS = 256, PUT_OFF_PARTS_OF_SAMPLE = 100 };
 
 static void read_warm(struct tick *tick, struct process *process)
 {
-    LIST_EACH_SAFE (struct thread, thread, &process->warm, link)
+    LIST_EACH_SAFE (struct thread, thread, &process->warm, link) {
+        prefetch(thread->link.next, part_offsets[OF_THREAD][SOURCE_COUNT]);
+        prefetch(thread->entity, sizeof(struct entity) + CPU_COLUMNS * sizeof(struct column));
         thread_read(tick, thread);
+    }
 }
 
 static void list_if_count_moved(struct tick *tick, struct process *process)
@@ -155,13 +158,10 @@ static void sweep_cold(struct tick *tick, struct process *process, int rechecks)
             return;
         }
         sweep->left--;
-        cpu->sweep_due_ns =
-            min64(max64(cpu->sweep_due_ns, tick->now_ns) + PAUSE_PER_READ_NS,
-                  tick->now_ns + LONGEST_PAUSE_NS);
+        cpu->sweep_due_ns = min64(max64(cpu->sweep_due_ns, tick->now_ns) + PAUSE_PER_READ_NS,
+                                  tick->now_ns + LONGEST_PAUSE_NS);
         cpu->sweep_next = link->next;
-        if (link->next)
-            __builtin_prefetch(times_of(LIST_ITEM(link->next, struct thread, link)));
-        __builtin_prefetch(link->next);
+        prefetch(link->next, part_offsets[OF_THREAD][SOURCE_COUNT]);
         if (sweep_thread(tick, thread, &rechecks)) {
             cpu->expects_woken = has_woken;
             sweep->left = 0;

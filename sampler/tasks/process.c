@@ -288,6 +288,10 @@ void process_read(struct tick *tick, struct process *process, bool in_full)
 {
     struct process_search *search = search_of(process);
 
+    if (process->ran_tick == tick->number - 1) {
+        prefetch(process, part_offsets[OF_PROCESS][SOURCE_COUNT]);
+        prefetch(process->entity, entity_size(SCOPE_PROCESS));
+    }
     search->is_being_read = true;
     look_at(tick, process, in_full);
     search->is_being_read = search->has_statm = false;
