@@ -5,6 +5,7 @@ project(mssample VERSION 1.0.0 LANGUAGES C
 option(MSSAMPLE_TESTS "Build the tests, examples and benchmarks" ON)
 option(MSSAMPLE_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
 option(MSSAMPLE_WERROR "Treat warnings as errors" OFF)
+option(MSSAMPLE_REQUIRE_PARTS "Fail, rather than leave a part out, if its library is missing" OFF)
 set(MSSAMPLE_SANITIZER "" CACHE STRING "For -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -22,6 +23,14 @@ include(cmake/dependencies.cmake)
 add_compile_definitions(_GNU_SOURCE MSSAMPLE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
     -Wmissing-prototypes -Wno-missing-field-initializers)
+include(CheckCSourceCompiles)
+check_c_source_compiles("#define _GNU_SOURCE
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    int main(void) { return SYS_epoll_pwait2 + (int)sizeof &gettid; }" system_is_recent)
+if(NOT system_is_recent)
+    add_compile_options("SHELL:-include \"${PROJECT_SOURCE_DIR}/base/old_system.h\"")
+endif()
 if(MSSAMPLE_WERROR)
     add_compile_options(-Werror)
 endif()
@@ -64,6 +73,7 @@ foreach(part ${parts})
     include(${part})
 endforeach()
 
+include(cmake/bundle.cmake)
 include(cmake/manual.cmake)
 include(cmake/package.cmake)
 

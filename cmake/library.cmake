@@ -13,9 +13,15 @@ set_target_properties(mssample PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${symbol_map})
 
 # One object whose internal names are local, so that they can't clash with a host's.
+set(core_libraries ${msgpack_LDFLAGS} ${yaml_LDFLAGS} ${zstd_LDFLAGS})
+if(MSSAMPLE_BUNDLE) # the host may not have them, so they go inside
+    set(inner_libraries ${core_libraries})
+    set(core_libraries "")
+endif()
 add_custom_command(OUTPUT mssample.o
-    COMMAND ${CMAKE_LINKER} -r -o mssample.o $<TARGET_OBJECTS:core>
-    COMMAND ${CMAKE_OBJCOPY} --localize-hidden mssample.o
+    COMMAND ${CMAKE_LINKER} -r -o mssample.o $<TARGET_OBJECTS:core> ${inner_libraries}
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard -G cpu_sampler_* -G mss_* mssample.o
+    VERBATIM
     DEPENDS core $<TARGET_OBJECTS:core>
     COMMAND_EXPAND_LISTS)
 add_library(mssample_static STATIC mssample.o)
@@ -23,7 +29,7 @@ set_target_properties(mssample_static PROPERTIES OUTPUT_NAME mssample LINKER_LAN
 
 # The paths are relative to the file, so that `cmake --install --prefix` works.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-string(JOIN " " pc_private_libs ${msgpack_LDFLAGS} ${yaml_LDFLAGS} ${zstd_LDFLAGS} -pthread)
+string(JOIN " " pc_private_libs ${core_libraries} -pthread -ldl)
 configure_file(cmake/mssample.pc.in mssample.pc @ONLY)
 
 install(TARGETS mssample EXPORT mssample INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

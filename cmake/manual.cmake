@@ -31,7 +31,7 @@ add_page_of(libmssample 3 "sample a process tree from C, and query it"
 add_page_of(mssample.yaml 5 "the config of mssample" "An example that has every key:"
     ${PROJECT_SOURCE_DIR}/examples/sampler.yaml)
 
-if(NOT CMAKE_CROSSCOMPILING) # the command prints these itself
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR) # the command prints these itself
     add_custom_target(printed ALL)
     add_printed(mssample.1 ${CMAKE_INSTALL_MANDIR}/man1 manual)
     add_printed(mssample ${CMAKE_INSTALL_DATADIR}/bash-completion/completions completion bash)

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { STAGES = 3, ITEMS = 300 };
@@ -33,7 +34,7 @@ static void *run_stage(void *argument)
     uint64_t item = 1;
 
     pthread_setname_np(pthread_self(), stage->name);
-    check(cpu_sampler_op_add_thread(sampler, stage->id, gettid()));
+    check(cpu_sampler_op_add_thread(sampler, stage->id, (pid_t)syscall(SYS_gettid)));
     for (int i = 0; i < ITEMS; i++) {
         if (stage->input >= 0 && read(stage->input, &item, sizeof item) != sizeof item)
             break;

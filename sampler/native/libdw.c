@@ -4,12 +4,16 @@
 
 #include "base/error.h"
 
+#ifndef LIBDW_FILE
+#define LIBDW_FILE "libdw.so.1"
+#endif
+
 struct libdw libdw;
 static bool is_loaded;
 
 static void load(void)
 {
-    is_loaded = lazy_load("libdw.so.1", LAZY_NAMES(LIBDW_CALLS), &libdw) == 0 &&
+    is_loaded = lazy_load(LIBDW_FILE, LAZY_NAMES(LIBDW_CALLS), &libdw) == 0 &&
                 libdw.elf_version(EV_CURRENT) != EV_NONE;
 }
 
