@@ -267,6 +267,9 @@ static void note_limit(struct tick *tick, const struct report *report)
         tick_note(tick, "perf is refused here, so running threads have no native stacks. "
                         "kernel.perf_event_paranoid at 2, or a container that allows "
                         "perf_event_open, would give them.");
+    else if (report->kind == REPORT_NO_MEMORY_READS)
+        tick_note(tick, "process_vm_readv is refused here, so stacks and the holders of locks are "
+                        "missing. Docker allows it from version 23, or with --cap-add SYS_PTRACE.");
     else if (report->kind == REPORT_UNKNOWN_PYTHON)
         tick_note(tick,
                   "This Python%s%s has no Python frames here: mssample reads the ordinary builds "

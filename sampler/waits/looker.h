@@ -46,6 +46,7 @@ struct report {
         REPORT_FORGET,   /* no stack that was reported will be referred to again */
         REPORT_NO_LIBDW,
         REPORT_NO_PERF,
+        REPORT_NO_MEMORY_READS,
         REPORT_UNKNOWN_PYTHON, /* `on` is its version */
     } kind;
     int pid, tid;

@@ -4,6 +4,7 @@
  * running thread need a sample from perf, so a look asks for a few, and collects them together. A
  * thread that is not asked keeps the ones that it had, which is as fair a sample as a new one. */
 #include <errno.h>
+#include <sys/uio.h>
 
 #include "base/text.h"
 #include "sampler/waits/picture.h"
@@ -203,6 +204,9 @@ static struct native *native_of(struct picture *picture, struct seen_process *pr
 {
     struct walker *walker = &picture->walker;
 
+    /* Only a seccomp filter refuses to read nothing. */
+    if (!walker->has_opened && process_vm_readv(process->pid, NULL, 0, NULL, 0, 0) < 0)
+        report_add(picture, (struct report){REPORT_NO_MEMORY_READS}, NULL);
     if (!walker->has_opened && natives_open(&walker->natives))
         report_add(picture, (struct report){REPORT_NO_LIBDW}, NULL);
     if (!walker->has_opened && walker->natives)
