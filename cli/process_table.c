@@ -24,7 +24,7 @@ int process_table_walk(int (*visit)(void *context, const struct listed_process *
         const struct pids_result *head = table->stacks[i]->head; /* PIDS_VAL differs by version */
         status =
             visit(context, &(struct listed_process){.pid = head[PID].result.s_int,
-                                                    .state = head[STATE].result.s_ch,
+                                                    .state = (char)head[STATE].result.s_ch,
                                                     .name = head[NAME].result.str,
                                                     .cpu_s = (double)head[TICKS].result.ull_int /
                                                              (double)sysconf(_SC_CLK_TCK),

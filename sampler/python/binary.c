@@ -176,6 +176,6 @@ bool binary_inspect(struct python *python, uint64_t start, bool has_pythons_name
     }
     if (find_tables(&image, start, &header))
         inspect_symbols(&image, start, out);
-    out->is_readable &= header.e_machine == EM_X86_64; /* the table is for no other */
+    out->is_readable &= header.e_machine == LAYOUT_MACHINE;
     return !image.has_failed;
 }

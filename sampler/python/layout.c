@@ -5,7 +5,11 @@
 enum { OWN_TABLE_BYTES = 1024 };
 
 static const struct known_layout layouts[] = {
+#ifdef __aarch64__ /* its mutexes are longer */
+#include "sampler/python/layout_table_aarch64.h"
+#else
 #include "sampler/python/layout_table.h"
+#endif
 };
 
 const struct known_layout *layout_find(int minor)

@@ -2,7 +2,16 @@
  * is in C. One that a version lacks is 0. */
 #pragma once
 
+#include <elf.h>
+
 #include "base/base.h"
+
+/* The table is for this processor's programs alone. */
+#ifdef __aarch64__
+enum { LAYOUT_MACHINE = EM_AARCH64 };
+#else
+enum { LAYOUT_MACHINE = EM_X86_64 };
+#endif
 
 /* We read this much of each struct. A word at the offset of any of its fields is within that. */
 enum {

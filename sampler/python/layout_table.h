@@ -1,4 +1,4 @@
-/* Written by scripts/python-offsets, for x86-64. */
+/* Written by scripts/python-offsets, for x86_64. */
 /* clang-format off */
 {.minor = 9, .fixed.runtime_interpreters = 32, .fixed.runtime_gil = 352,
  .fixed.interpreter_next = 0, .fixed.interpreter_states = 8, .fixed.interpreter_modules = 856,

@@ -142,10 +142,11 @@ def test_python_has_its_lines_or_a_note_says_why_not(tried):
 
 
 def test_brief_programs_are_named_or_a_warning_says_why_not(tried):
-    counts = {each["name"]: each["count"] for each in tried.summary("programs")["programs"]}
+    summary = tried.summary("programs")
+    counts = {each["name"]: each["count"] for each in summary["programs"]}
 
     if tried.has_perf:
-        assert counts["uname"] == 2
+        assert max(10, 20 - summary["losses"]["lost_exit_records"]) <= counts["uname"] <= 20
     else:
         assert tried.text("programs.err").count("see kernel.perf_event_paranoid") == 1
 

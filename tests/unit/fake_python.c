@@ -234,7 +234,7 @@ static void build_binary(uint64_t runtime, bool has_gnu_hash)
 {
     const char *marker = minor == 9 ? "PyCMethod_New" : minor == 10 ? "Py_NewRef" : "Py_Version";
     struct fake_binary binary = {
-        {ELFMAG "\2", .e_machine = EM_X86_64, .e_phoff = sizeof(Elf64_Ehdr), .e_phnum = 2},
+        {ELFMAG "\2", .e_machine = LAYOUT_MACHINE, .e_phoff = sizeof(Elf64_Ehdr), .e_phnum = 2},
         {{PT_LOAD},
          {PT_DYNAMIC, .p_vaddr = offsetof(struct fake_binary, dynamic),
           .p_memsz = sizeof binary.dynamic}},

@@ -25,7 +25,7 @@ step machine uname -m
 step job mssample -o job.mss --summary job.json -- job
 step report mssample report job.mss --json
 step python mssample --summary python.json -- python3.12 -S /inside/job.py
-step programs mssample --programs --summary programs.json -- sh -c 'uname; uname'
+step programs mssample --programs --summary programs.json -- sh -c 'for _ in $(seq 20); do /bin/uname; done'
 step own_environment env
 step environment mssample -q -- env
 
