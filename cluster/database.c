@@ -8,6 +8,7 @@
 #include "base/files.h"
 
 enum { APPLICATION_ID = 0x4D535343 /* "MSSC" */, BUSY_WAIT_MS = 30000 };
+enum { OLDEST_SQLITE = 3032000 }; /* the stored schema has iif() and a generated column */
 
 void database_fail(struct database *database, int status)
 {
@@ -92,7 +93,7 @@ static void check_schema(struct database *database, bool writes)
 {
     int64_t application = database_run(database, "PRAGMA application_id", NULL);
     int64_t version = database_run(database, "PRAGMA user_version", NULL);
-    bool is_empty = database_run(database, "SELECT count(*) FROM sqlite_schema", NULL) == 0;
+    bool is_empty = database_run(database, "SELECT count(*) FROM sqlite_master", NULL) == 0;
     char stamp[80];
 
     if (database->status)
@@ -121,7 +122,7 @@ static void add_newer_tables(struct database *database, bool writes)
     struct buffer script = {0};
     const char *rest = sql_additions;
 
-    if (database_run(database, "SELECT 1 FROM sqlite_schema WHERE name = 'rank_whereabouts'",
+    if (database_run(database, "SELECT 1 FROM sqlite_master WHERE name = 'rank_whereabouts'",
                      NULL) > 0)
         return;
     for (const char *at; !writes && (at = strstr(rest, create)); rest = at + strlen(create))
@@ -150,6 +151,10 @@ static int reach_file(const char *path, bool writes)
 int database_open(struct database *database, const char *path, bool writes)
 {
     *database = (struct database){.name = path ? path : "a temporary database"};
+    if (sqlite3_libversion_number() < OLDEST_SQLITE)
+        return database->status =
+                   error_set(-ENOSYS, "cluster needs SQLite 3.32 or later, and this system has %s",
+                             sqlite3_libversion());
     if (path && (database->status = reach_file(path, writes)))
         return database->status;
     /* Some names, such as ":memory:" and "file:x", mean something else to SQLite. */

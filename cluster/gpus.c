@@ -22,7 +22,7 @@ void gpus_store(struct database *database, int64_t rank, const struct gpu_use *u
         if (gpu)
             database_run(database,
                          "INSERT INTO devices (rank, uuid, gpu) VALUES (?1, ?2, ?3)"
-                         " ON CONFLICT DO UPDATE SET gpu = ?3",
+                         " ON CONFLICT (rank, uuid) DO UPDATE SET gpu = ?3",
                          VALUES({rank}, {.text = gpu->is.name}, {id}));
     }
     if (use->gpus)

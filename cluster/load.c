@@ -75,7 +75,7 @@ static void store_launch(void *context, int pid, int64_t start_ns, int64_t launc
     if (intake && launched_ns >= 0)
         database_run(load->database,
                      "INSERT INTO rank_launches VALUES (?1, coalesce(?2, 0), ?3)"
-                     " ON CONFLICT DO UPDATE SET launched_ns = launched_ns + ?3",
+                     " ON CONFLICT (rank, start_ns) DO UPDATE SET launched_ns = launched_ns + ?3",
                      VALUES({intake->member->rank}, {start_ns - load->origin_ns}, {launched_ns}));
 }
 
@@ -136,20 +136,20 @@ static int64_t store_recording(struct database *database, const struct candidate
 
     reading_describe_losses(&pass->reading, &loss);
     name_clock(&clock, candidate, &pass->recording.run);
-    int64_t id = database_run(
-        database,
-        "INSERT INTO recordings (path, host, pid, world_size, job, start_unix_ns, wall_ns,"
-        " size_bytes, of_launcher, loss, dropped_events, clock)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?) RETURNING id",
-        VALUES({.text = candidate->absolute}, {.text = candidate->host}, {candidate->pid},
-               {candidate->world_size}, {candidate->job}, {candidate->start_unix_ns},
-               {candidate->wall_ns}, {candidate->size_bytes}, {candidate->of_launcher},
-               {.text = buffer_text(&loss)}, {max64(0, dropped)}, {.text = buffer_text(&clock)}));
+    database_run(database,
+                 "INSERT INTO recordings (path, host, pid, world_size, job, start_unix_ns, wall_ns,"
+                 " size_bytes, of_launcher, loss, dropped_events, clock)"
+                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?)",
+                 VALUES({.text = candidate->absolute}, {.text = candidate->host}, {candidate->pid},
+                        {candidate->world_size}, {candidate->job}, {candidate->start_unix_ns},
+                        {candidate->wall_ns}, {candidate->size_bytes}, {candidate->of_launcher},
+                        {.text = buffer_text(&loss)}, {max64(0, dropped)},
+                        {.text = buffer_text(&clock)}));
     if (loss.failed || clock.failed)
         database_fail(database, error_no_memory());
     buffer_free(&loss);
     buffer_free(&clock);
-    return id;
+    return database->status ? UNKNOWN : sqlite3_last_insert_rowid(database->handle);
 }
 
 static bool marks_computing(struct database *database, const struct intake *intake)

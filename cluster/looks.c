@@ -104,7 +104,7 @@ void looks_store(struct database *database, const struct candidate *candidate,
         if (rank != UNKNOWN)
             database_run(database,
                          "INSERT INTO rank_sampling (rank, look_ns, cpus) VALUES (?1, ?2, ?3) ON "
-                         "CONFLICT DO UPDATE SET look_ns = ?2, cpus = ?3",
+                         "CONFLICT (rank) DO UPDATE SET look_ns = ?2, cpus = ?3",
                          VALUES({rank}, {us_to_ns(rank_look_us(store))}, text_value(cpus)));
     }
 }

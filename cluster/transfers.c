@@ -11,7 +11,8 @@ static void store(struct transfers *transfers, struct transfer *transfer)
 
     if (transfer->bytes && times.wall_ns)
         database_run(transfers->database,
-                     "INSERT INTO rank_transfers VALUES (?1, ?2, ?3, ?4, ?5, 1, ?6, ?7) ON CONFLICT"
+                     "INSERT INTO rank_transfers VALUES (?1, ?2, ?3, ?4, ?5, 1, ?6, ?7)"
+                     " ON CONFLICT (rank, name, group_name, up_to_bytes, overlapped)"
                      " DO UPDATE SET count = count + 1, time_ns = time_ns + ?6, bytes = bytes + ?7",
                      VALUES({transfers->rank}, {.text = transfer->name}, {.text = transfer->group},
                             {INT64_C(1) << (64 - __builtin_clzll((uint64_t)transfer->bytes - 1))},

@@ -1,6 +1,6 @@
 -- Corrects each clock that shares collectives with corrected ones, by the median difference.
 INSERT INTO clocks
-WITH known AS MATERIALIZED (
+WITH known AS (
     SELECT meeting, min(end_ns + correction_ns) AS end_ns
     FROM meetings JOIN clocks USING (clock) GROUP BY meeting
 ), differences AS (

@@ -66,7 +66,7 @@ CREATE INDEX group_members_by_name ON group_members (group_name, rank);
 
 -- A marked span names no peer, but in a group of two there is only one.
 CREATE TEMP TABLE matrix AS
-WITH pairs AS MATERIALIZED (
+WITH pairs AS (
     SELECT group_name, sum(rank) AS both_ranks FROM group_members
     WHERE (SELECT ranks = world_size FROM job) GROUP BY group_name HAVING count(*) = 2
 )

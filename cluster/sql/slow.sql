@@ -87,9 +87,9 @@ FROM waits CROSS JOIN rounds USING (group_name, step, repeat) GROUP BY rank, gro
 -- rounds, a busy machine's scheduler makes differences of its own, which grow with the queueing.
 -- Its cores differ by a few percent as well, so there the delay must be 9% of the run.
 CREATE TEMP TABLE slow_groups AS
-WITH fastest AS MATERIALIZED (
+WITH fastest AS (
     SELECT group_name, rank AS fastest, max(mean_ns) FROM standings GROUP BY group_name
-), delays AS MATERIALIZED (
+), delays AS (
     SELECT rank, group_name, count(*) AS behind, sum(delay_ns) AS delay_ns
     FROM behind GROUP BY rank, group_name
 )

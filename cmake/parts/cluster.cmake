@@ -1,6 +1,6 @@
 # `mssample cluster`.
 find_part(sqlite MSSAMPLE_CLUSTER "Build `mssample cluster`, if SQLite is found"
-    "mssample cluster is off: SQLite 3.35 was not found (Debian: libsqlite3-dev)" sqlite3>=3.35)
+    "mssample cluster is off: SQLite 3.32 was not found (Debian: libsqlite3-dev)" sqlite3>=3.32)
 if(NOT sqlite_FOUND)
     return()
 endif()

@@ -1,8 +1,9 @@
 """Recordings of ranks that never ran, whose figures are therefore exact. Times are milliseconds."""
 
+import os
 import subprocess
 
-from harness import WORKLOADS
+from harness import ROOT, WORKLOADS
 from outputs import strict_json
 from recordings import succeed
 
@@ -104,8 +105,22 @@ def working(*works, **options):
     return [Rank(rank, len(works), **options).works(work) for rank, work in enumerate(works)]
 
 
+def with_sqlite(version):
+    """The environment for one that scripts/install-sqlites has installed, or None."""
+    folder = ROOT / "build-sqlites" / version / "lib"
+    return os.environ | {"LD_LIBRARY_PATH": str(folder)} if folder.exists() else None
+
+
+def _run_cluster(*arguments):
+    """Every job that keeps no database must get the same report from RHEL 9's SQLite."""
+    result = succeed("cluster", *arguments)
+    if "--db" not in arguments and (old := with_sqlite("3.34")):
+        assert succeed("cluster", *arguments, env=old).stdout == result.stdout
+    return result
+
+
 def cluster(*arguments):
-    result = succeed("cluster", "--json", *(arguments or ["run"]))
+    result = _run_cluster("--json", *(arguments or ["run"]))
     assert result.stderr == ""
     return strict_json(result.stdout)
 
@@ -116,7 +131,7 @@ def analysed(*ranks):
 
 
 def text(*arguments):
-    return succeed("cluster", *(arguments or ["run"])).stdout
+    return _run_cluster(*(arguments or ["run"])).stdout
 
 
 def column(rows, key):

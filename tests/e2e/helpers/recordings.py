@@ -72,8 +72,8 @@ def config(**keys):
     return "--config", "config.yaml"
 
 
-def succeed(*args):
-    result = run(*args)
+def succeed(*args, **options):
+    result = run(*args, **options)
     assert result.returncode == 0, result.stderr
     return result
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import MSSAMPLE, ROOT, run, wait_until
-from made_up_ranks import Rank, analysed, cluster, column, problems, slow, text, working, write
+from made_up_ranks import Rank, analysed, cluster, column, problems, slow, text, with_sqlite, working, write
 from recordings import KEPT, join, refusal, split
 
 
@@ -243,3 +243,17 @@ def test_manual_has_every_table_and_column_and_its_queries_run():
         assert [name for name in names if f"`{name}`" not in sections[table]] in ([], ["rank"])
     examples = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
     assert examples and all(query(example) for example in examples)
+
+
+@pytest.mark.skipif(not with_sqlite("3.26"), reason="needs scripts/install-sqlites")
+def test_rhel_9s_sqlite_shares_a_database_with_ours_and_rhel_8s_is_refused():
+    write(*working(20, 90, 20))
+    first = run("cluster", "run/0.mss", "--db", "job.db", env=with_sqlite("3.34"))
+    assert first.returncode == 0 and slow(cluster("run", "--db", "job.db")) == [1]
+    assert run("cluster", "--db", "job.db", env=with_sqlite("3.34")).stdout == text()
+
+    refused = run("cluster", "run", "--db", "new.db", env=with_sqlite("3.26"))
+    assert refused.returncode == 1 and not Path("new.db").exists()
+    assert refused.warnings == [
+        "mssample: cluster needs SQLite 3.32 or later, and this system has 3.26.0"
+    ]
