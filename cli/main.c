@@ -9,13 +9,10 @@
 #include "cli/stack.h"
 #include "config/words.h"
 
-const struct command *const commands[] = {&report_command,     &stacks_command,
-                                          &size_command,       &view_command,
-                                          &top_command,        &export_command,
-                                          &import_command,     &cluster_command,
-                                          &check_command,      &rules_command,
-                                          &metrics_command,    &manual_command,
-                                          &completion_command, NULL};
+const struct command *const commands[] = {
+    &report_command, &stacks_command,  &size_command,    &view_command,        &top_command,
+    &export_command, &import_command,  &cluster_command, &mpi_adapter_command, &check_command,
+    &rules_command,  &metrics_command, &manual_command,  &completion_command,  NULL};
 
 enum { COMMAND_COUNT = COUNT_OF(commands) - 1 };
 

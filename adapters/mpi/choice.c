@@ -10,9 +10,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NOT_MEASURED "MPI calls are not recorded: "
+#include "base/mpi_folder.h"
+#include "identity.h"
 
-enum { VERSION_MAX = 16384 }; /* MPI_MAX_LIBRARY_VERSION_STRING is 8192 in MPICH */
+#define LIBRARY "libmssample.so.1"
+#define NOT_MEASURED "MPI calls are not recorded: "
 
 void complain(const char *format, ...)
 {
@@ -121,57 +123,53 @@ bool is_taken_by_profiler(const char *name, const char *twin, const void *caller
            place_of(find_address(twin, caller)).dli_fbase;
 }
 
-/* Such as "Open MPI v4.1.4" and "MPICH Version: 4.0.2", from a text of many lines. */
-static void read_version(void *mpi, char *version, size_t size)
-{
-    int (*get_version)(char *, int *) =
-        (int (*)(char *, int *))dlsym(mpi, "PMPI_Get_library_version");
-    static char text[VERSION_MAX];
-    size_t len = 0;
-    int ignored;
-
-    if (!get_version || get_version(text, &ignored) != 0)
-        strcpy(text, "an MPI that gives no name");
-    for (const char *at = text; *at && !strchr(",\n", *at) && len + 1 < size; at++) {
-        if (strncmp(at, "Version:", strlen("Version:")) == 0)
-            at += strlen("Version:") - 1;
-        else if ((unsigned char)*at > ' ')
-            version[len++] = *at;
-        else if (len && version[len - 1] != ' ')
-            version[len++] = ' ';
-    }
-    version[len] = '\0';
-}
-
-/* An adapter is named for a family and the number after its library's ".so", which is how an MPI
- * promises that its handles and constants are the same. */
-static void name_adapter(const char *version, const char *mpi_path, char *path, size_t size)
+static bool is_beside_us(const char *name, char path[PATH_MAX])
 {
     const char *own_path = own_place().dli_fname;
-    const char *own_name = strrchr(own_path, '/');
-    char real_path[PATH_MAX];
-    const char *suffix = realpath(mpi_path, real_path) ? strstr(basename(real_path), ".so.") : NULL;
-    bool is_mpich =
-        strstr(version, "MPICH") || strstr(version, "MVAPICH") || strstr(version, "Intel(R) MPI");
+    int folder_len = (int)(basename(own_path) - own_path);
 
-    snprintf(path, size, "%.*slibmssample-%s%ld.so", own_name ? (int)(own_name + 1 - own_path) : 0,
-             own_path,
-             strstr(version, "Open MPI") ? "openmpi"
-             : is_mpich                  ? "mpich"
-                                         : "unknown",
-             suffix ? strtol(suffix + strlen(".so."), NULL, 10) : 0);
+    return snprintf(path, PATH_MAX, "%.*s%s", folder_len, own_path, name) < PATH_MAX &&
+           access(path, F_OK) == 0;
+}
+
+static bool is_users(const char *name, char path[PATH_MAX])
+{
+    char folder[PATH_MAX];
+
+    return mpi_user_folder(folder, sizeof folder) &&
+           snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX && access(path, F_OK) == 0;
+}
+
+/* A user's adapter holds no path to libmssample, so that it survives a move of the installation. */
+static void load_library(void)
+{
+    char path[PATH_MAX];
+
+    if (!dlopen(LIBRARY, RTLD_LAZY | RTLD_NOLOAD) &&
+        (is_beside_us(LIBRARY, path) || is_beside_us("../" LIBRARY, path)))
+        dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+static bool find_adapter(const char *name, char path[PATH_MAX])
+{
+    if (is_beside_us(name, path))
+        return true;
+    if (!is_users(name, path))
+        return false;
+    load_library();
+    return true;
 }
 
 static void *load_adapter(void *mpi, const char *mpi_path)
 {
-    char version[128], path[PATH_MAX];
+    struct mpi_identity identity = identify_mpi(mpi, mpi_path);
+    const char *version = identity.version;
+    char path[PATH_MAX];
 
-    read_version(mpi, version, sizeof version);
-    name_adapter(version, mpi_path, path, sizeof path);
-    if (access(path, F_OK) != 0) {
-        complain(NOT_MEASURED "the program uses %s (%s), and this mssample has no adapter for it. "
-                              "Adapters are built for MPICH and Open MPI: give cmake "
-                              "-DMSSAMPLE_MPICC=PATH, with that MPI's mpicc",
+    if (!identity.adapter[0] || !find_adapter(identity.adapter, path)) {
+        complain(NOT_MEASURED "the program uses %s (%s), and there is no adapter for it. If it is "
+                              "based on MPICH or Open MPI, build one with its compiler wrapper: "
+                              "mssample mpi-adapter MPICC",
                  version, mpi_path);
         return NULL;
     }

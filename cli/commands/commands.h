@@ -10,7 +10,7 @@
 extern const struct command sample_command, check_command, report_command, export_command;
 extern const struct command rules_command, metrics_command, manual_command, completion_command;
 extern const struct command top_command, view_command, import_command, cluster_command;
-extern const struct command stacks_command, size_command;
+extern const struct command stacks_command, size_command, mpi_adapter_command;
 
 /* All but sampling, which has no name. Ends with NULL. */
 extern const struct command *const commands[];

@@ -215,7 +215,7 @@ const struct command sample_command = {
             {"stall", 0, "TIME",
              .help = "print the stacks once the job makes no progress for this long"},
             {"programs", 0, NULL, "also name processes too short-lived to be sampled", "programs"},
-            {"mpi", .help = "also record the command's MPI calls"},
+            {"mpi", .help = "also record the command's MPI calls; see mssample mpi-adapter --help"},
             {"cuda", .help = "also record the command's CUDA calls and kernels"},
             {"listen", 0, "ADDR", "serve the viewer and /metrics on PORT or HOST:PORT", "listen"},
             {"per-cpu", 0, NULL, "also sample each CPU", "per_cpu"},

@@ -1,5 +1,6 @@
-# `--mpi`: the library that is preloaded, and an adapter for each MPI that is found.
-option(MSSAMPLE_MPI "Build the MPI adapters, if an MPI is found" ON)
+# `--mpi`: the library that is preloaded, an adapter for each MPI that is found, and the source
+# from which users build adapters for other MPIs.
+option(MSSAMPLE_MPI "Build an adapter for each MPI that is found" ON)
 set(MSSAMPLE_MPICC "mpicc;mpicc.mpich;mpicc.openmpi" CACHE STRING
     "The C compiler wrappers of the MPIs to build adapters for")
 
@@ -57,6 +58,7 @@ endfunction()
 function(add_mpi_adapter target)
     list(TRANSFORM ARGN PREPEND adapters/mpi/)
     add_library(${target} MODULE ${ARGN})
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
     install(TARGETS ${target} DESTINATION ${adapters_folder})
 endfunction()
@@ -71,10 +73,10 @@ foreach(wrapper ${MSSAMPLE_MPICC})
     if(NOT mpi_family OR TARGET ${adapter})
         continue()
     endif()
+    # adapters/mpi/build.sh has the same sources and options.
     add_mpi_adapter(${adapter} groups.c handles.c host.c notes.c redirect.c requests.c timing.c
         wrappers.c)
     target_include_directories(${adapter} SYSTEM PRIVATE ${mpi_includes})
-    target_include_directories(${adapter} PRIVATE ${PROJECT_SOURCE_DIR})
     target_compile_options(${adapter} PRIVATE -fexceptions -fno-plt)
     target_link_libraries(${adapter} PRIVATE mssample)
     set_target_properties(${adapter} PROPERTIES INSTALL_RPATH "$ORIGIN/..")
@@ -84,6 +86,9 @@ foreach(wrapper ${MSSAMPLE_MPICC})
             add_mpi_program(tests/mpi/${name}.c workloads)
         endforeach()
         add_mpi_program(bench/mpi_jobs/call_cost.c bench)
+        # Never built, but it tells clang-tidy how the probe is compiled.
+        add_library(${adapter}-probe OBJECT EXCLUDE_FROM_ALL adapters/mpi/probe.c)
+        target_include_directories(${adapter}-probe SYSTEM PRIVATE ${mpi_includes})
     endif()
 endforeach()
 
@@ -94,12 +99,23 @@ if(mpi_adapters AND MSSAMPLE_TESTS)
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
 endif()
 
-if(mpi_adapters)
-    add_mpi_adapter(mssample-mpi choice.c preload.c)
-    # It is loaded into programs that have no sanitizer's runtime.
-    target_compile_options(mssample-mpi PRIVATE -fno-sanitize=all)
-    target_link_options(mssample-mpi PRIVATE -fno-sanitize=all)
-elseif(MSSAMPLE_MPI)
-    message(NOTICE "mssample --mpi is off: no 64-bit shared MPICH or Open MPI was found "
-        "(Debian: libmpich-dev or libopenmpi-dev; or set MSSAMPLE_MPICC)")
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+    message(NOTICE "mssample --mpi is off: it needs a 64-bit system")
+    return()
+elseif(MSSAMPLE_MPI AND NOT mpi_adapters)
+    message(NOTICE "No MPI adapter is built: no shared MPICH or Open MPI was found. "
+        "`mssample mpi-adapter` can build one later")
 endif()
+
+add_mpi_adapter(mssample-mpi choice.c identity.c preload.c)
+# It is loaded into programs that have no sanitizer's runtime.
+target_compile_options(mssample-mpi PRIVATE -fno-sanitize=all)
+target_link_options(mssample-mpi PRIVATE -fno-sanitize=all)
+
+# What `mssample mpi-adapter` compiles.
+file(GLOB mpi_source RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS adapters/mpi/*)
+list(FILTER mpi_source EXCLUDE REGEX "/(choice|preload)\\.")
+foreach(file ${mpi_source} api/mssample.h base/base.h base/clock.h base/mpi_awaited.h emit/mpi_hooks.h)
+    configure_file(${file} mpi-source/${file} COPYONLY)
+endforeach()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/mpi-source DESTINATION ${adapters_folder})

@@ -15,7 +15,9 @@ HEADER = ROOT / "api/mssample.h"
 
 
 def commands():
-    return sorted(set(re.findall(r"^  mssample ([a-z]+)", run("--help").stdout, re.MULTILINE)))
+    return sorted(
+        set(re.findall(r"^  mssample ([a-z][a-z-]*)", run("--help").stdout, re.MULTILINE))
+    )
 
 
 def _flag_lines(command):

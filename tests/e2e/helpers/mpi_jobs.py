@@ -12,6 +12,7 @@ from harness import MSSAMPLE, WORKLOADS, run_program
 
 FAMILIES = ("mpich", "openmpi")
 ENV = {
+    "XDG_DATA_HOME": "/nonexistent",  # hides the adapters of whoever runs the tests
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",

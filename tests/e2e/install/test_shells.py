@@ -35,7 +35,7 @@ def read_page(path):
 
 def test_man_page_has_every_command_and_flag():
     page = read_page(BUILD / "printed/mssample.1")
-    sections = dict(re.findall(r"^   (\w+)\n(.*?)(?=^ {0,3}\w)", page, re.MULTILINE | re.DOTALL))
+    sections = dict(re.findall(r"^   (\S+)\n(.*?)(?=^ {0,3}\w)", page, re.MULTILINE | re.DOTALL))
 
     assert set(sections) == set(commands())
     for command in ["", *commands()]:
@@ -62,6 +62,7 @@ def test_tab_completes_commands_flags_values_and_files(shell, cleanup):
 
     for typed, completed in [
         ("expo", "export"),
+        ("mpi", "mpi-adapter"),
         ("export --form", "export --format"),
         ("export --format msg", "export --format msgpack"),
         ("report rec", "report recorded.mss"),

@@ -55,7 +55,7 @@ def test_mismatched_mpi_runs_on_with_one_clear_message(family):
     assert result.returncode == 0 and len(result.reports("steps")) == 2
     (message,) = [line for line in result.warnings if "are not recorded" in line]
     name = {"mpich": "MPICH", "openmpi": "Open MPI"}[family]
-    assert f"the program uses {name} " in message and "MSSAMPLE_MPICC" in message
+    assert f"the program uses {name} " in message and "mssample mpi-adapter" in message
     assert not Rank("0.mss").counters
 
 
