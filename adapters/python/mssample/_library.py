@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import errno
 import os
+import sys
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -150,8 +151,9 @@ def _find() -> str:
             return SONAME
     except OSError:
         pass
-    bundled = Path(__file__).with_name(SONAME)
-    return str(bundled) if bundled.exists() else SONAME
+    # An editable install has two folders. Under a prefix, the file is a link to the library there.
+    copies = (Path(folder, SONAME) for folder in sys.modules["mssample"].__path__)
+    return next((str(copy.resolve()) for copy in copies if copy.exists()), SONAME)
 
 
 def _load(kind: type[ctypes.CDLL], path: str, calls: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:

@@ -1,8 +1,5 @@
 """The Python package, as pip installs it from the checkout. Each test is a program of its own."""
 
-import os
-import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
@@ -11,6 +8,7 @@ import pytest
 from harness import ROOT, SANITIZED, run, run_program
 from outputs import one, read_summary, strict_json
 from recordings import KEPT, report
+from wheels import pip_install
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="pip makes a build of its own")
 
@@ -18,10 +16,7 @@ pytestmark = pytest.mark.skipif(SANITIZED, reason="pip makes a build of its own"
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
     folder = tmp_path_factory.mktemp("venv")
-    make = [sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", folder]
-    subprocess.run(make, check=True)
-    install = [folder / "bin/python", "-B", "-m", "pip", "install", "-q", "--no-index", ROOT]
-    subprocess.run(install, check=True, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+    pip_install(folder, ROOT)
     return folder
 
 

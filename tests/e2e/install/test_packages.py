@@ -2,14 +2,16 @@
 
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from harness import BUILD, ROOT, SANITIZED, actor, output_of, require, run_program
+from mpi_adapters import build_adapter, check_measures_mpi
+from mpi_jobs import FAMILIES
 from outputs import one, read_summary
+from wheels import pip_install
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="packages are made of a plain build")
 
@@ -41,15 +43,9 @@ def deb(tmp_path_factory):
 
 def test_deb_runs_the_main_job(deb):
     usr = deb[1] / "usr"
-    (library,) = usr.rglob("libmssample.so.1")
     python_path = usr / "lib/python3/dist-packages"
 
-    run_main_job(
-        usr / "bin/mssample",
-        sys.executable,
-        PYTHONPATH=str(python_path),
-        LD_LIBRARY_PATH=str(library.parent),
-    )
+    run_main_job(usr / "bin/mssample", sys.executable, PYTHONPATH=str(python_path))
     assert (usr / "share/doc/mssample/copyright").read_text() == (ROOT / "LICENSE").read_text()
     assert len(list(usr.glob("share/man/man?/*"))) == 3
 
@@ -95,27 +91,33 @@ def bare(tmp_path_factory):
         for path in run_program("pkg-config", "--path", name).stdout.split():
             (folder / Path(path).name).symlink_to(path)
     hidden = "-DMSSAMPLE_MPICC=no-mpicc -DMSSAMPLE_CUPTI_INCLUDE=OFF"
-    output_of(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", folder)
-    result = subprocess.run(
-        [folder / "bin/python", "-m", "pip", "install", "-v", "--no-index", f"git+file://{ROOT}"],
-        env=os.environ | {"PKG_CONFIG_LIBDIR": str(folder), "CMAKE_ARGS": hidden},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
+    url = f"git+file://{ROOT}"
+    return folder / "bin", pip_install(
+        folder, url, PKG_CONFIG_LIBDIR=str(folder), CMAKE_ARGS=hidden
     )
-    assert result.returncode == 0, result.stdout
-    return folder / "bin", result.stdout
 
 
 def test_pip_installs_from_git_and_runs_the_main_job(bare):
     run_main_job(bare[0] / "mssample", bare[0] / "python")
 
 
+def test_python_package_under_a_prefix_finds_its_library(prefix):
+    python_path = prefix / "lib/python3/dist-packages"
+    run_main_job(prefix / "bin/mssample", sys.executable, PYTHONPATH=str(python_path))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_build_without_mpi_gets_an_adapter_later(bare, family):
+    folder, build_output = bare
+
+    assert "No MPI adapter is built" in build_output
+    build_adapter(folder / "mssample", family)
+    check_measures_mpi(folder / "mssample", family)
+
+
 @pytest.mark.parametrize(
     ("missing", "arguments"),
     [
-        ("MPI", "--mpi -- true"),
         ("CUDA", "--cuda -- true"),
         ("ncurses", "top --pid 1"),
         ("libmicrohttpd", "--listen 127.0.0.1:0 -- true"),
