@@ -9,7 +9,8 @@
 #include "base/intmap.h"
 #include "base/text.h"
 #include "config/words.h"
-#include "config/yaml_source.h"
+#include "config/yaml_errors.h"
+#include "config/yaml_tabs.h"
 
 struct builder {
     struct yaml_tree *tree;
@@ -30,7 +31,9 @@ int position_error(struct position at, const char *format, ...)
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     text_add_printable(&file, at.file);
-    error_set(-EINVAL, "%s:%d:%d: %s", buffer_text(&file), at.line, at.column, cause);
+    if (at.line)
+        buffer_printf(&file, ":%d:%d", at.line, at.column);
+    error_set(-EINVAL, "%s: %s", buffer_text(&file), cause);
     buffer_free(&file);
     return -EINVAL;
 }
@@ -213,7 +216,7 @@ static int add_event(struct builder *builder, const yaml_event_t *event)
     }
 }
 
-static int build(struct yaml_tree *tree, const struct yaml_source *source, yaml_parser_t *parser)
+static int build(struct yaml_tree *tree, yaml_parser_t *parser, struct span text, const char *file)
 {
     struct builder builder = {.tree = tree};
     int result = 0;
@@ -221,10 +224,10 @@ static int build(struct yaml_tree *tree, const struct yaml_source *source, yaml_
     for (bool ended = false; !ended && result == 0;) {
         yaml_event_t event;
         if (!yaml_parser_parse(parser, &event)) {
-            result = yaml_source_explain(source, parser);
+            result = yaml_explain(parser, text, file);
             break;
         }
-        builder.at = yaml_source_position(source, event.start_mark);
+        builder.at = position_of_mark(file, event.start_mark);
         result = add_event(&builder, &event);
         ended = event.type == YAML_STREAM_END_EVENT || event.type == YAML_NO_EVENT;
         yaml_event_delete(&event);
@@ -235,22 +238,20 @@ static int build(struct yaml_tree *tree, const struct yaml_source *source, yaml_
 
 int yaml_tree_parse(struct yaml_tree *tree, struct span text, const char *file)
 {
-    struct yaml_source source;
+    char *copy = malloc(text.len + 1);
     yaml_parser_t parser;
 
     *tree = (struct yaml_tree){0};
-    int result = yaml_source_open(&source, text, file);
-    if (result < 0)
-        return result;
-    if (yaml_parser_initialize(&parser)) {
-        yaml_parser_set_encoding(&parser, source.encoding);
-        yaml_parser_set_input_string(&parser, source.bytes, source.len);
-        result = build(tree, &source, &parser);
-        yaml_parser_delete(&parser);
-    } else {
-        result = error_no_memory();
+    if (!copy || !yaml_parser_initialize(&parser)) {
+        free(copy);
+        return error_no_memory();
     }
-    yaml_source_close(&source);
+    span_copy(text, copy, text.len + 1);
+    yaml_replace_harmless_tabs(copy, text.len);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)copy, text.len);
+    int result = build(tree, &parser, span_of(copy, text.len), file);
+    yaml_parser_delete(&parser);
+    free(copy);
     return result;
 }
 

@@ -10,7 +10,7 @@ enum { YAML_DEPTH_MAX = 32, YAML_EXPANDED_MAX = 8 << 20 };
 
 struct position {
     const char *file;
-    int line, column; /* from 1 */
+    int line, column; /* from 1; 0 if unknown */
 };
 
 enum node_kind { NODE_SCALAR, NODE_LIST, NODE_MAP };

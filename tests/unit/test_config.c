@@ -167,14 +167,19 @@ static int parse_as_utf16(const char *latin1, size_t low_byte)
     return parse(span_of(units, 2 + 2 * strlen(latin1)));
 }
 
-TEST(utf16_reads_and_fails_like_utf8)
+TEST(utf16_is_read_and_its_slips_are_placed)
 {
     for (size_t low_byte = 0; low_byte < 2; low_byte++) {
         CHECK_INT(parse_as_utf16("\t\r\noutput: caf\xE9\r\n", low_byte), 0);
         CHECK_TEXT(config.output, "café");
         CHECK_INT(parse_as_utf16("rotate:\r\n\tsize: 1G\r\n", low_byte), -EINVAL);
-        CHECK_CONTAINS(error_message(), "f.yaml:2:1: a tab in the indentation");
+        CHECK_CONTAINS(error_message(), "f.yaml:2:1: YAML takes no tab");
+        CHECK_INT(parse_as_utf16("a: \x01", low_byte), -EINVAL);
+        CHECK_CONTAINS(error_message(), "f.yaml: byte 8: control characters");
     }
+    /* The bytes of U+090A and U+0923 look like a newline, a tab and a '#'. */
+    CHECK_INT(parse(span_of("\xFF\xFEo\0u\0t\0p\0u\0t\0:\0 \0\x0A\x09\x23\x09", 22)), 0);
+    CHECK_TEXT(config.output, "\u090A\u0923");
 }
 
 TEST(a_slip_in_the_yaml_is_placed_and_named)
