@@ -18,15 +18,6 @@ static const struct relation {
     {"=", false, true, false},
 };
 
-static void copy_trimmed(struct span text, char *out, size_t size)
-{
-    while (span_skip_prefix(&text, " ") || span_skip_prefix(&text, "\t"))
-        ;
-    while (text.len && strchr(" \t\r\n", text.at[text.len - 1]))
-        text.len--;
-    span_copy(text, out, size);
-}
-
 static int find_row_field(struct budget *budget, struct span rest)
 {
     const char *names[FIELD_COUNT];
@@ -120,7 +111,7 @@ static int parse(struct budget *budget, const char *text)
     size_t at = strcspn(text, "<>=!");
     char bound[64];
 
-    copy_trimmed(span_of(text, at), budget->path, sizeof budget->path);
+    span_copy(span_trim(span_of(text, at), SPAN_BLANKS), budget->path, sizeof budget->path);
     for (const struct relation *each = relations; each < relations + COUNT_OF(relations); each++) {
         struct span rest = span_from(text + at);
         if (!span_skip_prefix(&rest, each->text))
@@ -132,7 +123,7 @@ static int parse(struct budget *budget, const char *text)
         budget->if_less = each->if_less;
         budget->if_equal = each->if_equal;
         budget->if_more = each->if_more;
-        copy_trimmed(rest, bound, sizeof bound);
+        span_copy(span_trim(rest, SPAN_BLANKS), bound, sizeof bound);
         int status = find_field(budget);
         return status ? status : parse_bound(budget, bound);
     }

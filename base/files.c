@@ -40,6 +40,19 @@ int stream_flush(struct stream *stream)
     return stream->status;
 }
 
+int stream_finish(struct stream *stream, int status)
+{
+    status = status ? status : stream_flush(stream);
+    buffer_free(&stream->buffer);
+    return status;
+}
+
+bool files_is_folder(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+}
+
 char *files_path(const char *format, ...)
 {
     char text[2 * PATH_MAX];
@@ -164,9 +177,8 @@ int staged_close(struct staged_file *file, int status)
 int staged_check(const char *path)
 {
     struct staged_file file;
-    struct stat found;
 
-    if (stat(path, &found) == 0 && S_ISDIR(found.st_mode))
+    if (files_is_folder(path))
         return error_system(-EISDIR, "can't write %s", path);
     if (is_special(path))
         return access(path, W_OK) && errno != ENOENT

@@ -15,6 +15,9 @@ enum { STREAM_FLUSH_BYTES = 1 << 16, STREAM_IN_MEMORY = -2 /* an fd: the buffer 
 
 int stream_flush(struct stream *stream);
 
+/* Flushes it if `status` is 0, and frees its buffer. Returns the first failure. */
+int stream_finish(struct stream *stream, int status);
+
 static inline void stream_flush_if_full(struct stream *stream)
 {
     if (stream->buffer.len >= STREAM_FLUSH_BYTES && stream->fd != STREAM_IN_MEMORY)
@@ -42,6 +45,8 @@ int files_sync_folder_of(const char *path);
 /* A new file with exactly `mode`, whatever the umask. Returns its descriptor, and sets no message.
  */
 int files_create(const char *path, int mode);
+/* Follows links. */
+bool files_is_folder(const char *path);
 /* printf into new memory; NULL if there is none. */
 char *files_path(const char *format, ...) PRINTF_LIKE(1);
 /* The length of the folder part, with its last slash. */

@@ -3,6 +3,8 @@
  * more. No rule looks far ahead unless it masks, so the time is linear. */
 #include "base/secrets.h"
 
+#include "base/ascii.h"
+
 enum { NAME_MAX_BYTES = 96, PASSWORD_MAX_BYTES = 256, TOKEN_MIN_BYTES = 16 };
 
 /* Programs with a short flag or a verb that takes a secret. */
@@ -35,34 +37,9 @@ struct scan {
     struct span previous; /* name */
 };
 
-static bool is_one_of(char c, const char *set)
-{
-    return c && strchr(set, c);
-}
-
-static bool is_upper(char c)
-{
-    return c >= 'A' && c <= 'Z';
-}
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static char to_lower(char c)
-{
-    return (char)(is_upper(c) ? c - 'A' + 'a' : c);
-}
-
-static bool is_alphanumeric(char c)
-{
-    return is_digit(c) || (to_lower(c) >= 'a' && to_lower(c) <= 'z');
-}
-
 static bool is_in_name(char c)
 {
-    return is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
+    return ascii_is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
 }
 
 static bool ends_word(char c)
@@ -92,7 +69,7 @@ static bool comes(const struct scan *scan, const char *at, const char *text)
 
 static const char *skip(const struct scan *scan, const char *at, const char *set)
 {
-    while (is_one_of(peek(scan, at), set))
+    while (ascii_is_one_of(peek(scan, at), set))
         at++;
     return at;
 }
@@ -100,7 +77,7 @@ static const char *skip(const struct scan *scan, const char *at, const char *set
 /* The first of `set`, or the argument's end. */
 static const char *find(const struct scan *scan, const char *at, const char *set)
 {
-    while (peek(scan, at) && !is_one_of(*at, set))
+    while (peek(scan, at) && !ascii_is_one_of(*at, set))
         at++;
     return at;
 }
@@ -129,11 +106,12 @@ static struct span spell_out(struct span name, char out[2 * NAME_MAX_BYTES])
 
     for (size_t i = name.len > NAME_MAX_BYTES ? name.len - NAME_MAX_BYTES : 0; i < name.len; i++) {
         char c = name.at[i];
-        if (!is_alphanumeric(c) || is_digit(c))
+        if (!ascii_is_alphanumeric(c) || ascii_is_digit(c))
             continue;
-        if (len && (!is_alphanumeric(name.at[i - 1]) || (is_upper(c) && !is_upper(name.at[i - 1]))))
+        if (len && (!ascii_is_alphanumeric(name.at[i - 1]) ||
+                    (ascii_is_upper(c) && !ascii_is_upper(name.at[i - 1]))))
             out[len++] = ' ';
-        out[len++] = to_lower(c);
+        out[len++] = ascii_to_lower(c);
     }
     return span_of(out, len);
 }
@@ -160,14 +138,15 @@ static bool names_secret(const struct scan *scan, struct span name)
     if (span_equals(last, "token")) /* a language model's are no secret */
         return !is_listed(qualifier, "bos eos pad unk sep cls mask start stop end max min per");
     if (span_equals(last, "key"))
-        return has_secret_word || is_one_of(before(scan, name.at), "?&") ||
+        return has_secret_word || ascii_is_one_of(before(scan, name.at), "?&") ||
                (qualifier.len && name.at[name.len - 1] == 'Y') ||
                is_listed(qualifier, "api access account app auth client encryption license master "
                                     "private session shared signing subscription wandb");
     if (span_equals(name, "PWD"))
         return !comes(scan, name.at, "PWD=/");
     if (is_listed(last, "sig signature code"))
-        return is_one_of(before(scan, name.at), "?&") || is_listed(qualifier, "amz goog access");
+        return ascii_is_one_of(before(scan, name.at), "?&") ||
+               is_listed(qualifier, "amz goog access");
     return is_listed(last, "pass pwd pw auth pat jwt bearer creds credential credentials cookie "
                            "authorization storepass keypass requirepass") ||
            ends_with_any(last, "password passwd passphrase secret token apikey accesskey") ||
@@ -200,12 +179,12 @@ static struct span take_word(const struct scan *scan, const char *from, const ch
 
     if (comes(scan, at, "\\\""))
         return take_escaped(scan, at);
-    for (; !ends_word(peek(scan, at)) && !is_one_of(*at, stops); at++) {
+    for (; !ends_word(peek(scan, at)) && !ascii_is_one_of(*at, stops); at++) {
         char next = peek(scan, at + 1);
         if (*at == '\\' && next) {
             at++;
         } else if (is_quote(*at)) {
-            if (at > from && (ends_word(next) || is_one_of(next, ",;)}")))
+            if (at > from && (ends_word(next) || ascii_is_one_of(next, ",;)}")))
                 break;
             at = find_closing(scan, at + 1, *at);
             if (!peek(scan, at))
@@ -226,7 +205,7 @@ static struct span take_attached(const struct scan *scan, struct span name, cons
         return between(at, find_closing(scan, at, lead));
     if (scan->is_script)
         return take_word(scan, at, ";");
-    if (lead == ';' && !is_one_of(peek(scan, at), "{'\"")) /* in a connection string */
+    if (lead == ';' && !ascii_is_one_of(peek(scan, at), "{'\"")) /* in a connection string */
         return between(at, find(scan, at, ";"));
     return ends_word(lead) && lead ? take_word(scan, at, "") : between(at, find(scan, at, ""));
 }
@@ -252,7 +231,7 @@ static bool has_long_run(struct span text)
     size_t run = 0;
 
     for (size_t i = 0; i < text.len && run < TOKEN_MIN_BYTES; i++)
-        run = is_alphanumeric(text.at[i]) ? run + 1 : 0;
+        run = ascii_is_alphanumeric(text.at[i]) ? run + 1 : 0;
     return run == TOKEN_MIN_BYTES;
 }
 
@@ -280,7 +259,7 @@ static const char *find_at_sign(const struct scan *scan, const char *at, size_t 
 
     if (most <= (size_t)(scan->end - at) && !memchr(at, '@', most))
         return NULL;
-    for (; most-- && !ends_word(peek(scan, at)) && !is_one_of(*at, stops); at++)
+    for (; most-- && !ends_word(peek(scan, at)) && !ascii_is_one_of(*at, stops); at++)
         found = *at == '@' ? at : found;
     return found;
 }
@@ -343,7 +322,7 @@ static struct span field(struct scan *scan, struct span name)
     if (peek(scan, colon) != ':' || peek(scan, colon + 1) == ':' || !names_secret(scan, name))
         return (struct span){0};
     const char *at = skip(scan, colon + 1, " ");
-    if (at == after + 1 && !is_upper(*name.at) && !span_starts_with(name, "x-") &&
+    if (at == after + 1 && !ascii_is_upper(*name.at) && !span_starts_with(name, "x-") &&
         !is_listed(name, "pass password authorization"))
         return (struct span){0};
     if (is_quote(peek(scan, at)))
@@ -401,7 +380,7 @@ static void pass_punctuation(struct scan *scan, const char *at)
         return;
     } else if (is_quote(*at) && (!scan->tool_quote || scan->tool_quote == *at)) {
         scan->tool_quote = (char)(scan->tool_quote ? '\0' : *at);
-    } else if (!scan->tool_quote && is_one_of(*at, ";|&\n")) {
+    } else if (!scan->tool_quote && ascii_is_one_of(*at, ";|&\n")) {
         scan->tool = NULL;
     }
 }

@@ -1,5 +1,7 @@
 #include "base/span.h"
 
+#include "base/ascii.h"
+
 static bool is_blank(char c)
 {
     return c == ' ' || c == '\t' || c == '\n';
@@ -52,6 +54,26 @@ bool span_skip_prefix(struct span *text, const char *prefix)
 bool span_starts_with(struct span text, const char *prefix)
 {
     return span_skip_prefix(&text, prefix);
+}
+
+struct span span_trim(struct span text, const char *blanks)
+{
+    while (text.len && ascii_is_one_of(*text.at, blanks))
+        span_take(&text, 1);
+    while (text.len && ascii_is_one_of(text.at[text.len - 1], blanks))
+        text.len--;
+    return text;
+}
+
+bool span_next_range(struct span *list, int64_t *first, int64_t *last)
+{
+    struct span range, from;
+
+    if (!span_next_field(list, ',', &range) || !span_next_field(&range, '-', &from) ||
+        !span_to_int(from, first))
+        return false;
+    *last = *first;
+    return range.len == 0 || span_to_int(range, last);
 }
 
 bool span_to_int(struct span text, int64_t *out)

@@ -5,6 +5,8 @@
 
 #include "base/base.h"
 
+#define SPAN_BLANKS " \t\n\v\f\r"
+
 struct span {
     const char *at;
     size_t len;
@@ -40,6 +42,10 @@ bool span_next_field(struct span *text, char separator, struct span *field);
 /* Takes a whole line. A last line with no newline was cut, and is left. */
 bool span_next_line(struct span *text, struct span *line);
 bool span_skip_prefix(struct span *text, const char *prefix);
+/* Without any of `blanks` at either end. */
+struct span span_trim(struct span text, const char *blanks);
+/* Takes the next "3" or "0-7" of a list such as "0-7,12". */
+bool span_next_range(struct span *list, int64_t *first, int64_t *last);
 /* Decimal digits and nothing else. */
 bool span_to_int(struct span text, int64_t *out);
 /* Takes hexadecimal digits and the one character after them. */

@@ -1,9 +1,8 @@
 #include "cli/run_files.h"
 
-#include <fts.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
+#include "base/file_search.h"
 #include "base/files.h"
 
 /* Two files that begin alike are two runs, unless they are one file. */
@@ -80,46 +79,39 @@ static bool names_a_run(const char *name)
     return before > strlen(".mss.") && strncmp(extension - strlen(".mss."), ".mss.", 5) == 0;
 }
 
-static int by_name(const FTSENT **a, const FTSENT **b)
+struct search {
+    struct run_files *files;
+    bool has_found;
+};
+
+static int add_if_run(void *context, char *path, int failure)
 {
-    return strverscmp((*a)->fts_name, (*b)->fts_name);
+    struct search *search = context;
+
+    if (failure || !names_a_run(path + files_folder_len(path)))
+        return failure;
+    search->has_found = true;
+    return add_file(search->files, path);
 }
 
-/* A hidden file is a copy in progress, or another system's note on the file beside it. */
-static int add_folder(struct run_files *files, char *path)
+static int add_folder(struct run_files *files, const char *path)
 {
-    FTS *walk =
-        fts_open((char *const[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
-    bool holds_any = false;
-    int status = 0;
+    struct search search = {files};
+    int status = file_search(path, add_if_run, &search);
 
-    if (!walk)
-        return error_system(error_from_errno(), "can't read %s", path);
     files->has_folder = true;
-    for (FTSENT *entry; !status && (entry = fts_read(walk));) {
-        if (entry->fts_level > 0 && entry->fts_name[0] == '.') {
-            fts_set(walk, entry, FTS_SKIP);
-        } else if (entry->fts_info == FTS_DNR) {
-            status = error_system(-entry->fts_errno, "can't read %s", entry->fts_path);
-        } else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP &&
-                   names_a_run(entry->fts_name)) {
-            holds_any = true;
-            status = add_file(files, entry->fts_path);
-        }
-    }
-    fts_close(walk);
-    return status || holds_any ? status
-                               : error_set(-ENOENT, "%s holds no recording named *.mss", path);
+    return status || search.has_found
+               ? status
+               : error_set(-ENOENT, "%s holds no recording named *.mss", path);
 }
 
 int run_files_add(struct run_files *files, char *const *paths, size_t count)
 {
-    struct stat found;
     int status = 0;
 
     for (size_t i = 0; i < count && !status; i++)
-        status = stat(paths[i], &found) == 0 && S_ISDIR(found.st_mode) ? add_folder(files, paths[i])
-                                                                       : add_file(files, paths[i]);
+        status =
+            files_is_folder(paths[i]) ? add_folder(files, paths[i]) : add_file(files, paths[i]);
     return status;
 }
 

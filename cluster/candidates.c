@@ -1,10 +1,9 @@
 #include "cluster/candidates.h"
 
 #include <dirent.h>
-#include <fts.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
+#include "base/file_search.h"
 #include "base/files.h"
 #include "recording/frame.h"
 
@@ -58,44 +57,20 @@ static int add(struct candidates *candidates, const char *path, bool is_unreadab
     return candidate->path && candidate->absolute ? 0 : error_no_memory();
 }
 
-static int by_name(const FTSENT **a, const FTSENT **b)
+/* Rotated parts and earlier runs have other extensions. */
+static int add_if_recording(void *candidates, char *path, int failure)
 {
-    return strverscmp((*a)->fts_name, (*b)->fts_name);
-}
-
-/* Rotated parts and earlier runs have other extensions. A hidden file is a copy in progress, or
- * another system's note on the file beside it. */
-static int add_entry(struct candidates *candidates, FTS *walk, FTSENT *entry)
-{
-    if (entry->fts_level > 0 && entry->fts_name[0] == '.') {
-        fts_set(walk, entry, FTS_SKIP);
-        return 0;
-    }
-    if (entry->fts_info == FTS_DNR) {
-        error_system(-entry->fts_errno, "can't read %s", entry->fts_path);
-        return add(candidates, entry->fts_path, true);
-    }
-    if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP ||
-        strcmp(files_extension(entry->fts_name), "mss") != 0)
-        return 0;
-    return add(candidates, entry->fts_path, false);
+    return failure || strcmp(files_extension(path), "mss") == 0 ? add(candidates, path, failure)
+                                                                : 0;
 }
 
 int candidates_find(struct candidates *candidates, const char *path)
 {
     size_t before = candidates->count;
-    struct stat found;
-    int status = 0;
 
-    if (stat(path, &found) || !S_ISDIR(found.st_mode))
+    if (!files_is_folder(path))
         return add(candidates, path, false);
-    FTS *walk = fts_open((char *const[]){(char *)path, NULL},
-                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
-    if (!walk)
-        return error_system(error_from_errno(), "can't read %s", path);
-    for (FTSENT *entry; !status && (entry = fts_read(walk));)
-        status = add_entry(candidates, walk, entry);
-    fts_close(walk);
+    int status = file_search(path, add_if_recording, candidates);
     if (status || candidates->count > before)
         return status;
     error_set(-ENOENT, "%s holds no .mss file; another profiler's files go through mssample import",

@@ -25,12 +25,11 @@ static bool find_hang(struct cluster *cluster)
 
 static int64_t count_cpus(const char *list)
 {
-    struct span rest = span_from(list), range, first;
-    int64_t count = 0, from, to;
+    struct span rest = span_from(list);
+    int64_t count = 0;
 
-    while (span_next_field(&rest, ',', &range))
-        if (span_next_field(&range, '-', &first) && span_to_int(first, &from))
-            count += span_to_int(range, &to) ? to - from + 1 : 1;
+    for (int64_t first, last; span_next_range(&rest, &first, &last);)
+        count += last - first + 1;
     return count;
 }
 

@@ -3,21 +3,17 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "base/ascii.h"
 #include "base/buffer.h"
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
 
 static bool matches(struct span pattern, const char *name)
 {
     for (size_t i = 0; i < pattern.len; i++) {
         char wanted = pattern.at[i];
         bool is_wild = wanted == *ANY_DIGIT || wanted == *ANY_NUMBER;
-        if (is_wild ? !is_digit(*name) : *name != wanted)
+        if (is_wild ? !ascii_is_digit(*name) : *name != wanted)
             return false;
-        for (name++; wanted == *ANY_NUMBER && is_digit(*name);)
+        for (name++; wanted == *ANY_NUMBER && ascii_is_digit(*name);)
             name++;
     }
     return !*name;

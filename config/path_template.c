@@ -34,10 +34,10 @@ static void add_time(struct buffer *out, int64_t unix_ns)
 {
     time_t seconds = (time_t)(unix_ns / NS_PER_S);
     struct tm utc = {0};
+    char text[32];
 
     gmtime_r(&seconds, &utc);
-    buffer_printf(out, "%04d%02d%02dT%02d%02d%02dZ", utc.tm_year + 1900, utc.tm_mon + 1,
-                  utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec);
+    buffer_add(out, text, strftime(text, sizeof text, "%Y%m%dT%H%M%SZ", &utc));
 }
 
 static void add_any_time(struct buffer *out)

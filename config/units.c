@@ -1,5 +1,6 @@
 #include "config/units.h"
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "config/words.h"
@@ -48,11 +49,6 @@ struct decimal {
 
 static const char too_large[] = "is too large";
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 /* No-break spaces come with text that was pasted from a document. */
 static bool skip_blanks(struct span *text)
 {
@@ -67,7 +63,7 @@ static bool skip_blanks(struct span *text)
 static struct span take_digits(struct span *text)
 {
     size_t len = 0;
-    while (len < text->len && (is_digit(text->at[len]) || (len && text->at[len] == '_')))
+    while (len < text->len && (ascii_is_digit(text->at[len]) || (len && text->at[len] == '_')))
         len++;
     return span_take(text, len);
 }
@@ -75,7 +71,8 @@ static struct span take_digits(struct span *text)
 static struct span take_unit(struct span *text)
 {
     size_t len = 0;
-    for (struct span rest = *text; rest.len && !is_digit(*rest.at) && !skip_blanks(&rest); len++)
+    for (struct span rest = *text; rest.len && !ascii_is_digit(*rest.at) && !skip_blanks(&rest);
+         len++)
         span_take(&rest, 1);
     return span_take(text, len);
 }
@@ -91,7 +88,7 @@ static const char *take_decimal(struct span *text, struct decimal *number)
     number->whole = take_digits(text);
     if (span_skip_prefix(text, "."))
         number->fraction = take_digits(text);
-    if (text->len > 1 && text->at[0] == ',' && is_digit(text->at[1]))
+    if (text->len > 1 && text->at[0] == ',' && ascii_is_digit(text->at[1]))
         return "has a comma: use a point for decimals, and nothing between thousands";
     if (number->whole.len + number->fraction.len == 0)
         return "is not understood";
@@ -113,12 +110,12 @@ static bool add_scaled(struct decimal number, int64_t scale, int64_t *sum)
     int64_t value = 0, fraction_halves = 0;
 
     for (size_t i = 0; i < number.whole.len; i++)
-        if (is_digit(number.whole.at[i]) &&
+        if (ascii_is_digit(number.whole.at[i]) &&
             (__builtin_mul_overflow(value, 10, &value) ||
              __builtin_add_overflow(value, number.whole.at[i] - '0', &value)))
             return false;
     for (size_t i = number.fraction.len; i-- > 0;)
-        if (is_digit(number.fraction.at[i]))
+        if (ascii_is_digit(number.fraction.at[i]))
             fraction_halves = (fraction_halves + 2 * scale * (number.fraction.at[i] - '0')) / 10;
     return !__builtin_mul_overflow(value, scale, &value) &&
            !__builtin_add_overflow(value, (fraction_halves + 1) / 2, &value) &&

@@ -3,19 +3,16 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/text.h"
-
-static int lower_case(char c)
-{
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
 
 bool word_is_one_of(struct span word, const char *choices)
 {
     for (struct span rest = span_from(choices), choice; span_next_field(&rest, '|', &choice);) {
         size_t same = 0;
-        while (same < word.len && same < choice.len && lower_case(word.at[same]) == choice.at[same])
+        while (same < word.len && same < choice.len &&
+               ascii_to_lower(word.at[same]) == choice.at[same])
             same++;
         if (same == word.len && same == choice.len)
             return true;

@@ -1,5 +1,6 @@
 #include "config/yaml_errors.h"
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -55,25 +56,21 @@ static int explain_bad_character(const yaml_parser_t *parser, struct span text, 
                           "%s; save the file as UTF-8 text", problem);
 }
 
-static bool is_any_of(char c, const char *characters)
-{
-    return c && strchr(characters, c);
-}
-
 /* `before` is the text up to the problem. */
 static bool is_in_indentation(struct span before)
 {
-    while (before.len && is_any_of(before.at[before.len - 1], " \t"))
+    while (before.len && ascii_is_one_of(before.at[before.len - 1], " \t"))
         before.len--;
-    return before.len == 0 || is_any_of(before.at[before.len - 1], "\r\n");
+    return before.len == 0 || ascii_is_one_of(before.at[before.len - 1], "\r\n");
 }
 
 static bool looks_like_unquoted_text(const yaml_parser_t *parser, struct span before, char found)
 {
     char last = before.len ? before.at[before.len - 1] : '\0';
 
-    return is_any_of(found, "*?[{@%") || is_any_of(last, "*&!?") ||
-           (is_any_of(last, "]}") && (unsigned char)found > ' ' && !is_any_of(found, "]}")) ||
+    return ascii_is_one_of(found, "*?[{@%") || ascii_is_one_of(last, "*&!?") ||
+           (ascii_is_one_of(last, "]}") && (unsigned char)found > ' ' &&
+            !ascii_is_one_of(found, "]}")) ||
            (parser->context && strstr(parser->context, "alias")) ||
            strstr(parser->problem, "escape");
 }

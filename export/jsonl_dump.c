@@ -25,11 +25,12 @@ static void spell_name(const struct jsonl_dump *dump, int64_t stamp_ms, char nam
 {
     time_t seconds = (time_t)(stamp_ms / 1000);
     struct tm utc = {0};
+    char date[32] = "";
 
     gmtime_r(&seconds, &utc);
-    snprintf(name, NAME_MAX, "msmonitor_%" PRId64 "_%04d%02d%02d%02d%02d%02d%03d_%" PRId64 ".jsonl",
-             dump->pid, utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min,
-             utc.tm_sec, (int)(stamp_ms % 1000), dump->rank);
+    strftime(date, sizeof date, "%Y%m%d%H%M%S", &utc);
+    snprintf(name, NAME_MAX, "msmonitor_%" PRId64 "_%s%03d_%" PRId64 ".jsonl", dump->pid, date,
+             (int)(stamp_ms % 1000), dump->rank);
 }
 
 static const char *spell_path(struct appending *to, int64_t stamp_ms)

@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "base/ascii.h"
+
 struct tags {
     const char *open, *close;
 };
@@ -28,16 +30,6 @@ static void add_html(struct buffer *out, struct span text, bool is_in_cell)
         add_html_character(out, text.at[i]);
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static bool is_alphanumeric(char c)
-{
-    return is_digit(c) || ((c | ' ') >= 'a' && (c | ' ') <= 'z');
-}
-
 /* GitHub finds mentions, issues, addresses, emoji and formulas after it has undone every escape,
  * but it leaves code alone. */
 static bool must_be_code(struct span word)
@@ -46,7 +38,7 @@ static bool must_be_code(struct span word)
         const char *at = word.at + i;
         size_t left = word.len - i;
         if (strchr("@#$:", *at) || (left > 4 && strncasecmp(at, "www.", 4) == 0) ||
-            (left > 3 && strncasecmp(at, "gh-", 3) == 0 && is_digit(at[3])))
+            (left > 3 && strncasecmp(at, "gh-", 3) == 0 && ascii_is_digit(at[3])))
             return true;
     }
     return false;
@@ -78,12 +70,12 @@ static void add_escaped(struct buffer *out, struct span word, bool starts_line)
     for (size_t i = 0; i < word.len; i++) {
         char c = word.at[i];
         bool is_last = i + 1 == word.len;
-        bool is_inside =
-            i && !is_last && is_alphanumeric(word.at[i - 1]) && is_alphanumeric(word.at[i + 1]);
+        bool is_inside = i && !is_last && ascii_is_alphanumeric(word.at[i - 1]) &&
+                         ascii_is_alphanumeric(word.at[i + 1]);
         if (strchr("\\`*[]|~", c) || (c == '_' && !is_inside) ||
             (starts_line && (i ? is_last && strchr(".)", c) : strchr("-+", c) != NULL)))
             buffer_add_char(out, '\\');
-        starts_line &= is_digit(c);
+        starts_line &= ascii_is_digit(c);
         add_html_character(out, c);
     }
 }
@@ -140,22 +132,14 @@ const struct markup html_markup = {
     .add_text = add_html,
 };
 
-static struct span trimmed(struct span text)
-{
-    while (span_skip_prefix(&text, " "))
-        ;
-    while (text.len && text.at[text.len - 1] == ' ')
-        text.len--;
-    return text;
-}
-
 /* A terminal's wide gaps would close up, so they become dots. */
 static void add_line(const struct markup *markup, struct tags tags, struct span line,
                      struct buffer *out)
 {
     buffer_add_text(out, tags.open);
-    line = trimmed(line);
-    for (const char *gap; (gap = memmem(line.at, line.len, "   ", 3)); line = trimmed(line)) {
+    line = span_trim(line, " ");
+    for (const char *gap; (gap = memmem(line.at, line.len, "   ", 3));
+         line = span_trim(line, " ")) {
         markup->add_text(out, span_take(&line, (size_t)(gap - line.at)), false);
         buffer_add_text(out, " · ");
     }
@@ -174,7 +158,7 @@ static void add_row(const struct markup *markup, struct span sides, struct span 
             span_next_field(&cells, '\t', &cell);
         buffer_add_text(out, tags.open);
         buffer_add_text(out, i == 0 && span_starts_with(cell, "  ") ? "&emsp;" : "");
-        markup->add_text(out, trimmed(cell), true);
+        markup->add_text(out, span_trim(cell, " "), true);
         buffer_add_text(out, tags.close);
     }
     buffer_add_text(out, markup->row.close);
@@ -211,7 +195,7 @@ void markup_write(const struct markup *markup, struct buffer *outline, struct bu
         bool leads = span_starts_with(rest, table_mark) || span_starts_with(rest, "  ");
         if (span_skip_prefix(&line, table_mark))
             add_table(markup, line, &rest, out);
-        else if (trimmed(line).len)
+        else if (span_trim(line, " ").len)
             add_line(markup,
                      span_starts_with(line, "  ") ? markup->indented
                      : leads                      ? markup->stressed

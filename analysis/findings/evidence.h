@@ -21,6 +21,7 @@ struct evidence {
     stretch steady;    /* all but start-up, the first quarter; 0 if the run is too short to judge */
     bool is_inspected; /* most of the wall time is accounted for */
     struct pieces *pieces;
+    const struct rank_comparison *ranks;
     struct drafts *drafts;
 };
 

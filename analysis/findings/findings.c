@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "analysis/findings/rule.h"
+#include "analysis/ranks/comparison.h"
 
 #define STEADY_NS_MIN (500 * NS_PER_MS)
 #define ABSENT_SHARE_MIN 0.01
@@ -48,11 +49,17 @@ static int compare_findings(const void *a, const void *b)
     return order ? order : strcmp(first->operator_name, second->operator_name);
 }
 
-static void run_rules(const struct evidence *evidence)
+static void run_rules(struct evidence evidence)
 {
-#define FINDING(id, name, rule) rule(evidence);
+    struct rank_comparison ranks;
+
+    evidence.drafts->lacks_memory |= !rank_comparison_make(
+        &ranks, evidence.store, &evidence.summary->ledger.pages[BOOK_PROCESSES]);
+    evidence.ranks = &ranks;
+#define FINDING(id, name, rule) rule(&evidence);
 #include "analysis/findings/finding_table.h"
 #undef FINDING
+    rank_comparison_free(&ranks);
 }
 
 bool findings_make(struct summary *summary, const struct store *store)
@@ -83,7 +90,7 @@ bool findings_make(struct summary *summary, const struct store *store)
     evidence.is_inspected = accounts_for_most(&evidence);
     verdict_write(&evidence, findings->verdict);
     if (evidence.system && evidence.tree)
-        run_rules(&evidence);
+        run_rules(evidence);
     else if (summary->run.mode == RUN_IMPORTED)
         find_launch_bound(&evidence);
     if (findings->count)

@@ -7,12 +7,9 @@
 static int print(struct cluster *cluster, bool is_json)
 {
     struct stream out = {.fd = STDOUT_FILENO, .name = "standard output"};
-    int status = is_json ? cluster_write_json(cluster, true, &out)
-                         : cluster_write_text(cluster, &out.buffer);
 
-    status = status ? status : stream_flush(&out);
-    buffer_free(&out.buffer);
-    return status;
+    return stream_finish(&out, is_json ? cluster_write_json(cluster, true, &out)
+                                       : cluster_write_text(cluster, &out.buffer));
 }
 
 static int run(const struct arguments *arguments)

@@ -5,7 +5,7 @@
 
 static bool takes_path(const struct flag *flag)
 {
-    return flag->value && word_is_one_of(span_from(flag->value), "file|dir|out|out.mss|trace");
+    return flag->value && word_is_one_of(span_from(flag->value), "file|dir|path|out|out.mss|trace");
 }
 
 static void add_commands(struct buffer *out)
@@ -21,6 +21,11 @@ static void add_choices(struct buffer *out, const struct flag *flag)
         buffer_printf(out, "%s ", format->name);
     for (enum scope scope = 0; strcmp(flag->name, "scope") == 0 && scope < SCOPE_COUNT; scope++)
         buffer_printf(out, "%s ", scope_names[scope]);
+    for (enum wait_state state = 0; strcmp(flag->name, "state") == 0 && state < WAIT_STATE_COUNT;
+         state++)
+        buffer_printf(out, "%s ", wait_kinds[state].name);
+    if (strcmp(flag->name, "inspect") == 0)
+        buffer_add_text(out, "off waits all ");
 }
 
 /* For inside single quotes, and in zsh, brackets. */

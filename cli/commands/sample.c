@@ -199,10 +199,7 @@ const struct command sample_command = {
                 "  mssample -o run.mss --fail-if 'memory.peak_bytes > 2GiB' -- python3 train.py\n",
     .flags =
         (const struct flag[]){
-            {"pid", 'p', "PID[,PID...]", .help = "follow these processes"},
-            {"name", 0, "GLOB", .help = "follow the processes that have this name now"},
-            FOLLOW_FLAG,
-            CGROUP_FLAG,
+            TARGET_FLAGS,
             {"system", .help = "sample the machine alone"},
             {"config", 'c', "FILE", .help = "YAML; flags override it"},
             {"interval", 'i', "TIME", "from 1ms to 1h; default 100ms", "interval"},
@@ -220,8 +217,9 @@ const struct command sample_command = {
             {"listen", 0, "ADDR", "serve the viewer and /metrics on PORT or HOST:PORT", "listen"},
             {"per-cpu", 0, NULL, "also sample each CPU", "per_cpu"},
             {"pss", 0, "WHEN", "auto, off or a period such as 5s", "pss"},
-            {"capacity", 0, "COUNT", "samples that the rings hold; default 36000", "capacity"},
-            {"memory-limit", 0, "SIZE", "for the rings; default 64MiB", "memory_limit"},
+            {"capacity", 0, "COUNT", "samples to keep in memory; default 36000", "capacity"},
+            {"memory-limit", 0, "SIZE", "the most memory for those samples; default 64MiB",
+             "memory_limit"},
             {"fail-if", 0, "EXPR", .help = "exit 3 if this holds, as 'memory.peak_bytes > 2GiB'"},
             {"proc-root", 0, "DIR", .help = "read this tree instead of /proc"},
             {"quiet", 'q', .help = "no text summary"},

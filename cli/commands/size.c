@@ -10,9 +10,7 @@ static int print(const struct sizing *sizing, bool is_json)
         sizing_write_json(sizing, &out);
     else
         sizing_write_text(sizing, &out.buffer);
-    int status = stream_flush(&out);
-    buffer_free(&out.buffer);
-    return status;
+    return stream_finish(&out, 0);
 }
 
 static int run(const struct arguments *arguments)

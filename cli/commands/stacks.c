@@ -229,9 +229,7 @@ static int print(const struct stacks *stacks, bool is_json)
         stacks_write_json(stacks, &out);
     else
         stacks_write_text(stacks, &out.buffer);
-    int status = stream_flush(&out);
-    buffer_free(&out.buffer);
-    return status;
+    return stream_finish(&out, 0);
 }
 
 static int run(const struct arguments *arguments)

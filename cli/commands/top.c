@@ -45,10 +45,7 @@ const struct command top_command = {
                 "  mssample top run.mss\n",
     .flags =
         (const struct flag[]){
-            {"pid", 'p', "PID[,PID...]", .help = "follow these processes"},
-            {"name", 0, "GLOB", .help = "follow the processes that have this name now"},
-            FOLLOW_FLAG,
-            CGROUP_FLAG,
+            TARGET_FLAGS,
             {"config", 'c', "FILE", .help = "YAML; flags override it"},
             {"interval", 'i', "TIME", "from 1ms to 1h; default 100ms", "interval"},
             {"output", 'o', "FILE", "also write a recording", "output"},

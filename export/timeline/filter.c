@@ -1,25 +1,15 @@
 #include "export/timeline/filter.h"
 
-#include <ctype.h>
-
-static struct span trimmed(struct span text)
-{
-    while (text.len && isspace((unsigned char)*text.at))
-        span_take(&text, 1);
-    while (text.len && isspace((unsigned char)text.at[text.len - 1]))
-        text.len--;
-    return text;
-}
-
 void filter_parse(struct filter *filter, const char *typed)
 {
-    struct span text = trimmed(span_from(typed)), rest = text;
+    struct span text = span_trim(span_from(typed), SPAN_BLANKS), rest = text;
 
     *filter = (struct filter){text.len ? FILTER_TEXT : FILTER_NONE, UNKNOWN};
     if (span_skip_prefix(&rest, "operator ")) {
         filter->kind = FILTER_OPERATOR;
-        text = trimmed(rest);
-    } else if (span_skip_prefix(&rest, "rank ") && span_to_int(trimmed(rest), &filter->number)) {
+        text = span_trim(rest, SPAN_BLANKS);
+    } else if (span_skip_prefix(&rest, "rank ") &&
+               span_to_int(span_trim(rest, SPAN_BLANKS), &filter->number)) {
         filter->kind = FILTER_RANK;
     } else if (!span_to_int(text, &filter->number)) {
         filter->number = UNKNOWN;

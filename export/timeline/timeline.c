@@ -54,7 +54,8 @@ static int64_t task_key(enum scope scope, int id)
     return (int64_t)id * 2 + (scope == SCOPE_THREAD);
 }
 
-struct subject *timeline_task(const struct timeline *timeline, enum scope scope, int id)
+/* The latest process or thread with that id, or NULL. */
+static struct subject *timeline_task(const struct timeline *timeline, enum scope scope, int id)
 {
     return intmap_get(&timeline->by_task, task_key(scope, id));
 }

@@ -79,8 +79,6 @@ int timeline_build(struct timeline *timeline, struct view_source source,
 void timeline_take_lanes(struct timeline *timeline, struct lanes *lanes);
 void timeline_free(struct timeline *timeline);
 
-/* The latest process or thread with that id, or NULL. */
-struct subject *timeline_task(const struct timeline *timeline, enum scope scope, int id);
 /* The thread that a lane is of, or else its process, or NULL. */
 const struct subject *timeline_owner(const struct timeline *timeline, const struct lane *lane);
 /* Adds the spans that were open at `to_ns` and that a view which ends there therefore lacks, as far

@@ -77,6 +77,16 @@ bool rig_finish(struct rig *rig)
     return live_finish(rig->live, UNKNOWN, UNKNOWN);
 }
 
+bool rig_has_note(const struct rig *rig, const char *part)
+{
+    const struct run *run = &rig->live->rings->store.run;
+
+    for (size_t i = 0; i < run->note_count; i++)
+        if (strstr(run->notes[i].text, part))
+            return true;
+    return false;
+}
+
 void rig_close(struct rig *rig)
 {
     live_close(rig->live);

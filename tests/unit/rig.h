@@ -35,6 +35,8 @@ void rig_tick(struct rig *rig);
 /* Takes the last sample one interval on, and returns live_finish's answer. */
 bool rig_finish(struct rig *rig);
 void rig_close(struct rig *rig);
+/* Whether any of the run's notes contains `part`. */
+bool rig_has_note(const struct rig *rig, const char *part);
 
 /* A summary field such as "cpu.total_s", as stored: seconds are in microseconds. */
 int64_t summary_of(cpu_sampler *sampler, const char *path);

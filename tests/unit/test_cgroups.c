@@ -140,16 +140,6 @@ static struct fake_task *mount_v2(const char *membership, const char *mount_root
     return job;
 }
 
-static bool has_note(const struct rig *rig, const char *part)
-{
-    const struct run *run = &rig->live->rings->store.run;
-
-    for (size_t i = 0; i < run->note_count; i++)
-        if (strstr(run->notes[i].text, part))
-            return true;
-    return false;
-}
-
 TEST(a_parents_quota_is_the_one_that_binds_if_it_throttles_more)
 {
     struct rig rig;
@@ -201,7 +191,7 @@ TEST(a_target_that_no_mount_shows_has_unknown_limits_and_a_note)
     CHECK_INT(summary_of(&rig.handle, "limits.memory_bytes"), UNKNOWN);
     CHECK_INT(summary_of(&rig.handle, "limits.throttled_s"), UNKNOWN);
     CHECK_INT(summary_of(&rig.handle, "limits.oom_kills"), UNKNOWN);
-    CHECK(has_note(&rig, "cgroup namespace"));
+    CHECK(rig_has_note(&rig, "cgroup namespace"));
     rig_close(&rig);
 }
 

@@ -44,16 +44,6 @@ static void write_usage(int ms)
                     ms * 750, ms * 250);
 }
 
-static bool has_note(const struct rig *rig, const char *part)
-{
-    const struct run *run = &rig->live->rings->store.run;
-
-    for (size_t i = 0; i < run->note_count; i++)
-        if (strstr(run->notes[i].text, part))
-            return true;
-    return false;
-}
-
 TEST(what_no_process_explains_of_the_counter_is_unattributed)
 {
     struct fake_task *job = create(true);
@@ -83,11 +73,11 @@ TEST(a_counter_that_starts_again_adds_on_and_its_lost_end_is_told)
     start(&rig, live_follow_cgroup, "0::/pod/");
     write_usage(5040);
     rig_tick(&rig);
-    CHECK(!has_note(&rig, "was removed"));
+    CHECK(!rig_has_note(&rig, "was removed"));
     write_usage(20);
     rig_finish(&rig);
     CHECK_INT(summary_of(&rig.handle, "cpu.total_s"), 60000);
-    CHECK(has_note(&rig, "was removed"));
+    CHECK(rig_has_note(&rig, "was removed"));
     rig_close(&rig);
 }
 
@@ -142,7 +132,7 @@ TEST(with_no_counter_a_parents_totals_stand_in_and_that_is_told)
     fake_exit(child);
     rig_finish(&rig);
     CHECK_INT(summary_of(&rig.handle, "cpu.unattributed_s"), 50000);
-    CHECK(has_note(&rig, "no CPU counter"));
+    CHECK(rig_has_note(&rig, "no CPU counter"));
     rig_close(&rig);
 }
 

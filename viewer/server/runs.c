@@ -132,12 +132,6 @@ static int add_file(struct runs *runs, char *path)
     return error_no_memory();
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat found;
-    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
-}
-
 /* Those that `mssample cluster` would read, and that are not yet listed. */
 static int add_folder(struct runs *runs, const char *folder)
 {
@@ -164,7 +158,7 @@ int runs_open_files(struct runs *runs, char *const *paths, size_t count)
     runs->operands = paths;
     runs->operand_count = count;
     for (size_t i = 0; i < count; i++) {
-        bool has_many = is_folder(paths[i]);
+        bool has_many = files_is_folder(paths[i]);
         int status = has_many ? add_folder(runs, paths[i]) : add_file(runs, paths[i]);
         if (status == -ENOMEM || (status && has_many))
             return status;
@@ -216,7 +210,7 @@ static void look_at_all(struct runs *runs)
     for (size_t i = 0; i < runs->count; i++)
         look_again(&runs->items[i]);
     for (size_t i = 0; runs->has_folder && i < runs->operand_count; i++)
-        if (is_folder(runs->operands[i]))
+        if (files_is_folder(runs->operands[i]))
             add_folder(runs, runs->operands[i]); /* what fails now is tried again next time */
     /* On a network's file system this takes long, and little CPU. */
     runs->stale_ns = began_ns + REST_FACTOR * (clock_now_ns() - began_ns);

@@ -22,6 +22,17 @@ def wait_for_state(pid, state):
     wait_until(lambda: psutil.Process(pid).status() == state, f"{pid} to be {state}")
 
 
+def stop(job):
+    job.await_samples()
+    job.send_signal(signal.SIGINT)
+    return job.finish()
+
+
+def await_processes(job, count):
+    job.await_value("tree", "processes", lambda value: value == count)
+    job.await_samples()
+
+
 class Sampling(Process):
     """`mssample ARGS`, with a summary and JSON dumps in `folder`.
 

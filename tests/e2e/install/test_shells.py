@@ -65,6 +65,8 @@ def test_tab_completes_commands_flags_values_and_files(shell, cleanup):
         ("mpi", "mpi-adapter"),
         ("export --form", "export --format"),
         ("export --format msg", "export --format msgpack"),
+        ("export --state runn", "export --state running"),
+        ("--inspect w", "--inspect waits"),
         ("report rec", "report recorded.mss"),
         ("--programs --summ", "--programs --summary"),
         ("-q -o rec", "-q -o recorded.mss"),

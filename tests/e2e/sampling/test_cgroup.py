@@ -8,6 +8,7 @@ import pytest
 
 from cgroups import Cgroup, Service
 from harness import MIB, MSSAMPLE, SANITIZED, actor, require, run, run_program, wait_until
+from sampling import await_processes, stop
 
 in_both_versions = pytest.mark.parametrize("hierarchy", ["unified", "cpuacct"])
 
@@ -20,17 +21,6 @@ def hierarchy():
 @pytest.fixture
 def service(cleanup, hierarchy):
     return Service(cleanup, hierarchy)
-
-
-def stop(job):
-    job.await_samples()
-    job.send_signal(signal.SIGINT)
-    return job.finish()
-
-
-def await_processes(job, count):
-    job.await_value("tree", "processes", lambda value: value == count)
-    job.await_samples()
 
 
 def the_cgroups_own(cpu_s):

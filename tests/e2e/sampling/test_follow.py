@@ -1,28 +1,16 @@
 """--name GLOB --follow."""
 
 import os
-import signal
 
 import pytest
 
 from harness import MSSAMPLE, actor, run
-from sampling import cpu_close_to
+from sampling import await_processes, cpu_close_to, stop
 
 
 @pytest.fixture
 def name():
     return f"late-{os.getpid()}"
-
-
-def stop(job):
-    job.await_samples()
-    job.send_signal(signal.SIGINT)
-    return job.finish()
-
-
-def await_processes(job, count):
-    job.await_value("tree", "processes", lambda value: value == count)
-    job.await_samples()
 
 
 def test_it_waits_for_the_name_and_outlasts_each_process(sample, start, actor_named, name):
