@@ -18,6 +18,10 @@ if(MSSAMPLE_BUNDLE)
     install(DIRECTORY ${MSSAMPLE_BUNDLE}/bundle/ DESTINATION ${SKBUILD_PLATLIB_DIR}/mssample/mssample
         FILES_MATCHING PATTERN libdw* PATTERN libelf*)
     install(DIRECTORY ${MSSAMPLE_BUNDLE}/licenses/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled)
-    install(FILES packaging/bundled.md DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled
+    file(READ packaging/bundled.md notice)
+    string(REPLACE lib/mssample/ ${adapters_folder}/ notice "${notice}")
+    file(WRITE ${PROJECT_BINARY_DIR}/bundled.md "${notice}\n"
+        "The Python package has a second copy of elfutils, in its folder `mssample/mssample`.\n")
+    install(FILES ${PROJECT_BINARY_DIR}/bundled.md DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled
         RENAME README.md)
 endif()

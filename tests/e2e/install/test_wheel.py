@@ -57,7 +57,7 @@ def test_command_is_the_program_itself_and_loads_what_came_with_it(venv):
     assert command.read_bytes().startswith(b"\x7fELF")
     assert read_summary("s.json")["exit_code"] == 0
     for name in ("libproc2", "libmicrohttpd"):
-        assert f"{venv}/lib/mssample/{name}" in maps
+        assert f"{venv}/libexec/mssample/{name}" in maps
 
 
 def test_python_package_loads_the_libdw_that_came_with_it(venv):
@@ -66,6 +66,9 @@ def test_python_package_loads_the_libdw_that_came_with_it(venv):
     assert re.search(rf"{re.escape(str(venv))}/\S+/libdw", maps)
 
 
-def test_mpi_works_once_its_adapter_is_built(venv):
-    build_adapter(venv / "bin/mssample", "openmpi")
-    check_measures_mpi(venv / "bin/mssample", "openmpi")
+def test_mpi_works_once_its_adapter_is_built_even_in_a_target_folder(wheel, tmp_path):
+    pip_install(tmp_path / "venv", "--target", "target", wheel)
+    command = tmp_path / "target/bin/mssample"
+
+    build_adapter(command, "openmpi")
+    check_measures_mpi(command, "openmpi")
