@@ -1,7 +1,6 @@
 """What grows with the length of a run: its recording, its queries and the sampler itself."""
 
 import json
-import subprocess
 import time
 from pathlib import Path
 from statistics import median
@@ -40,18 +39,6 @@ def recording_size(settings: Settings) -> None:
     )
 
 
-def time_and_peak(command: list[str]) -> tuple[float, int]:
-    """Through time(1), since a child of Python would inherit Python's peak."""
-    started = time.perf_counter()
-    result = subprocess.run(
-        ["/usr/bin/time", "-f", "%M", *command],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        check=True,
-    )
-    return time.perf_counter() - started, int(result.stderr.split()[-1]) * 1024
-
-
 def comparison(name: str, cells: list[str], ratio: float, target: str, is_met: bool) -> list[str]:
     return [name, *cells, f"{ratio:.2f}x", target, report.verdict(is_met)]
 
@@ -72,7 +59,7 @@ def window_row(settings: Settings, files: dict[int, Path]) -> list[str]:
 
 def whole_file_rows(settings: Settings, files: dict[int, Path], *words: str) -> list[list[str]]:
     (short_s, short_peak), (long_s, long_peak) = (
-        time_and_peak([settings.mssample, words[0], str(path), *words[1:]])
+        processes.time_and_peak([settings.mssample, words[0], str(path), *words[1:]])
         for path in files.values()
     )
     longer_by = max(files) / min(files)

@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
         "--length",
         type=float,
         metavar="N",
-        help="the seconds of each timed job in waits and stacks",
+        help="the seconds of each long measurement",
     )
     parser.add_argument(
         "names",
@@ -53,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"of {', '.join(BENCHMARKS)}, or a part such as waits.split; default: all",
     )
     parser.add_argument("--traces", type=Path, metavar="DIR", help="the traces that devices reads")
-    diagnosis = parser.add_argument_group("options of diagnosis; size takes --only too")
+    diagnosis = parser.add_argument_group("options of diagnosis; several others take --only too")
     diagnosis.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the recordings and their summaries here"
     )

@@ -12,10 +12,9 @@ from typing import Any
 
 from diagnosis_parts.inputs import PROGRAMS
 from diagnosis_parts.jobs.ranks import LAMMPS, TORCHRUN, TRAIN
-from harness import processes, report
+from harness import installs, processes, report
 from harness.settings import Settings
 from harness.two_hosts import PAYLOAD_SHARE, two_hosts
-from stack_parts import installs
 
 TRIALS = 20
 RATE_ERROR_MAX = 0.2

@@ -1,14 +1,13 @@
-"""Whether the functions that are named are the right ones, and what that costs the job."""
+"""Whether the functions that are named are the right ones."""
 
 from harness import report
 from harness.settings import Settings
-from stack_parts import agreement, causes, slowdown, split
+from stack_parts import agreement, causes, split
 
 PARTS = {
     "split": split.run,
     "agreement": agreement.run,
     "causes": causes.run,
-    "slowdown": slowdown.run,
 }
 
 

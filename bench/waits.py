@@ -1,14 +1,13 @@
-"""Whether 'where the time went' is right, and what it costs."""
+"""Whether 'where the time went' is right."""
 
 from harness import report
 from harness.settings import Settings
-from wait_parts import added_cost, deadlocks, ordinary, split
+from wait_parts import deadlocks, ordinary, split
 
 PARTS = {
     "split": split.run,
     "ordinary": ordinary.run,
     "deadlocks": deadlocks.run,
-    "cost": added_cost.run,
 }
 
 

@@ -18,6 +18,10 @@
  */
 #define FIRST_STATE_NS (500 * NS_PER_MS)
 #define STATE_EVERY_NS (60 * NS_PER_S)
+/* A state repeats every stack so far. So a large one comes less often, or they would fill the file.
+ */
+#define STATE_NS_PER_BYTE NS_PER_MS
+#define STATE_GAP_MAX_NS (10 * STATE_EVERY_NS)
 
 enum {
     COMPRESSION_LEVEL = 1,
@@ -84,7 +88,10 @@ static bool enqueue(struct recorder *recorder, const struct batch *batch)
 
 static bool owes_state(const struct recorder *recorder, const struct store *store)
 {
-    int64_t period_ns = recorder->state_ns < FIRST_STATE_NS ? FIRST_STATE_NS : STATE_EVERY_NS;
+    int64_t period_ns =
+        recorder->state_ns < FIRST_STATE_NS
+            ? FIRST_STATE_NS
+            : clamp64(recorder->state_bytes * STATE_NS_PER_BYTE, STATE_EVERY_NS, STATE_GAP_MAX_NS);
 
     return recorder->has_gap || store->run.note_count != recorder->stated_notes ||
            (recorder->is_opened && (store->run.world_size != recorder->stated_world_size ||
@@ -179,8 +186,10 @@ static int add_frame(struct recorder *recorder, struct collected *collected)
     if (preamble)
         preamble_encode(room);
     recorder->size += (int64_t)preamble;
-    if (frame->kind == FRAME_STATE)
+    if (frame->kind == FRAME_STATE) {
         recorder->state_at = recorder->size;
+        recorder->state_bytes = (int64_t)len;
+    }
     frame->packed_bytes = (uint32_t)len;
     frame->raw_bytes = (uint32_t)collected->payload.len;
     frame->state_back = recorder->size - recorder->state_at > UINT32_MAX

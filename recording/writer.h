@@ -34,6 +34,7 @@ struct recorder {
     bool is_opened, has_gap, must_rotate, must_sync, is_folder_synced;
     int64_t stated_world_size, stated_job; /* found late, and needed of a run that is killed */
     int64_t state_ns, synced_ns, part_ns;  /* of the last state, sync and rotation */
+    int64_t state_bytes;                   /* of the last one, as it is stored */
     size_t stated_notes;
     int64_t parts;
 };

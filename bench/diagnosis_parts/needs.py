@@ -7,8 +7,7 @@ import subprocess
 from collections.abc import Iterable
 
 from diagnosis_parts.records import Job, Unavailable
-from harness import report, servers
-from stack_parts import installs
+from harness import installs, report, servers
 
 MODULES = {
     "mpi4py": "python3-mpi4py",

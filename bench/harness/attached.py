@@ -63,6 +63,10 @@ class Attached:
     process: subprocess.Popen[bytes]
     folder: Path
 
+    @property
+    def recording_path(self) -> Path:
+        return self.folder / "run.mss"
+
     def mark(self) -> Mark:
         return Mark(time.time_ns(), processes.cpu_seconds(self.process.pid))
 
@@ -81,7 +85,7 @@ class Attached:
         if self.process.wait(STOP_TIMEOUT_S):
             raise BenchError(f"mssample ended with status {self.process.returncode}")
         summary = json.loads((self.folder / "summary.json").read_text())
-        return Recording(self.settings, self.folder / "run.mss", summary)
+        return Recording(self.settings, self.recording_path, summary)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,6 @@ from harness.settings import Settings
 TREE = "herd 9 32 256 2"
 POOL = "herd 1 1000 64 20"
 ALL_ACTIVE = "herd 1 64 16 63"
-SINGLE = "herd 1 1 16 0"
 
 
 def herd(settings: Settings, command: str) -> AbstractContextManager[int]:

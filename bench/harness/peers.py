@@ -71,16 +71,6 @@ def psutil_loop(settings: Settings, pids: Sequence[int], seconds: float) -> floa
     return self_paced(command, b"\n", seconds)
 
 
-def bare_loop(settings: Settings, pids: Sequence[int], seconds: float) -> float:
-    command = [*settings.workload("bare_loop"), str(INTERVAL_MS), *map(str, pids)]
-    return self_paced(command, b"\n", seconds)
-
-
-def floor(settings: Settings, pids: Sequence[int], seconds: float) -> float:
-    command = [*settings.workload("bare_loop active"), str(INTERVAL_MS), *map(str, pids)]
-    return self_paced(command, b"\n", seconds)
-
-
 def pidstat(settings: Settings, pids: Sequence[int], seconds: float) -> float:
     """pidstat takes only whole seconds, but samples on each SIGALRM, so it is paced from here."""
     command = ["pidstat", "-t", "-h", "-p", ",".join(map(str, pids)), "3600"]

@@ -103,6 +103,18 @@ def wall_time(command: Sequence[str]) -> float:
     return elapsed
 
 
+def time_and_peak(command: Sequence[str]) -> tuple[float, int]:
+    """Through time(1), since a child of Python would inherit Python's peak."""
+    started = time.perf_counter()
+    result = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", *command],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        check=True,
+    )
+    return time.perf_counter() - started, int(result.stderr.split()[-1]) * 1024
+
+
 def cpu_seconds(pid: int) -> float:
     """User and system time of all of a process's threads, without its children's."""
     clock = ctypes.c_int()

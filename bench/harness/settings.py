@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent.parent
@@ -43,10 +44,13 @@ class Settings:
     def long_run_s(self, full_s: float) -> float:
         return self.length_s or (4.0 if self.quick else full_s)
 
-    def workload(self, command: str) -> list[str]:
+    def wants(self, name: str) -> bool:
+        return any(fnmatch(name, glob) for glob in self.only or ["*"])
+
+    def workload(self, command: str, *more: str) -> list[str]:
         """The arguments for a command such as 'herd 1 1 16 0'."""
         program, *arguments = command.split()
-        return [str(self.build / "bench" / program), *arguments]
+        return [str(self.build / "bench" / program), *arguments, *more]
 
 
 def python_job(name: str, python: str = sys.executable) -> list[str]:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from harness import processes, report
+from harness import installs, processes, report
 from harness.attached import attach
 from harness.settings import BENCH, BenchError, Settings, python_job
-from stack_parts import installs, profiles
+from stack_parts import profiles
 from stack_parts.profiles import Profile
 
 HOTTEST = 5

@@ -2,10 +2,9 @@
 
 import math
 
-from harness import report
+from harness import installs, report
 from harness.launched import launch
 from harness.settings import INTERVAL_S, Settings, python_job
-from stack_parts import installs
 
 ERROR_MAX = 0.10
 SAMPLES = 200

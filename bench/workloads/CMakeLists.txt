@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 # The prefix keeps these short names clear of other targets.
-foreach(name bare_loop churn cow_growth handover herd one_cause remap spin)
+foreach(name churn cow_growth floor handover herd one_cause remap spin storm)
     add_executable(workload_${name} ${name}.c workload.c)
     set_target_properties(workload_${name} PROPERTIES
         OUTPUT_NAME ${name}

@@ -1,7 +1,7 @@
-/* A CPU-bound job. Prints its rounds of arithmetic per second. */
+/* A CPU-bound job. Prints lines as it goes. */
 #include "workload.h"
 
-enum { STEPS_PER_ROUND = 10000 };
+enum { STEPS_PER_ROUND = 10000, ROUNDS_A_LINE = 50 };
 
 static volatile uint64_t result = 1;
 
@@ -17,10 +17,8 @@ static void xorshift_round(void)
     result = state;
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-    if (argc != 2)
-        usage("MILLISECONDS");
-    report_rate(xorshift_round, parse_count(argv[1]));
+    repeat_with_progress(xorshift_round, ROUNDS_A_LINE);
     return 0;
 }

@@ -111,16 +111,12 @@ void linger(void)
     sleep_until(now_ns() + LINGER_S * NS_PER_S);
 }
 
-void report_rate(void (*work)(void), int milliseconds)
+void repeat_with_progress(void (*work)(void), int calls_a_line)
 {
-    int64_t start_ns = now_ns();
-    int64_t elapsed_ns;
-    int64_t calls = 0;
-
-    do {
-        work();
-        calls++;
-        elapsed_ns = now_ns() - start_ns;
-    } while (elapsed_ns < milliseconds * NS_PER_MS);
-    printf("%.3f\n", (double)calls * (double)NS_PER_S / (double)elapsed_ns);
+    for (int64_t end_ns = now_ns() + LINGER_S * NS_PER_S; now_ns() < end_ns;) {
+        for (int call = 0; call < calls_a_line; call++)
+            work();
+        if (write(STDOUT_FILENO, "\n", 1) < 0)
+            die("standard output");
+    }
 }

@@ -29,7 +29,7 @@ void announce_ready(void);
 /* Returns after ten minutes, so that a forgotten workload goes away. */
 void linger(void);
 
-/* Calls `work` for this long and prints the calls per second. */
-void report_rate(void (*work)(void), int milliseconds);
+/* Calls `work` for ten minutes, and prints a line after every so many calls. */
+void repeat_with_progress(void (*work)(void), int calls_a_line);
 
 #endif

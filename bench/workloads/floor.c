@@ -1,13 +1,10 @@
-/* The least that reading every thread can cost: held descriptors, with no parsing, storing or
- * discovery. With `active`, it reads only the threads that ran at its start, which is the least
- * that any sampler of threads can cost. Prints a line after each sample, until it is killed or a
+/* The least that a sampler of threads can cost: it reads only those that ran at its start, through
+ * held descriptors, with no parsing, storing or discovery. It goes on until it is killed or a
  * target ends. */
 #include <fcntl.h>
 #include <glob.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -58,7 +55,7 @@ static void drop_idle(size_t first)
 }
 
 /* Returns the process's CPU clock, which alone counts the threads that have exited. */
-static clockid_t hold_process(int pid, bool only_active)
+static clockid_t hold_process(int pid)
 {
     char pattern[64];
     clockid_t clock;
@@ -68,8 +65,7 @@ static clockid_t hold_process(int pid, bool only_active)
     snprintf(pattern, sizeof pattern, "/proc/%d/task/*/schedstat", pid);
     size_t first_thread = held_count;
     hold(pattern);
-    if (only_active)
-        drop_idle(first_thread);
+    drop_idle(first_thread);
     if (clock_getcpuclockid(pid, &clock))
         die("clock_getcpuclockid");
     return clock;
@@ -79,11 +75,8 @@ int main(int argc, char **argv)
 {
     static char text[64 * 1024];
 
-    bool only_active = argc > 1 && strcmp(argv[1], "active") == 0;
-    argc -= only_active;
-    argv += only_active;
     if (argc < 3)
-        usage("[active] INTERVAL_MS PID...");
+        usage("INTERVAL_MS PID...");
     int64_t interval_ns = parse_count(argv[1]) * NS_PER_MS;
     size_t process_count = (size_t)argc - 2;
     clockid_t *clocks = calloc(process_count, sizeof *clocks);
@@ -93,7 +86,7 @@ int main(int argc, char **argv)
     hold("/proc/stat");
     hold("/proc/meminfo");
     for (size_t i = 0; i < process_count; i++)
-        clocks[i] = hold_process(parse_count(argv[i + 2]), only_active);
+        clocks[i] = hold_process(parse_count(argv[i + 2]));
 
     for (int64_t tick_ns = now_ns();; tick_ns += interval_ns) {
         struct timespec used;
@@ -103,7 +96,5 @@ int main(int argc, char **argv)
         for (size_t i = 0; i < held_count; i++)
             if (pread(held[i], text, sizeof text, 0) < 0)
                 die("pread");
-        if (write(STDOUT_FILENO, "\n", 1) < 0)
-            die("standard output");
     }
 }

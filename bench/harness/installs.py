@@ -1,4 +1,4 @@
-"""The interpreters and peers that only this benchmark needs. Each is installed on first use."""
+"""The interpreters and peers that only some benchmarks need. Each is installed on first use."""
 
 import platform
 import shutil
