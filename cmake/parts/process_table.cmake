@@ -4,8 +4,7 @@ find_part(proc2 MSSAMPLE_PROC2 "Name the processes that starve a job, if libproc
     libproc2)
 if(proc2_FOUND)
     # It is loaded when it is needed, by its soname, which changes along with its enums.
-    list(GET proc2_LINK_LIBRARIES 0 proc2_path)
-    get_filename_component(proc2_path ${proc2_path} REALPATH)
+    get_filename_component(proc2_path ${proc2_LIBDIR}/libproc2.so REALPATH)
     string(REGEX MATCH "libproc2[.]so[.]([0-9]+)" proc2_file ${proc2_path})
     set(proc2_package libproc2-${CMAKE_MATCH_1})
     target_include_directories(command PRIVATE ${proc2_INCLUDE_DIRS})

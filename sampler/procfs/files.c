@@ -202,6 +202,15 @@ bool proc_read_statm(struct proc_files *files, int pid, int tid, struct held *he
            procfs_parse_statm(text, out) == 0 && out->size_pages > 0;
 }
 
+struct span proc_read_program(const struct proc_files *files, int pid, char path[PATH_MAX])
+{
+    char link[TASK_PATH_MAX];
+    const char *name = spell((struct proc_path){.pid = pid, .name = "exe"}, link);
+
+    path[max64(0, readlinkat(files->root, name, path, PATH_MAX - 1))] = '\0';
+    return span_from(path);
+}
+
 bool proc_is_in_exec(struct proc_files *files, int pid)
 {
     struct statm statm;

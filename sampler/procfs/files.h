@@ -1,6 +1,7 @@
 /* Reads files under a proc root, through held descriptors while a budget of them lasts. */
 #pragma once
 
+#include <limits.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 #include <time.h>
@@ -68,6 +69,8 @@ int proc_read(struct proc_files *files, struct proc_path path, struct held *held
 /* The caller closes it. Returns a descriptor or a negative errno. */
 int proc_open(struct proc_files *files, struct proc_path path, int flags);
 void proc_release(struct proc_files *files, struct held *held);
+/* The path of the file that it runs. Empty if that can't be read. */
+struct span proc_read_program(const struct proc_files *files, int pid, char path[PATH_MAX]);
 int proc_read_stat(struct proc_files *files, int pid, struct task_stat *stat);
 /* False too for a task with no address space. `held` may be NULL. */
 bool proc_read_statm(struct proc_files *files, int pid, int tid, struct held *held,

@@ -3,11 +3,12 @@
 #include "base/text.h"
 #include "sampler/python/internal.h"
 
-#define NAME_LIFE_NS NS_PER_S
+#define NAME_LIFE_NS NS_PER_S /* at first. It doubles while the name stays. */
+#define LONGEST_NAME_LIFE_NS (8 * NS_PER_S)
 #define NO_NAME_LIFE_NS (200 * NS_PER_MS)
 
 struct name {
-    int64_t until_ns;
+    int64_t until_ns, life_ns;
     char text[PYTHON_NAME_MAX];
 };
 
@@ -57,9 +58,12 @@ void python_thread_name(struct python *python, int tid, char out[PYTHON_NAME_MAX
     if (!name && !(name = intmap_add_new(&python->names, tid, sizeof *name)))
         return;
     if (now_ns >= name->until_ns) {
-        name->text[0] = '\0';
-        name->until_ns =
-            now_ns + (read_name(python, tid, name->text) ? NAME_LIFE_NS : NO_NAME_LIFE_NS);
+        int64_t least_ns = read_name(python, tid, out) ? NAME_LIFE_NS : NO_NAME_LIFE_NS;
+        name->life_ns = strcmp(out, name->text)
+                            ? least_ns
+                            : clamp64(2 * name->life_ns, least_ns, LONGEST_NAME_LIFE_NS);
+        name->until_ns = now_ns + name->life_ns;
+        span_copy(span_from(out), name->text, sizeof name->text);
         memory_rest(python);
     }
     memcpy(out, name->text, PYTHON_NAME_MAX);

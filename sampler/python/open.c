@@ -108,15 +108,20 @@ static const struct binary_facts *facts_of(struct python *python, const struct m
     return &slot->facts;
 }
 
+bool python_is_program(const struct proc_files *files, int pid)
+{
+    char path[PATH_MAX];
+    return has_pythons_name(proc_read_program(files, pid, path));
+}
+
 /* The program itself may have any name. A process can hold an interpreter that it never starts
  * beside one that it does. */
 static int search_maps(struct python *python, struct span maps, char version[PYTHON_VERSION_MAX])
 {
-    char link[32], program[PATH_MAX];
+    char program[PATH_MAX];
     int status = -ENOENT;
 
-    snprintf(link, sizeof link, "%d/exe", python->pid);
-    program[max64(0, readlinkat(python->files->root, link, program, sizeof program - 1))] = '\0';
+    proc_read_program(python->files, python->pid, program);
     for (struct mapping mapping; procfs_next_mapping(&maps, &mapping);) {
         if (mapping.offset || !mapping.inode || mapping.is_shared || !mapping.is_accessible ||
             !(span_equals(mapping.path, program) || has_pythons_name(mapping.path)))

@@ -22,6 +22,9 @@ struct pythons {
 /* After every python_close. */
 void pythons_free(struct pythons *pythons);
 
+/* By its file's name alone, which is cheap to read. Another program may embed an interpreter. */
+bool python_is_program(const struct proc_files *files, int pid);
+
 /* `pythons` and `files` must outlast *out. Close it at exec. Returns 0, or:
  *   -ENOENT   there is no interpreter, though one may be loaded later
  *   -EAGAIN   it has not started yet
@@ -45,7 +48,7 @@ int python_walk(struct python *python, int tid, struct walk *out, bool *is_colle
  * free, or -1 if we can't tell. */
 bool python_gil(struct python *python, uint64_t futex_address, int *holder);
 
-/* Its threading.Thread's name, or "". A new name may take a second to show. */
+/* Its threading.Thread's name, or "". A new name may take seconds to show. */
 void python_thread_name(struct python *python, int tid, char out[PYTHON_NAME_MAX]);
 
 /* The thread for which `tid` waits in Thread.join(), or 0. */

@@ -3,7 +3,6 @@
  * Nothing tells when a process joins a group. So one that has run is asked again, more rarely as it
  * ages. They take turns, and share one allowance of CPU. */
 #include <errno.h>
-#include <limits.h>
 
 #include "sampler/ranks/internal.h"
 #include "sampler/reader/reader.h"
@@ -73,14 +72,6 @@ void asker_forget(struct tick *tick, struct process *process)
     rank_of(process)->asking = (struct asking){0};
 }
 
-bool asker_runs_python(const struct tick *tick, const struct process *process)
-{
-    char program[NAME_MAX + 1];
-
-    process_read_program(tick, process, program);
-    return span_starts_with(span_from(program), "python");
-}
-
 /* Returns the CPU time that it took. */
 static int64_t take_turn(struct tick *tick, struct process *process)
 {
@@ -126,7 +117,7 @@ static void queue_if_due(struct tick *tick, struct process *process)
     if (asking->has_rested || tick->now_ns < asking->due_ns ||
         list_holds(&ranks_of(tick)->queue, &own->queue_link))
         return;
-    asking->is_python = asking->is_python || asker_runs_python(tick, process);
+    asking->is_python = asking->is_python || python_is_program(&tick->files, process->pid);
     asking->is_over = !asking->is_python;
     own->process = process;
     if (asking->is_python)

@@ -59,7 +59,6 @@ void ranks_take_answer(struct tick *tick, struct process *process,
 
 /* asker.c */
 
-bool asker_runs_python(const struct tick *tick, const struct process *process);
 void asker_read(struct tick *tick);
 /* At its exec or its end. */
 void asker_forget(struct tick *tick, struct process *process);

@@ -84,7 +84,7 @@ static void note_lightning_child(struct tick *tick, struct process *parent, stru
     struct process_rank *own = rank_of(parent);
 
     if (!own->has_lightning_child && child.rank == 1 && !is_same_rank(child, own->started) &&
-        asker_runs_python(tick, parent))
+        python_is_program(&tick->files, parent->pid))
         take_claim(parent, (struct claim){BASIS_CHILDREN, 0, child.size});
     own->has_lightning_child = true;
     if (child.rank == 0 && own->found.basis == BASIS_CHILDREN &&

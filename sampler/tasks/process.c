@@ -1,8 +1,6 @@
 /* A process's identity, from its birth to its end, and when the sources get to look at it. */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "sampler/reader/reader.h"
@@ -125,10 +123,9 @@ void process_free(struct tick *tick, struct process *process)
 void process_read_program(const struct tick *tick, const struct process *process,
                           char out[NAME_MAX + 1])
 {
-    char link[32], path[PATH_MAX];
+    char path[PATH_MAX];
 
-    snprintf(link, sizeof link, "%d/exe", process->pid);
-    path[max64(0, readlinkat(tick->files.root, link, path, sizeof path - 1))] = '\0';
+    proc_read_program(&tick->files, process->pid, path);
     span_copy(span_from(path + files_folder_len(path)), out, NAME_MAX + 1);
 }
 

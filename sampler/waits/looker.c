@@ -2,12 +2,16 @@
  *
  * Each interval is cut into equal parts, and each part gets one look at a random moment, so that a
  * job's own rhythm can't hide from us. A young run has more parts, since it may be a short one. So
- * do ranks that have just met, which are compared by differences of a few percent. */
+ * do ranks that have just met, which are compared by differences of a few percent.
+ *
+ * While no look could find anything new, the looker *dozes*, and the last one's ends hold. The tick
+ * then keeps the picture up to date itself, under the mutex, and wakes the looker for any news. */
 #include "base/thread.h"
 #include "sampler/waits/picture.h"
 
 #define SHORTEST_PART_NS (10 * NS_PER_MS)
 #define LONGEST_REST_NS NS_PER_S
+#define LONGEST_DOZE_NS NS_PER_S /* for what changes outside the tree */
 #define CREDIT_NS (2 * NS_PER_S) /* so that loading symbols doesn't blind the start of a run */
 #define BLOCKED_AFTER_NS (200 * NS_PER_MS)
 
@@ -24,11 +28,11 @@ struct looker {
     struct letter taken;
     int64_t part_end_ns, paid_off_ns, cpu_ns;
 
-    pthread_mutex_t mutex; /* for the four below */
+    pthread_mutex_t mutex; /* for the five below */
     pthread_cond_t changed;
     struct letter letter;
     struct reports reports;
-    bool is_looping, must_stop;
+    bool is_looping, must_stop, is_dozing;
 
     _Atomic int64_t began_ns; /* of the look under way, or 0 */
     int64_t suspected_ns;     /* the tick's own: the look that it last saw asleep */
@@ -88,6 +92,7 @@ static void look(struct picture *picture, const struct buffer *ranks, int64_t we
     size_t at = report_add(picture, (struct report){REPORT_LOOK, .weight_ns = weight_ns}, NULL);
 
     picture->look++;
+    picture->has_lost_thread = false;
     picture->walker.last_running = picture->walker.running;
     picture->walker.running = 0;
     walker_catch_up(picture);
@@ -156,6 +161,39 @@ static bool is_wanted(const struct looker *looker)
            clock_now_ns() - letter->now_ns < PATIENT_INTERVALS * letter->interval_ns + NS_PER_S;
 }
 
+static void take_letter(struct looker *looker, struct letter *letter)
+{
+    picture_take_letter(&looker->picture, letter);
+    looker->picture.reports.has_lost |= letter->threads.failed;
+    buffer_reset(&letter->threads);
+}
+
+/* Not among ranks, whose comparison is as sure as their looks are many. */
+static int64_t may_doze_until_ns(struct looker *looker, int64_t now_ns)
+{
+    if (looker->letter.ranks.len || looker->letter.is_last)
+        return 0;
+    looker->picture.now_ns = now_ns;
+    take_letter(looker, &looker->letter);
+    return min64(picture_still_until_ns(&looker->picture), now_ns + LONGEST_DOZE_NS);
+}
+
+static void doze(struct looker *looker)
+{
+    int64_t now_ns = clock_now_ns();
+    int64_t until_ns = may_doze_until_ns(looker, now_ns);
+
+    if (until_ns <= now_ns + looker->letter.interval_ns)
+        return;
+    looker->is_dozing = true;
+    while (looker->is_dozing && !looker->must_stop &&
+           condition_wait_until(&looker->changed, &looker->mutex, until_ns))
+        continue;
+    looker->is_dozing = false;
+    if (looker->part_end_ns < clock_now_ns())
+        looker->part_end_ns = 0;
+}
+
 static void keep_looking(struct errand *errand)
 {
     struct looker *looker = (struct looker *)errand;
@@ -174,9 +212,7 @@ static void keep_looking(struct errand *errand)
         pthread_mutex_unlock(&looker->mutex);
 
         looker->began_ns = picture->now_ns = clock_now_ns();
-        picture_take_letter(picture, &looker->taken);
-        bool has_lost = looker->taken.threads.failed;
-        buffer_reset(&looker->taken.threads);
+        take_letter(looker, &looker->taken);
         look(picture, &looker->taken.ranks, weight_ns);
         looker->began_ns = 0;
         int64_t cost_ns = own_cpu_ns() - looker->cpu_ns;
@@ -187,7 +223,8 @@ static void keep_looking(struct errand *errand)
         pthread_mutex_lock(&looker->mutex);
         move_reports(&looker->reports, &picture->reports);
         looker->reports.cost_ns += cost_ns;
-        looker->reports.has_lost |= has_lost;
+        looker->reports.has_lost |= picture->reports.has_lost;
+        doze(looker);
     }
     looker->is_looping = false;
     pthread_mutex_unlock(&looker->mutex);
@@ -232,6 +269,10 @@ bool looker_exchange(struct looker *looker, const struct tick *tick, struct lett
     spent = (struct reports){spent.items, spent.texts};
     pthread_mutex_lock(&looker->mutex);
     move_letter(&looker->letter, letter);
+    if (looker->is_dozing && may_doze_until_ns(looker, letter->now_ns) <= letter->now_ns) {
+        looker->is_dozing = false;
+        pthread_cond_broadcast(&looker->changed);
+    }
     *reports = looker->reports;
     looker->reports = spent;
     bool must_start = !looker->is_looping && !letter->is_last;

@@ -1,8 +1,8 @@
 /* The looker: a thread that looks at what the tree's threads wait for, at random moments.
  *
- * Its reads can block, so it is an errand, and shares nothing with the tick. It keeps a picture of
- * the tree of its own. At each sample the tick hands it news of the threads that changed, and takes
- * the reports of the looks since the last one. */
+ * Its reads can block, so it is an errand, and a look shares nothing with the tick. It keeps a
+ * picture of the tree of its own. At each sample the tick hands it news of the threads that
+ * changed, and takes the reports of the looks since the last one. */
 #pragma once
 
 #include "sampler/reader/reader.h"

@@ -148,6 +148,7 @@ static void drop_thread(struct picture *picture, struct seen_thread *thread)
     if (process->main == thread)
         process->main = NULL;
     picture->newborns -= !thread->is_known;
+    picture->has_lost_thread = true;
     proc_release(picture->files, &thread->syscall);
     proc_release(picture->files, &thread->schedstat);
     intmap_remove(&picture->threads, thread->tid);
@@ -191,6 +192,7 @@ static void take_news(struct picture *picture, const struct thread_news *news)
     }
     if (news->has_ended) {
         picture->progress_ns = picture->tick_ns;
+        picture->has_lost_thread = true;
         return;
     }
     struct seen_process *process = intmap_get(&picture->processes, news->pid);
@@ -233,6 +235,24 @@ void picture_take_letter(struct picture *picture, const struct letter *letter)
     buffer_add(&picture->avoided, letter->avoided.data, letter->avoided.len);
     for (size_t i = 0; i < letter->threads.len / sizeof *news; i++)
         take_news(picture, &news[i]);
+}
+
+int64_t picture_still_until_ns(const struct picture *picture)
+{
+    const struct visit *visits = (const void *)picture->visits.data;
+    int64_t until_ns = INT64_MAX;
+
+    if (picture->has_lost_thread || picture->walker.unwalked.count) /* `visits` may hold that one */
+        return 0;
+    LIST_EACH (struct seen_thread, thread, &picture->hot, hot_link)
+        if (!thread->is_ours)
+            until_ns =
+                min64(until_ns, thread_is_resting(picture, thread) ? thread->rest_until_ns : 0);
+    for (size_t i = 0; until_ns && i < picture->visits.len / sizeof *visits; i++)
+        if (thread_is_warm(picture, visits[i].thread) &&
+            (visits[i].kind == LINK_READ || !thread_is_resting(picture, visits[i].thread)))
+            until_ns = 0;
+    return until_ns;
 }
 
 static void read_last_pid(struct picture *picture)

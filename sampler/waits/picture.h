@@ -1,4 +1,4 @@
-/* The looker's picture of the tree, and the parts of a look. Only the looker's thread uses these.
+/* The looker's picture of the tree, and the parts of a look. One thread uses these at a time.
  *
  * A thread that has not run is in the same wait as before, so a look reads only those that may
  * have: the *hot* ones, which ran in the last sample, and on the chain of waits, the *warm* ones,
@@ -187,6 +187,7 @@ struct picture {
     int64_t progress_ns, warm_until_ns; /* the latest of any thread */
     int64_t ranks_met_ns;               /* when one was first seen in a collective, or 0 */
     int refusals;                       /* processes that the kernel wouldn't let us read */
+    bool has_lost_thread;               /* since the last look */
     int newborns;                       /* threads that the tick doesn't know */
 
     struct held loadavg;
@@ -276,6 +277,8 @@ static inline bool thread_is_retrying(const struct seen_thread *thread)
 /* ---- picture.c: which tasks there are ---- */
 
 void picture_take_letter(struct picture *picture, const struct letter *letter);
+/* Until then, and for want of other news, a look would read nothing and find what the last did. */
+int64_t picture_still_until_ns(const struct picture *picture);
 /* Lets threads cool, and drops those that were born and ended unknown to the tick. */
 void picture_end_look(struct picture *picture);
 void picture_free(struct picture *picture);

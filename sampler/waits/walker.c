@@ -76,6 +76,9 @@ static struct python *python_of(struct picture *picture, struct seen_process *pr
     if (process->python || process->python_retry_ns > picture->now_ns)
         return process->python;
     picture->errand->pid = process->pid;
+    /* A build's processes are mostly gone before the next sample. Any other is read again then. */
+    if (!process->is_known && !python_is_program(picture->files, process->pid))
+        return NULL;
     int status = python_open(&picture->walker.pythons, picture->files, process->pid,
                              &process->python, version);
     process->python_gap_ns = clamp64(2 * process->python_gap_ns, FIRST_RETRY_NS, LAST_RETRY_NS);
