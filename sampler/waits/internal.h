@@ -79,7 +79,7 @@ struct waits {
     struct reports reports;
     struct entries entries;
     struct buffer ends; /* of struct held_end */
-    struct buffer through;
+    struct buffer through, stalled_in;
     struct intmap ranks; /* for ranks.c, by rank */
     int64_t looked_ns;   /* how far the looks so far reach */
     bool is_stalled;

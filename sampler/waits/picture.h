@@ -121,7 +121,7 @@ struct seen_thread {
     struct last_sleep {
         int64_t signature;
         struct last_run walk;
-    } last_sleeps[2]; /* of a rank's thread, likewise */
+    } last_sleeps[2]; /* the last that were walked, likewise */
     int64_t armed_look;
     bool is_armed, is_owed_walk;
 };

@@ -181,13 +181,13 @@ static void note_stall(struct tick *tick)
     const struct buffer *held = &waits_of(tick)->ends;
     const struct held_end *ends = (const void *)held->data;
     struct entity *tree = tick->tree->entity;
-    struct buffer spots = {0};
+    struct buffer *spots = &waits_of(tick)->stalled_in;
 
+    buffer_reset(spots);
     for (size_t i = 0; i < held->len / sizeof *ends && i < NOTED_MAX; i++)
-        fact_add_item(&spots, span_from(text_fixed(ends[i].spot, 0).text));
-    if (spots.len && text_compare(buffer_text(&spots), facts_text(tree->facts, A_STALLED_IN)))
-        store_set_fact(tick->store, tree, A_STALLED_IN, UNKNOWN, buffer_span(&spots));
-    buffer_free(&spots);
+        fact_add_item(spots, span_from(text_fixed(ends[i].spot, 0).text));
+    if (spots->len && text_compare(buffer_text(spots), facts_text(tree->facts, A_STALLED_IN)))
+        store_set_fact(tick->store, tree, A_STALLED_IN, UNKNOWN, buffer_span(spots));
 }
 
 static void waits_finish(struct tick *tick)
@@ -243,6 +243,7 @@ static void waits_close(struct tick *tick)
     spots_free(&waits->spots);
     buffer_free(&waits->ends);
     buffer_free(&waits->through);
+    buffer_free(&waits->stalled_in);
 }
 
 const struct source waits_source = {

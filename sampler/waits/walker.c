@@ -17,7 +17,7 @@
     (10 * NS_PER_S)              /* which get twice the walks, so that a short job can be judged */
 #define CHARGED_MAX_NS NS_PER_MS /* the rest of a walk is symbols, which are loaded once */
 
-enum { DEFINED_MAX = 1 << 16, WALKS_PART_OF_CORE = 100, CATCH_UP_MAX = 32 };
+enum { DEFINED_MAX = 1 << 16, WALKS_PART_OF_CORE = 100, CATCH_UP_MAX = 32, RECALLS_PER_WALK = 8 };
 
 static void add_frame(struct buffer *draft, const struct walk_frame *frame, unsigned flags)
 {
@@ -232,16 +232,20 @@ static void charge(struct picture *picture, int64_t before_ns)
                              (are_ranks_new ? 2 : 1);
 }
 
-/* A rank goes back to the same few waits in every step. Its registers tell them apart, along with
- * Python's frames, or in a library's own thread. */
-static bool recall_sleep(const struct picture *picture, struct seen_thread *thread)
+/* A loop goes back to the same few waits. Its registers tell them apart, along with Python's
+ * frames, or in a rank's library's own thread. An extension may still have two alike, so outside
+ * ranks a random few are walked anyway, and so is one that the thread stays in. */
+static bool recall_sleep(struct picture *picture, struct seen_thread *thread)
 {
-    if (!thread->process->meets_ranks || (!thread->python_hash && thread == thread->process->main))
+    if (thread->process->meets_ranks ? !thread->python_hash && thread == thread->process->main
+                                     : !thread->python_hash || !thread->has_run ||
+                                           !picture_random(picture, RECALLS_PER_WALK))
         return false;
     for (size_t i = 0; i < COUNT_OF(thread->last_sleeps); i++) {
         if (intmap_get(&picture->walker.defined, thread->last_sleeps[i].walk.stack) &&
             thread->last_sleeps[i].signature == thread->call_signature) {
             take_again(thread, &thread->last_sleeps[i].walk);
+            thread->is_owed_walk = !thread->process->meets_ranks;
             return true;
         }
     }
@@ -344,7 +348,9 @@ void walker_take(struct picture *picture, struct seen_thread *thread, const stru
 {
     struct walker *walker = &picture->walker;
     bool is_whole = draft_python(picture, thread, &walker->draft);
+    bool is_owed = thread->is_owed_walk;
 
+    thread->is_owed_walk = false;
     /* Python's own stack is not the machine's, so the registers don't tell its calls apart. */
     thread->python_hash = is_whole ? hash_of(&walker->draft) : thread->python_hash;
     thread->wait.signature ^= thread->python_hash;
@@ -358,11 +364,10 @@ void walker_take(struct picture *picture, struct seen_thread *thread, const stru
     } else if (thread_is_running(thread)) {
         if (!arm(picture, thread))
             finish_without_native(picture, thread, &walker->draft);
-    } else if ((thread->has_run || !is_same_wait || !thread->stack || thread->is_owed_walk) &&
+    } else if ((thread->has_run || !is_same_wait || !thread->stack || is_owed) &&
                !recall_sleep(picture, thread)) {
         take_asleep(picture, thread, call, is_same_wait);
     }
-    thread->is_owed_walk = false;
 }
 
 /* Gives the time by which the samples should have come. To wake for the first would take a core
