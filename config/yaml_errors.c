@@ -66,7 +66,7 @@ static bool is_in_indentation(struct span before)
 
 static bool looks_like_unquoted_text(const yaml_parser_t *parser, struct span before, char found)
 {
-    char last = before.len ? before.at[before.len - 1] : '\0';
+    char last = (char)(before.len ? before.at[before.len - 1] : '\0');
 
     return ascii_is_one_of(found, "*?[{@%") || ascii_is_one_of(last, "*&!?") ||
            (ascii_is_one_of(last, "]}") && (unsigned char)found > ' ' &&
@@ -90,7 +90,7 @@ int yaml_explain(const yaml_parser_t *parser, struct span text, const char *file
     struct position at = position_of_mark(file, parser->problem_mark);
     struct position start = position_of_mark(file, parser->context_mark);
     struct span before = span_of(text.at, offset_of(text, parser->problem_mark));
-    char found = before.len < text.len ? text.at[before.len] : '\0';
+    char found = (char)(before.len < text.len ? text.at[before.len] : '\0');
     /* It hides its key, and libyaml notices only further on. */
     const char *colon =
         memmem(text.at, offset_of(text, (yaml_mark_t){.line = (size_t)at.line}), ":\u00A0", 3);

@@ -12,7 +12,18 @@ from pathlib import Path
 import pytest
 
 from harness import MSSAMPLE, ROOT, run, wait_until
-from made_up_ranks import Rank, analysed, cluster, column, problems, slow, text, with_sqlite, working, write
+from made_up_ranks import (
+    Rank,
+    analysed,
+    cluster,
+    column,
+    problems,
+    slow,
+    text,
+    with_sqlite,
+    working,
+    write,
+)
 from recordings import KEPT, join, refusal, split
 
 
