@@ -30,8 +30,8 @@ int mpi_prepare(char *const *command)
 
     if (!path)
         return error_set(-ENOSYS,
-                         "--mpi can't record %s: this mssample was built without MPI. Install "
-                         "MPICH's or Open MPI's headers, and build it again",
+                         "--mpi can't record %s: this installation of mssample lacks "
+                         "libmssample-mpi.so. Install it again",
                          command[0]);
     if (strpbrk(path, " :"))
         status =

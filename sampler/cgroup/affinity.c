@@ -21,7 +21,7 @@ static void add_affinity(struct tick *tick, int pid, int tid, wide_cpu_set all)
     } else if (proc_read(&tick->files, (struct proc_path){.pid = pid, .name = "status"}, NULL,
                          HOLD_NEVER, &text) == 0 &&
                procfs_parse_status(text, &status) == 0) {
-        while (procfs_next_cpu_range(&status.cpus_allowed, &first, &last))
+        while (span_next_range(&status.cpus_allowed, &first, &last))
             for (; first <= min64(last, CPUS_MAX - 1); first++)
                 CPU_SET_S((size_t)first, sizeof own, all);
     }

@@ -146,14 +146,3 @@ int procfs_parse_pressure(struct span text, int64_t *stalled_us)
             return 0;
     return -EBADMSG;
 }
-
-bool procfs_next_cpu_range(struct span *list, int64_t *first, int64_t *last)
-{
-    struct span range, from;
-
-    if (!span_next_field(list, ',', &range) || !span_next_field(&range, '-', &from) ||
-        !span_to_int(from, first))
-        return false;
-    *last = *first;
-    return range.len == 0 || span_to_int(range, last);
-}

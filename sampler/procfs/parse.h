@@ -107,8 +107,6 @@ int procfs_parse_pressure(struct span text, int64_t *stalled_us);
 int64_t procfs_find_value(struct span text, const char *key);
 /* vmstat, or a cgroup's memory.stat: the pages read back soon after their eviction, or UNKNOWN. */
 int64_t procfs_find_refaults(struct span text);
-/* Takes the next range from a list such as "0-3,8". */
-bool procfs_next_cpu_range(struct span *list, int64_t *first, int64_t *last);
 
 /* PID/cgroup: the path in the version 1 hierarchy that has `controller`, or for NULL, in the
  * version 2 one. */

@@ -34,7 +34,7 @@ static bool lies_in(struct span part, struct span text)
 
 static void check_cpu_list(struct span list)
 {
-    for (int64_t first, last; procfs_next_cpu_range(&list, &first, &last);)
+    for (int64_t first, last; span_next_range(&list, &first, &last);)
         require(first >= 0 && last >= 0);
 }
 

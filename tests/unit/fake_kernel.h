@@ -5,7 +5,7 @@
 #include "sampler/procfs/files.h"
 
 /* Above any real pid, so that the calls that are not replaced find nothing. */
-enum { KERNEL_FIRST_ID = 5000000, KERNEL_IDS = 256 };
+enum { KERNEL_FIRST_ID = 5000000, KERNEL_IDS = 320 };
 
 /* A process is its main thread. */
 struct kernel_task {

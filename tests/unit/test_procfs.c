@@ -253,9 +253,9 @@ TEST(cpu_lists_give_their_ranges)
     int64_t first, last;
 
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
-        CHECK(procfs_next_cpu_range(&list, &first, &last) && first == ranges[i][0] &&
+        CHECK(span_next_range(&list, &first, &last) && first == ranges[i][0] &&
               last == ranges[i][1]);
-    CHECK(!procfs_next_cpu_range(&list, &first, &last));
+    CHECK(!span_next_range(&list, &first, &last));
 }
 
 TEST(a_controller_is_matched_by_its_whole_name)

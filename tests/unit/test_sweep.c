@@ -277,3 +277,109 @@ TEST(sleeping_threads_cost_no_read_and_one_that_wakes_is_found_at_once)
 {
     CHECK_INT(reads_beside_sleepers(KERNEL_IDS - 1), reads_beside_sleepers(10));
 }
+
+enum { POOL = 300, SECOND_TICKS = 10 };
+
+static struct kernel_task *start_pool(struct rig *rig, const char *config)
+{
+    struct kernel_task *root = kernel_boot(RIG_START_NS);
+
+    for (int i = 1; i <= POOL; i++)
+        kernel_run(kernel_start_thread(root, i), MS);
+    rig_open_on_kernel(rig, config);
+    REQUIRE(live_start(rig->live, rig->now_ns) == 0);
+    for (int tick = 0; tick < 3; tick++)
+        rig_tick(rig);
+    return root;
+}
+
+static int64_t thread_us(struct rig *rig, int place)
+{
+    return entity_total(store_find(&rig->live->rings->store, SCOPE_THREAD, KERNEL_FIRST_ID + place),
+                        M_CPU_TOTAL);
+}
+
+TEST(a_large_pool_is_not_swept_at_every_tick_for_microseconds)
+{
+    enum { WAKES = 100, WAKE_US = 20 };
+    int64_t reads = 0;
+    struct rig rig;
+
+    start_pool(&rig, CONFIG);
+    for (int wake = 0; wake < WAKES; wake++) {
+        kernel_run(&kernel.tasks[POOL - wake], WAKE_US * NS_PER_US); /* the last to be searched */
+        reads += reads_of_a_tick(&rig);
+        if (wake >= SECOND_TICKS)
+            CHECK_INT(thread_us(&rig, POOL - wake + SECOND_TICKS), WAKE_US);
+    }
+    CHECK(reads < WAKES * POOL / 2);
+    rig_finish(&rig);
+    CHECK_INT(summary_of(&rig.handle, "cpu.total_s"), (int64_t)WAKES * WAKE_US);
+    rig_close(&rig);
+}
+
+static void start_putting_off(struct rig *rig)
+{
+    kernel_run(&kernel.tasks[POOL], NS_PER_US);
+    rig_tick(rig);
+    kernel_run(&kernel.tasks[POOL - 1], NS_PER_US);
+    REQUIRE(reads_of_a_tick(rig) < POOL / 10);
+}
+
+TEST(a_millisecond_or_a_main_thread_is_never_put_off)
+{
+    struct rig rig;
+    struct kernel_task *root = start_pool(&rig, CONFIG);
+
+    start_putting_off(&rig);
+    kernel_run(root, 5 * NS_PER_US);
+    rig_tick(&rig);
+    CHECK_INT(thread_us(&rig, 0), 5);
+    rig_close(&rig);
+
+    start_pool(&rig, CONFIG);
+    start_putting_off(&rig);
+    kernel_run(&kernel.tasks[POOL / 2], MS);
+    rig_tick(&rig);
+    CHECK_INT(thread_us(&rig, POOL / 2), 1000);
+    rig_close(&rig);
+}
+
+TEST(a_child_of_a_thread_that_barely_ran_is_found_by_the_second_tick)
+{
+    struct rig rig;
+
+    start_pool(&rig, CONFIG);
+    kernel_run(&kernel.tasks[POOL], NS_PER_US);
+    rig_tick(&rig);
+    kernel_run(&kernel.tasks[POOL / 2], NS_PER_US);
+    kernel_fork(&kernel.tasks[POOL / 2], POOL + 1);
+    rig_tick(&rig);
+    rig_tick(&rig);
+    CHECK_NEAR(latest_of(&rig.handle, "tree", 0, "processes"), 2, 0);
+    rig_close(&rig);
+}
+
+/* Beyond the rings' own memory, which they take as they first fill. */
+TEST(a_steady_tick_allocates_nothing_and_reads_little_more_than_it_must)
+{
+    enum { ACTIVE = 20, FILLING_TICKS = 3000, STEADY_TICKS = 1000 };
+    enum { NEEDED_READS = ACTIVE + 4 }; /* the clock, statm, and the machine's two files */
+    int64_t reads = 0, allocations = 0;
+    struct rig rig;
+
+    start_pool(&rig, "{pss: off, gpus: false, capacity: 50, output: '@/run.mss'}");
+    for (int tick = -FILLING_TICKS; tick < STEADY_TICKS; tick++) {
+        if (tick == 0) {
+            reads = 0;
+            allocations = faults_calls(FAULT_ALLOCATION);
+        }
+        for (int i = 1; i <= ACTIVE; i++)
+            kernel_run(&kernel.tasks[i], 100 * NS_PER_US);
+        reads += reads_of_a_tick(&rig);
+    }
+    CHECK_INT(faults_calls(FAULT_ALLOCATION) - allocations, 0);
+    CHECK(reads >= (int64_t)STEADY_TICKS * NEEDED_READS);
+    CHECK(reads <= (int64_t)STEADY_TICKS * NEEDED_READS * 5 / 4);
+    rig_close(&rig);
+}

@@ -59,9 +59,9 @@ def test_mismatched_mpi_runs_on_with_one_clear_message(family):
     assert not Rank("0.mss").counters
 
 
-def test_build_without_mpi_or_with_an_unfit_path_says_so():
+def test_install_without_the_preload_or_with_an_unfit_path_says_so():
     bare = run_program(copy_with(), "--mpi", "--", "true")
-    assert bare.returncode == 125 and "built without MPI" in bare.stderr
+    assert bare.returncode == 125 and "lacks libmssample-mpi.so" in bare.stderr
     spaced = run_program(copy_with(PRELOAD, folder="a:b"), "--mpi", "--", "true")
     assert spaced.returncode == 125 and "colon" in spaced.stderr
 
