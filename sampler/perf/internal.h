@@ -41,7 +41,7 @@ struct steal_meter {
 struct programs {
     int first_target; /* of an open tree, when events were last attached */
     int64_t may_attach_ns;
-    bool is_on, has_attached;
+    bool is_on, has_attached, has_seen_exit;
     struct perf perf;
     struct list lives; /* of processes that the tree has not accounted for yet */
     struct intmap by_pid;

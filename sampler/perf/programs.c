@@ -127,6 +127,7 @@ static void take_record(void *context, const struct perf_record *record)
         life->ppid = record->ppid;
     } else if (record->kind == PERF_CPU_TIME) {
         life->cpu_ns += record->amount;
+        programs_of(tick)->has_seen_exit = true;
     } else {
         life->saw_exec |= record->is_exec;
         if (record->time_ns >= life->named_at_ns)
@@ -208,6 +209,7 @@ static void attach_after_restart(struct tick *tick)
 static void programs_read(struct tick *tick)
 {
     struct programs *programs = programs_of(tick);
+    bool had_missing = programs->missing;
 
     if (!programs->has_attached && tick->config->programs && !tick->tree->reaper)
         turn_on(tick, follow_attached);
@@ -234,6 +236,10 @@ static void programs_read(struct tick *tick)
                 forget(programs, life);
         }
     }
+    /* Linux's commit c418d8b4d7a4 brought these records back. */
+    if (programs->missing && !had_missing && !programs->has_seen_exit)
+        tick_warn(tick, "--programs can't name brief processes, as this kernel reports no CPU time "
+                        "at an exit; Linux 6.19 and later do");
     tick->counts[M_LOST_EXITS] = max64(programs->dropped, programs->missing);
     stolen_time_discount(tick, host_of(tick));
 }
