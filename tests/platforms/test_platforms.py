@@ -144,11 +144,14 @@ def test_python_has_its_lines_or_a_note_says_why_not(tried):
 def test_brief_programs_are_named_or_a_warning_says_why_not(tried):
     summary = tried.summary("programs")
     counts = {each["name"]: each["count"] for each in summary["programs"]}
+    shown, lost = tried.text("programs.err"), summary["losses"]["lost_exit_records"]
 
-    if tried.has_perf:
-        assert max(10, 20 - summary["losses"]["lost_exit_records"]) <= counts["uname"] <= 20
+    if not tried.has_perf:
+        assert shown.count("see kernel.perf_event_paranoid") == 1
+    elif lost:
+        assert shown.count("this kernel reports no CPU time at an exit") == 1
     else:
-        assert tried.text("programs.err").count("see kernel.perf_event_paranoid") == 1
+        assert counts["uname"] == 20
 
 
 def test_deadlock_of_a_launched_job_is_shown_with_its_stacks(tried):
