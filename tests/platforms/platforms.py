@@ -1,7 +1,8 @@
 """The platforms. Each runs inside/steps.sh in a root that has only glibc 2.28, BusyBox and Python.
 
-bare       An ordinary user, with no /sys, no /dev/shm, and none of the new calls in base/old_system.h.
-docker-20  Root, under runc with Docker 20.10's default capabilities, seccomp rules and masked paths.
+bare       An ordinary user, with no /sys, no /dev/shm, and none of Linux 5's calls that we use.
+wheel      The same, with what pip installs from the wheel in place of the tarball.
+docker-20  Root, under runc with Docker 20.10's default capabilities, seccomp and masked paths.
 docker     The same, but process_vm_readv is allowed, as it is from Docker 23.
 kernel     An ordinary user on Debian's kernel: cgroup version 2 alone, Yama's scope 1, no perf.
 aarch64    The same on an emulated Arm machine, but with perf.
@@ -48,7 +49,15 @@ def tool(arch, name):
     return ROOT / f"build-toolchain/{arch}/compiler/bin/{arch}-conda-linux-gnu-{name}"
 
 
-def make_root(root, arch):
+def pack_wheel(folder, tarball):
+    (wheel,) = ROOT.glob(f"dist/mssample-{VERSION}-*manylinux*.whl")
+    pip = [ROOT / "build-wheel-tools/bin/python", "-m", "pip", "install", "-q", "--no-index"]
+    run(*pip, "--ignore-installed", "--prefix", folder / "mssample-wheel", wheel)
+    run("tar", "-C", folder, "-czf", tarball, "mssample-wheel")
+
+
+def make_root(root, platform):
+    arch = arch_of(platform)
     for folder in ("bin", "dev", "etc", "lib64", "proc", "sys", "tmp/results", "python/bin"):
         (root / folder).mkdir(parents=True)
     for folder in ("tmp", "tmp/results"):
@@ -73,7 +82,10 @@ def make_root(root, arch):
     (root / "python" / library / "lib-dynload").mkdir()
 
     shutil.copytree(INSIDE, root / "inside")
-    shutil.copy(tarball_of(arch), root / "inside/mssample.tar.gz")
+    if platform == "wheel":
+        pack_wheel(root.parent, root / "inside/mssample.tar.gz")
+    else:
+        shutil.copy(tarball_of(arch), root / "inside/mssample.tar.gz")
     for source in INSIDE.glob("*.c"):
         flags = ["-O1", "-g", "-pthread", "-lutil"]
         run(tool(arch, "gcc"), source, "-o", root / "inside" / source.stem, *flags)
@@ -85,7 +97,7 @@ def go_strings(file, after):
 
 
 def docker_seccomp(capabilities):
-    """Docker's profile has rules that depend on the container, and a runtime takes only plain ones."""
+    """Some of Docker's rules depend on the container, and runc takes only plain ones."""
     profile = json.loads((DOCKER / "profiles/seccomp/default.json").read_text())
 
     def applies(rule):
@@ -169,7 +181,7 @@ def try_platform(platform):
     """Returns the folder of results, which stays for a person to read."""
     root = FETCHED / "runs" / platform / "root"
     shutil.rmtree(root.parent, ignore_errors=True)
-    make_root(root, arch_of(platform))
+    make_root(root, platform)
     if platform in MACHINES:
         run_in_machine(root, arch_of(platform))
     else:

@@ -36,7 +36,7 @@ class Results:
 
     @property
     def has_perf(self):
-        if self.platform == "bare":  # it has this machine's kernel
+        if self.is_bare:  # it has this machine's kernel
             return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
         return self.platform == "aarch64"
 
@@ -44,6 +44,10 @@ class Results:
     def has_yama(self):
         scope = Path("/proc/sys/kernel/yama/ptrace_scope")
         return self.is_machine or (scope.exists() and int(scope.read_text()) > 0)
+
+    @property
+    def is_bare(self):
+        return self.platform in ("bare", "wheel")
 
     @property
     def is_machine(self):
@@ -94,7 +98,7 @@ def test_limits_are_the_cgroups(tried):
         assert limits["peak_cgroup_bytes"] > json.loads(tried.output("job"))["peak_bytes"]
     else:
         assert 0 < limits["cpus"] <= os.cpu_count()
-    if tried.platform == "bare":
+    if tried.is_bare:
         assert (limits["memory_bytes"], limits["peak_cgroup_bytes"]) == (None, None)
 
 
@@ -175,7 +179,9 @@ def test_deadlock_of_an_attached_job_is_shown_or_a_line_says_why_not(tried):
 
 
 def test_job_gets_nothing_of_the_bundle_in_its_environment(tried):
-    own, given = (set(tried.output(step).splitlines()) for step in ("own_environment", "environment"))
+    own, given = (
+        set(tried.output(step).splitlines()) for step in ("own_environment", "environment")
+    )
 
     assert own <= given
     assert {each.split("=")[0] for each in given - own} <= {"MSSAMPLE_EVENTS"}
@@ -216,7 +222,9 @@ def test_each_bundled_library_has_its_licence(unpacked):
     listed = set(re.findall(r"^\| ([a-z][\w-]+) \|", table, re.MULTILINE))
 
     assert listed == {file.parent.name for file in folder.glob("*/copyright")}
-    assert [each for each in unpacked[1].glob("lib/mssample/*.so.*") if each.name not in table] == []
+    assert [
+        each for each in unpacked[1].glob("lib/mssample/*.so.*") if each.name not in table
+    ] == []
 
 
 @pytest.mark.parametrize("library", ["-lmssample", "-l:libmssample.a"])

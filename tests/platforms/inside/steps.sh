@@ -3,7 +3,7 @@
 cd /tmp/results || exit
 tar -C /tmp -xzf /inside/mssample.tar.gz
 mkdir "/tmp/any where"
-mv /tmp/mssample-*-linux-* "/tmp/any where/mssample"
+mv /tmp/mssample-* "/tmp/any where/mssample"
 export PATH="/tmp/any where/mssample/bin:/inside:/python/bin:/bin"
 
 step() { # NAME COMMAND...
