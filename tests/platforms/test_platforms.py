@@ -94,7 +94,7 @@ def test_limits_are_the_cgroups(tried):
     limits = tried.summary("job")["limits"]
 
     if tried.is_machine:
-        assert (limits["cpus"], limits["memory_bytes"]) == (1.5, 700 << 20)
+        assert (limits["cpus"], limits["memory_bytes"]) == (1.8, 700 << 20)
         assert limits["peak_cgroup_bytes"] > json.loads(tried.output("job"))["peak_bytes"]
     else:
         assert 0 < limits["cpus"] <= os.cpu_count()
@@ -119,7 +119,7 @@ def test_sleeper_has_its_native_line_or_a_note_says_why_not(tried):
     summary = tried.summary("job")
 
     if tried.can_read_memory:
-        assert functions(summary, "timer")["nap"]["line"] == line_of("job.c", "sleep(P")
+        assert functions(summary, "timer")["nap"]["line"] == line_of("job.c", "(sleep(")
     else:
         assert functions(summary, "timer") == {}
     assert notes_on(summary, "process_vm_readv") == (not tried.can_read_memory)
@@ -189,6 +189,7 @@ def test_job_gets_nothing_of_the_bundle_in_its_environment(tried):
 
 def test_every_part_works(tried):
     assert [each["name"] for each in tried.summary("named")["processes"]] == ["job"]
+    assert re.search(r"calling init: .*/libproc2", tried.text("named.err"))
     assert "job" in tried.output("top")
     assert [each["name"] for each in json.loads(tried.output("imported"))["regions"]] == ["load"]
     assert len(json.loads(tried.output("cluster"))["ranks"]) == 2

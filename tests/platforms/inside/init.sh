@@ -15,10 +15,10 @@ echo "${paranoid:?}" >/proc/sys/kernel/perf_event_paranoid
 cd /sys/fs/cgroup || exit
 echo "+cpu +memory" >cgroup.subtree_control
 mkdir job
-echo "150000 100000" >job/cpu.max
+echo "180000 100000" >job/cpu.max
 echo 700M >job/memory.max
 echo $$ >job/cgroup.procs
-su user -c /inside/steps.sh
+su user -c "PHASE_S=10 /inside/steps.sh" # emulation makes each look slow
 
 echo "== results"
 tar -C /tmp/results -cz . | base64

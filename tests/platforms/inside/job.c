@@ -1,4 +1,4 @@
-/* job: computes in a child, sleeps, and prints what that took, as JSON.
+/* job SECONDS: computes in a child, sleeps as long, and prints what that took, as JSON.
  * job stuck: says so, once two of its threads are about to wait for each other for ever. */
 #include <pthread.h>
 #include <stdio.h>
@@ -11,8 +11,9 @@
 
 #define NAMED __attribute__((noinline))
 
-enum { HELD_BYTES = 96 << 20, PHASE_S = 2 };
+enum { HELD_BYTES = 96 << 20 };
 
+static unsigned phase_s;
 static char *volatile held;
 static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static pthread_barrier_t both_hold_one;
@@ -44,14 +45,14 @@ static void hold_memory(void)
 
 NAMED static void crunch(void)
 {
-    while (seconds(CLOCK_PROCESS_CPUTIME_ID) < PHASE_S)
+    while (seconds(CLOCK_PROCESS_CPUTIME_ID) < phase_s)
         for (volatile int i = 0; i < 1000000; i++)
             continue;
 }
 
 NAMED static void nap(void)
 {
-    if (sleep(PHASE_S))
+    if (sleep(phase_s))
         abort();
 }
 
@@ -68,11 +69,14 @@ int main(int count, char **arguments)
 {
     pthread_t other;
 
-    if (count > 1 && strcmp(arguments[1], "stuck") == 0) {
+    if (count != 2)
+        return 2;
+    if (strcmp(arguments[1], "stuck") == 0) {
         pthread_barrier_init(&both_hold_one, NULL, 2);
         pthread_create(&other, NULL, take_both, locks + 1);
         take_both(locks);
     }
+    phase_s = (unsigned)strtoul(arguments[1], NULL, 10);
     double start_s = seconds(CLOCK_MONOTONIC);
     hold_memory(); /* which the child shares, so that it must count once */
     if (fork() == 0) {
@@ -83,7 +87,7 @@ int main(int count, char **arguments)
     wait(NULL);
     double busy_s = seconds(CLOCK_MONOTONIC) - start_s;
     nap();
-    printf("{\"cpu_s\": %f, \"peak_bytes\": %d, \"busy_s\": %f, \"asleep_s\": %d}\n",
-           cpu_s(RUSAGE_SELF) + cpu_s(RUSAGE_CHILDREN), 2 * HELD_BYTES, busy_s, PHASE_S);
+    printf("{\"cpu_s\": %f, \"peak_bytes\": %d, \"busy_s\": %f, \"asleep_s\": %u}\n",
+           cpu_s(RUSAGE_SELF) + cpu_s(RUSAGE_CHILDREN), 2 * HELD_BYTES, busy_s, phase_s);
     return 0;
 }

@@ -5,6 +5,7 @@ tar -C /tmp -xzf /inside/mssample.tar.gz
 mkdir "/tmp/any where"
 mv /tmp/mssample-* "/tmp/any where/mssample"
 export PATH="/tmp/any where/mssample/bin:/inside:/python/bin:/bin"
+export PHASE_S="${PHASE_S:-2}"
 
 step() { # NAME COMMAND...
     name=$1
@@ -22,9 +23,9 @@ await() { # TEXT FILE
 step user id -u
 step libc /lib64/libc.so.6
 step machine uname -m
-step job mssample -o job.mss --summary job.json -- job
+step job mssample -o job.mss --summary job.json -- job "$PHASE_S"
 step report mssample report job.mss --json
-step python mssample --summary python.json -- python3.12 -S /inside/job.py
+step python mssample --summary python.json -- python3.12 -S /inside/job.py "$PHASE_S"
 step programs mssample --programs --summary programs.json -- sh -c 'for _ in $(seq 20); do /bin/uname; done'
 step own_environment env
 step environment mssample -q -- env
@@ -34,7 +35,7 @@ stuck=$!
 await stuck attached.ready
 sleep 1
 step attached mssample stacks --json --pid $stuck
-step named mssample --name job -d 300ms --summary named.json
+step named env LD_DEBUG=libs mssample --name job -d 300ms --summary named.json
 kill $stuck
 
 mssample -q --stall 1s -- job stuck >/dev/null 2>stall.err &
