@@ -36,7 +36,7 @@ class Results:
 
     @property
     def has_perf(self):
-        if self.platform == "bare":  # it has this machine's kernel
+        if self.is_bare:  # it has this machine's kernel
             return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
         return self.platform == "aarch64"
 
@@ -44,6 +44,10 @@ class Results:
     def has_yama(self):
         scope = Path("/proc/sys/kernel/yama/ptrace_scope")
         return self.is_machine or (scope.exists() and int(scope.read_text()) > 0)
+
+    @property
+    def is_bare(self):
+        return self.platform in ("bare", "wheel")
 
     @property
     def is_machine(self):
@@ -90,11 +94,11 @@ def test_limits_are_the_cgroups(tried):
     limits = tried.summary("job")["limits"]
 
     if tried.is_machine:
-        assert (limits["cpus"], limits["memory_bytes"]) == (1.5, 700 << 20)
+        assert (limits["cpus"], limits["memory_bytes"]) == (1.8, 700 << 20)
         assert limits["peak_cgroup_bytes"] > json.loads(tried.output("job"))["peak_bytes"]
     else:
         assert 0 < limits["cpus"] <= os.cpu_count()
-    if tried.platform == "bare":
+    if tried.is_bare:
         assert (limits["memory_bytes"], limits["peak_cgroup_bytes"]) == (None, None)
 
 
@@ -115,7 +119,7 @@ def test_sleeper_has_its_native_line_or_a_note_says_why_not(tried):
     summary = tried.summary("job")
 
     if tried.can_read_memory:
-        assert functions(summary, "timer")["nap"]["line"] == line_of("job.c", "sleep(P")
+        assert functions(summary, "timer")["nap"]["line"] == line_of("job.c", "(sleep(")
     else:
         assert functions(summary, "timer") == {}
     assert notes_on(summary, "process_vm_readv") == (not tried.can_read_memory)
@@ -144,11 +148,14 @@ def test_python_has_its_lines_or_a_note_says_why_not(tried):
 def test_brief_programs_are_named_or_a_warning_says_why_not(tried):
     summary = tried.summary("programs")
     counts = {each["name"]: each["count"] for each in summary["programs"]}
+    shown, lost = tried.text("programs.err"), summary["losses"]["lost_exit_records"]
 
-    if tried.has_perf:
-        assert max(10, 20 - summary["losses"]["lost_exit_records"]) <= counts["uname"] <= 20
+    if not tried.has_perf:
+        assert shown.count("see kernel.perf_event_paranoid") == 1
+    elif lost:
+        assert shown.count("this kernel reports no CPU time at an exit") == 1
     else:
-        assert tried.text("programs.err").count("see kernel.perf_event_paranoid") == 1
+        assert counts["uname"] == 20
 
 
 def test_deadlock_of_a_launched_job_is_shown_with_its_stacks(tried):
@@ -172,7 +179,9 @@ def test_deadlock_of_an_attached_job_is_shown_or_a_line_says_why_not(tried):
 
 
 def test_job_gets_nothing_of_the_bundle_in_its_environment(tried):
-    own, given = (set(tried.output(step).splitlines()) for step in ("own_environment", "environment"))
+    own, given = (
+        set(tried.output(step).splitlines()) for step in ("own_environment", "environment")
+    )
 
     assert own <= given
     assert {each.split("=")[0] for each in given - own} <= {"MSSAMPLE_EVENTS"}
@@ -180,6 +189,7 @@ def test_job_gets_nothing_of_the_bundle_in_its_environment(tried):
 
 def test_every_part_works(tried):
     assert [each["name"] for each in tried.summary("named")["processes"]] == ["job"]
+    assert re.search(r"calling init: .*/libproc2", tried.text("named.err"))
     assert "job" in tried.output("top")
     assert [each["name"] for each in json.loads(tried.output("imported"))["regions"]] == ["load"]
     assert len(json.loads(tried.output("cluster"))["ranks"]) == 2
@@ -213,7 +223,9 @@ def test_each_bundled_library_has_its_licence(unpacked):
     listed = set(re.findall(r"^\| ([a-z][\w-]+) \|", table, re.MULTILINE))
 
     assert listed == {file.parent.name for file in folder.glob("*/copyright")}
-    assert [each for each in unpacked[1].glob("lib/mssample/*.so.*") if each.name not in table] == []
+    assert [
+        each for each in unpacked[1].glob("lib/mssample/*.so.*") if each.name not in table
+    ] == []
 
 
 @pytest.mark.parametrize("library", ["-lmssample", "-l:libmssample.a"])
