@@ -1,4 +1,4 @@
-/* Every kind of finding, once. docs/findings.md states the thresholds.
+/* Every kind of finding, once. docs/findings.md says what each means.
  *
  * The rules run in this order, and each claims the wall time that it explains. So the more specific
  * cause stands first: time in the collector is not also called serial.

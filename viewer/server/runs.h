@@ -71,5 +71,5 @@ int runs_take_snapshot(struct runs *runs, size_t place, bool wants_totals, struc
 int job_write(struct runs *runs, struct stream *out);
 
 struct cluster;
-/* Reads each recording once. docs/viewer.md describes the JSON. */
+/* Reads each recording once. page/replies.d.ts describes the JSON. */
 int rank_map_write(const struct cluster *cluster, struct runs *runs, struct stream *out);

@@ -15,15 +15,21 @@ pytestmark = pytest.mark.skipif(SANITIZED, reason="the guides use Python, and bu
 
 # What the commands must print, however busy the machine is.
 EXPECTED = {
-    "loader": [r"(?m)^loader +1 ", r"(?m)^loader +4 ", r"\d+% of each step is spent waiting"],
-    "memory": [
-        r"workers' private memory grew",
-        r"(?m)^peak memory .* -\d",
-        r",memory.needed,bytes,\d",
+    "slow": [r"(?m)^loader +1 ", r"(?m)^loader +4 ", r"\d+% of each step is spent waiting"],
+    "stuck": [
+        r"(?m)^2 threads\n\n1 thread of (main|seq): ",
+        r"the job has stalled",
+        r"It is stuck in count_lines \(full_pipe.py:8\)",
+        r"(?s)exit code 124.*deadlock \(pipe\), on main",
     ],
-    "size": [r"(?m)^#SBATCH --mem=\d+M$", r"going by 3 runs", r"(?m)^--cpus=\d+ --memory=\d+m"],
+    "size": [
+        r"workers' private memory grew",
+        r"(?m)^#SBATCH --mem=\d+M$",
+        r",memory.needed,bytes,\d",
+        r"going by 3 runs",
+    ],
+    "worse": [r"Higher: .*peak memory", r"broken: change.memory.peak_bytes", r"exit code 3"],
     "prometheus": [r'(?m)^mssample_operator_cpu_seconds_total\{operator="sha256sum",id="\d+"\} \d'],
-    "ci": [r"operators.workers.peak_bytes", r"exit code 3", r"broken: change.memory.peak_bytes"],
     "containers": [r"(?m)^napper +1 "],
     "library": [r"(?s)(The busiest stage is decode.*){2}", r"sum took 0.\d+ s"],
     "slow-rank": [r"Rank 1 on \S+ is slow", r"(?m)^0\|MPI_Allreduce\|"],
