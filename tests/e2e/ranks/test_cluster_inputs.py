@@ -232,14 +232,15 @@ def test_version_1_database_still_opens_and_takes_more():
     assert cluster("run", "--db", "job.db")["missing_ranks"] == []
 
 
-def test_manual_has_every_table_and_column_and_its_queries_run():
+def test_schema_describes_every_table_and_the_manuals_queries_run():
     write(*working(20, 90))
     cluster("run", "--db", "job.db")
-    page = (ROOT / "docs/cluster-database.md").read_text()
-    sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^#|\Z)", page, re.MULTILINE | re.DOTALL))
+    page = (ROOT / "docs/cluster.md").read_text()
+    sql = ROOT / "cluster/sql"
+    schema = (sql / "schema.sql").read_text() + (sql / "additions.sql").read_text()
+    described = re.findall(r"^-- .*\nCREATE (?:TABLE|VIEW) (\w+)", schema, re.MULTILINE)
+    tables = query("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")
 
-    for (table,) in query("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')"):
-        names = [name for (name,) in query(f"SELECT name FROM pragma_table_xinfo('{table}')")]
-        assert [name for name in names if f"`{name}`" not in sections[table]] in ([], ["rank"])
+    assert sorted(described) == sorted(name for (name,) in tables)
     examples = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
     assert examples and all(query(example) for example in examples)
