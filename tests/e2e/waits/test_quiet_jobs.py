@@ -69,5 +69,5 @@ def test_a_sleeping_job_gets_few_looks_and_all_its_time_is_explained(start, samp
     target.send_signal(9)
     summary = job.finish()
 
-    unknown_s = sum(row["seconds"] for row in rows_of(summary["wall_time"], state="unknown"))
+    unknown_s = sum(row["wall_s"] for row in rows_of(summary["wall_time"], state="unknown"))
     assert unknown_s < summary["wall_s"] / 4
