@@ -153,6 +153,13 @@ static const struct key config_keys[] = {
 };
 _Static_assert(COUNT_OF(config_keys) <= KEYS_MAX, "raise KEYS_MAX");
 
+void strings_free(struct strings *strings)
+{
+    for (size_t i = 0; i < strings->count; i++)
+        free(strings->items[i]);
+    free(strings->items);
+}
+
 void config_init(struct config *config)
 {
     *config = defaults;

@@ -18,6 +18,8 @@ struct strings {
     size_t count;
 };
 
+void strings_free(struct strings *strings);
+
 struct integers {
     int64_t *items;
     size_t count;

@@ -198,25 +198,18 @@ int operator_rules_read(const struct key *key, const struct node *node, void *ta
     return result;
 }
 
-static void free_strings(struct strings *strings)
-{
-    for (size_t i = 0; i < strings->count; i++)
-        free(strings->items[i]);
-    free(strings->items);
-}
-
 void operator_rules_free(struct config *config)
 {
     for (size_t i = 0; i < config->operator_count; i++) {
         struct match *match = &config->operators[i].match;
         free(config->operators[i].name);
-        free_strings(&match->thread);
-        free_strings(&match->process);
-        free_strings(&match->parent);
-        free_strings(&match->cmdline);
-        free_strings(&match->env);
-        free_strings(&match->library);
-        free_strings(&match->interpreter);
+        strings_free(&match->thread);
+        strings_free(&match->process);
+        strings_free(&match->parent);
+        strings_free(&match->cmdline);
+        strings_free(&match->env);
+        strings_free(&match->library);
+        strings_free(&match->interpreter);
         free(match->catches.items);
         free(match->parent_catches.items);
         free(match->depth.items);

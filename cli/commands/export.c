@@ -32,13 +32,6 @@ struct watched {
     void *context;
 };
 
-static void free_strings(struct strings *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
-}
-
 /* Each value is split at any of `separators`. */
 static int gather(const struct arguments *arguments, const char *flag, const char *separators,
                   struct strings *list)
@@ -71,7 +64,7 @@ static int parse_scopes(const struct arguments *arguments, unsigned *scopes)
                      : word_error_unknown("scope", names.items[i], scope_names, SCOPE_COUNT);
         *scopes |= 1U << scope;
     }
-    free_strings(&names);
+    strings_free(&names);
     return status;
 }
 
@@ -91,7 +84,7 @@ static int parse_states(const struct arguments *arguments, struct job *job)
             status = word_error_unknown("state", names.items[i], known, WAIT_STATE_COUNT);
         job->selection.states |= 1U << state;
     }
-    free_strings(&names);
+    strings_free(&names);
     return status;
 }
 
@@ -346,8 +339,8 @@ static int run(const struct arguments *arguments)
         code = console_fail(EXIT_FAILED);
     recording_close(&recording);
     mindspore_ops_free(&job.ops);
-    free_strings(&job.selection.names);
-    free_strings(&job.selection.metrics);
+    strings_free(&job.selection.names);
+    strings_free(&job.selection.metrics);
     return code;
 }
 

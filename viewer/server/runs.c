@@ -184,9 +184,7 @@ void runs_close(struct runs *runs)
         return;
     for (size_t i = 0; i < runs->count; i++) {
         struct shown_run *shown = &runs->items[i];
-        for (size_t at = 0; at < shown->paths.count; at++)
-            free(shown->paths.items[at]);
-        free(shown->paths.items);
+        strings_free(&shown->paths);
         free(shown->error);
         run_free(&shown->run);
         snapshot_release(shown->snapshot);
