@@ -41,7 +41,7 @@ static int print_version(void)
     struct buffer text = {0};
 
     buffer_add_text(&text, "mssample " MSSAMPLE_VERSION "\n");
-    return console_print(STDOUT_FILENO, &text) ? console_fail(EXIT_FAILED) : 0;
+    return command_print(&text);
 }
 
 static int refuse_stray_word(const char *word)

@@ -26,7 +26,6 @@ static void write_and_free(struct buffer *text)
 
     files_write(STDERR_FILENO, buffer_span(text), &done, "standard error");
     buffer_free(text);
-    *text = (struct buffer){0};
 }
 
 static void write_all(struct worker *worker, struct request request)

@@ -64,11 +64,10 @@ struct lane *occupancy_lane(struct occupancy *occupancy, int64_t tid)
     for (size_t i = 0; i < occupancy->lane_count; i++)
         if (occupancy->lanes[i].tid == tid)
             return &occupancy->lanes[i];
-    if (!array_reserve(&occupancy->lanes, &occupancy->lane_capacity, occupancy->lane_count + 1,
-                       sizeof *occupancy->lanes))
+    struct lane lane = {.tid = tid};
+    if (!ARRAY_APPEND(occupancy->lanes, occupancy->lane_count, occupancy->lane_capacity, lane))
         return NULL;
-    occupancy->lanes[occupancy->lane_count] = (struct lane){.tid = tid};
-    return &occupancy->lanes[occupancy->lane_count++];
+    return &occupancy->lanes[occupancy->lane_count - 1];
 }
 
 void occupancy_free(struct occupancy *occupancy)

@@ -24,11 +24,10 @@ static void *map_table(int folder, int fd, void *wanted_rows)
 
     if (!room_claim(folder, fd, 0, bytes, bytes) || flock(fd, LOCK_EX | LOCK_NB))
         return NULL;
-    struct counter_table *table =
-        mmap(NULL, table_bytes(capacity), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    struct counter_table *table = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (table == MAP_FAILED)
         return NULL;
-    madvise(table, table_bytes(capacity), MADV_DONTFORK);
+    madvise(table, bytes, MADV_DONTFORK);
     table->magic = TABLE_MAGIC;
     table->pid = listeners->pid;
     table->capacity = capacity;
