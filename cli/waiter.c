@@ -43,8 +43,8 @@ int waiter_watch(struct waiter *waiter, int pid)
 
     if (process->fd >= 0)
         close(process->fd);
-    process->fd = pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
-    return pid && process->fd < 0 ? error_from_errno() : 0;
+    process->fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    return process->fd < 0 ? error_from_errno() : 0;
 }
 
 bool waiter_sleep(struct waiter *waiter, int64_t until_ns)

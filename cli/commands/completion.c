@@ -5,7 +5,7 @@
 
 static bool takes_path(const struct flag *flag)
 {
-    return flag->value && word_is_one_of(span_from(flag->value), "file|dir|path|out|out.mss|trace");
+    return flag->value && word_is_one_of(span_from(flag->value), "file|dir|path|out|trace");
 }
 
 static void add_commands(struct buffer *out)
