@@ -92,7 +92,6 @@ static void look(struct picture *picture, const struct buffer *ranks, int64_t we
     size_t at = report_add(picture, (struct report){REPORT_LOOK, .weight_ns = weight_ns}, NULL);
 
     picture->look++;
-    picture->has_lost_thread = false;
     picture->walker.last_running = picture->walker.running;
     picture->walker.running = 0;
     walker_catch_up(picture);
@@ -106,6 +105,7 @@ static void look(struct picture *picture, const struct buffer *ranks, int64_t we
             thread_check_stopped(picture, thread);
     if (picture->errand->is_cancelled)
         return;
+    picture->has_lost_thread = false;
     bool is_stalled = chain_follow(picture);
     deadlock_check(picture);
     chain_follow_ranks(picture, (const void *)ranks->data, ranks->len / sizeof(int));

@@ -187,7 +187,7 @@ struct picture {
     int64_t progress_ns, warm_until_ns; /* the latest of any thread */
     int64_t ranks_met_ns;               /* when one was first seen in a collective, or 0 */
     int refusals;                       /* processes that the kernel wouldn't let us read */
-    bool has_lost_thread;               /* since the last look */
+    bool has_lost_thread;               /* since `visits` was made */
     int newborns;                       /* threads that the tick doesn't know */
 
     struct held loadavg;
