@@ -272,6 +272,8 @@ bool looker_exchange(struct looker *looker, const struct tick *tick, struct lett
     if (looker->is_dozing && may_doze_until_ns(looker, letter->now_ns) <= letter->now_ns) {
         looker->is_dozing = false;
         pthread_cond_broadcast(&looker->changed);
+    } else if (looker->is_dozing) {
+        looker->picture.last_look_ns = letter->now_ns; /* which dates the waits that follow */
     }
     *reports = looker->reports;
     looker->reports = spent;

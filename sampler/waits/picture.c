@@ -182,6 +182,14 @@ static void update_process(struct picture *picture, struct seen_process *process
     process->is_known = true;
 }
 
+/* It ran in a sample that lay between its last reading and its timeout, so something woke it. A
+ * reading after the rest would come too late to tell. */
+static bool woke_early(const struct picture *picture, const struct seen_thread *thread)
+{
+    return picture->tick_ns - picture->interval_ns > thread->habit.checked_ns &&
+           picture->tick_ns < thread->habit.expiry_ns;
+}
+
 static void take_news(struct picture *picture, const struct thread_news *news)
 {
     struct seen_thread *thread = intmap_get(&picture->threads, news->tid);
@@ -204,7 +212,7 @@ static void take_news(struct picture *picture, const struct thread_news *news)
     }
     update_process(picture, process, news);
     if (news->run_ns - thread->run_ns > picture->interval_ns / HABIT_WORKS_ONE_IN ||
-        news->operator_key != thread->operator_key)
+        news->operator_key != thread->operator_key || woke_early(picture, thread))
         thread->rest_until_ns = 0;
     thread->operator_key = news->operator_key;
     thread->is_ours |= news->is_ours;
