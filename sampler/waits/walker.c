@@ -237,9 +237,11 @@ static void charge(struct picture *picture, int64_t before_ns)
  * ranks a random few are walked anyway, and so is one that the thread stays in. */
 static bool recall_sleep(struct picture *picture, struct seen_thread *thread)
 {
-    if (thread->process->meets_ranks ? !thread->python_hash && thread == thread->process->main
-                                     : !thread->python_hash || !thread->has_run ||
-                                           !picture_random(picture, RECALLS_PER_WALK))
+    bool may_stay = !thread->has_run || thread->news_ns < picture->tick_ns;
+
+    if (thread->process->meets_ranks
+            ? !thread->python_hash && thread == thread->process->main
+            : !thread->python_hash || may_stay || !picture_random(picture, RECALLS_PER_WALK))
         return false;
     for (size_t i = 0; i < COUNT_OF(thread->last_sleeps); i++) {
         if (intmap_get(&picture->walker.defined, thread->last_sleeps[i].walk.stack) &&
