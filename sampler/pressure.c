@@ -25,7 +25,8 @@ void slow_counter_add(struct slow_counter *counter, int64_t growth)
     counter->is_known = counter->is_fresh = true;
 }
 
-void slow_counter_restart(struct slow_counter *counter, struct proc_files *files)
+/* The next reading comes from another file, so it is a new base. */
+static void slow_counter_restart(struct slow_counter *counter, struct proc_files *files)
 {
     proc_release(files, &counter->file);
     counter->has_reading = false;

@@ -22,8 +22,6 @@ struct pressure {
 void slow_counter_update(struct slow_counter *counter, int64_t reading);
 /* For one whose growth is worked out elsewhere. */
 void slow_counter_add(struct slow_counter *counter, int64_t growth);
-/* The next reading comes from another file, so it is a new base. */
-void slow_counter_restart(struct slow_counter *counter, struct proc_files *files);
 void slow_counter_append(struct slow_counter *counter, struct store *store, struct entity *entity,
                          enum metric_id metric);
 

@@ -13,7 +13,8 @@ static const char *const hierarchies[TWIN_COUNT] = {[TWIN_CPUACCT] = "cpuacct",
                                                     [TWIN_SYSTEMD] = "name=systemd",
                                                     [TWIN_PIDS] = "pids"};
 
-const char *address_hierarchy(const struct cgroup_address *address, enum twin twin)
+/* The controller's name, or NULL for version 2. */
+static const char *address_hierarchy(const struct cgroup_address *address, enum twin twin)
 {
     return address->twins[twin].is_v2 ? NULL : hierarchies[twin];
 }

@@ -1,6 +1,5 @@
 /* The homes of a followed cgroup. The anchor is that cgroup, and counts all the OOM kills below it.
  * A target in a cgroup below, as a pod's container is, has a home too, for its own limits. */
-#include <stdio.h>
 
 #include "sampler/cgroup/followed.h"
 

@@ -60,8 +60,6 @@ static inline struct followed *followed_of(const struct tick *tick)
 
 /* Fails unless that cgroup exists, and its processes can be listed. */
 int address_find(struct tick *tick, const char *given, struct cgroup_address *out);
-/* The controller's name, or NULL for version 2. */
-const char *address_hierarchy(const struct cgroup_address *address, enum twin twin);
 /* Whether a process with that PID/cgroup is in the twin or below it. *below is the rest of its
  * path.
  */

@@ -3,11 +3,9 @@
  * An object's pages are cut into stretches of one stride, and one run is read in each, at a place
  * that follows from the object and the stretch alone. So every process is read at the same pages,
  * and a tree that stays as it is gives the same answer again. */
-#include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "sampler/memory/round.h"
 
 enum {

@@ -13,7 +13,7 @@ struct level {
 
 struct lines;
 
-/* Finds out what it would take, and loads little. NULL if the file has no DWARF. */
+/* Finds out what it would take, and loads little. NULL if the file can't be read. */
 struct lines *lines_open(struct elf_file *file);
 /* While that file is still open. Afterwards it needs no file. */
 bool lines_load(struct lines *lines);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "config/builtin.h"
 #include "config/match.h"
 #include "sampler/operators/internal.h"

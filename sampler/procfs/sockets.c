@@ -135,7 +135,6 @@ static bool take_inet(void *context, const char *payload, size_t len)
             .segment_bytes = INFO_OR_UNKNOWN(tcpi_snd_mss, info.tcpi_snd_mss),
             .shortest_trip_us = INFO_OR_UNKNOWN(tcpi_min_rtt, info.tcpi_min_rtt),
             .since_acknowledged_ms = INFO_OR_UNKNOWN(tcpi_last_ack_recv, info.tcpi_last_ack_recv),
-            .round_trip_us = INFO_OR_UNKNOWN(tcpi_rtt, info.tcpi_rtt),
             .since_sent_ms = INFO_OR_UNKNOWN(tcpi_last_data_sent, info.tcpi_last_data_sent),
             .since_received_ms = INFO_OR_UNKNOWN(tcpi_last_data_recv, info.tcpi_last_data_recv)});
 }

@@ -35,7 +35,7 @@ struct inet_socket {
     int64_t busy_us, refused_us;
     int64_t unacknowledged_bytes, segment_bytes; /* the first with what waits to be sent */
     int64_t shortest_trip_us, since_acknowledged_ms;
-    int64_t round_trip_us, since_sent_ms, since_received_ms;
+    int64_t since_sent_ms, since_received_ms;
 };
 
 struct unix_socket {

@@ -5,7 +5,6 @@
  * *young* processes again and again, and a *lap* of the whole machine finds the rest. */
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "config/match.h"

@@ -3,7 +3,6 @@
 #include <linux/major.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>

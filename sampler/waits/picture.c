@@ -1,7 +1,6 @@
 /* Keeps the picture's tasks: those that the tick tells of, and those born since. */
 #include <stdlib.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include "sampler/waits/picture.h"
 
