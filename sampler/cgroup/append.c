@@ -81,8 +81,7 @@ static int64_t needed_under_limit(const struct tick *tick, const struct home *ho
     if (!home->limits.level)
         return UNKNOWN;
     LIST_EACH (struct home, other, &limits_of(tick)->homes, link)
-        if (folder_holds(limited_folder(home),
-                         folder_at(&other->memory, own_level(&other->memory))))
+        if (folder_holds(limited_folder(home), own_folder_of(&other->memory)))
             summed = add_saturating(summed, other->summed_bytes);
     return max64(home->largest_bytes,
                  home->used_bytes == UNKNOWN ? summed : min64(summed, home->used_bytes));

@@ -6,8 +6,6 @@
  * - One *nearby*, which is below that cgroup or beside it under the same limit, is the job's only
  *   if the tree loses a child about then.
  * - Nothing is nearby in a *pool*, where a manager keeps jobs that have nothing in common. */
-#include <stdlib.h>
-
 #include "sampler/cgroup/internal.h"
 
 /* A parent that only waits is inspected within 4 s. */
@@ -149,8 +147,7 @@ static int64_t take_new_kills(const struct search *search, struct span folder, i
 
     if (count <= 0)
         return 0;
-    if (!before && (!(before = calloc(1, sizeof *before)) || !intmap_put(seen, inode, before))) {
-        free(before);
+    if (!before && !(before = intmap_add_new(seen, inode, sizeof *before))) {
         search->tick->counts[M_FAILED_ALLOCATIONS]++;
         return 0;
     }

@@ -21,8 +21,7 @@ static int64_t read_inherited_limit(struct tick *tick, const struct controller *
 {
     struct span text;
 
-    if (memory->is_v2 ||
-        !folder_read(tick, folder_at(memory, own_level(memory)), "memory.stat", NULL, &text))
+    if (memory->is_v2 || !folder_read(tick, own_folder_of(memory), "memory.stat", NULL, &text))
         return UNKNOWN;
     int64_t bytes = procfs_find_value(text, "hierarchical_memory_limit ");
     return bytes < NO_LIMIT_FROM ? bytes : UNKNOWN;

@@ -132,7 +132,7 @@ static struct span tightest_folder(const struct home *home)
 static bool holds_every_home(const struct tick *tick, struct span folder)
 {
     LIST_EACH (struct home, home, &limits_of(tick)->homes, link)
-        if (!folder_holds(folder, folder_at(&home->cpu, own_level(&home->cpu))))
+        if (!folder_holds(folder, own_folder_of(&home->cpu)))
             return false;
     return true;
 }

@@ -13,7 +13,7 @@ enum { PART_OF_CORE = 1000 };
 
 static struct span own_folder(const struct home *home)
 {
-    return folder_at(&home->memory, own_level(&home->memory));
+    return own_folder_of(&home->memory);
 }
 
 static int64_t read_shared(struct tick *tick)

@@ -121,11 +121,8 @@ static void begin_region(struct pairing *pairing, struct arrivals *out, const st
 {
     struct stack *stack = intmap_get(&pairing->stacks, record->tid);
 
-    if (!stack && pairing->stacks.count < OPEN_MAX && (stack = calloc(1, sizeof *stack)) &&
-        !intmap_put(&pairing->stacks, record->tid, stack)) {
-        free(stack);
-        stack = NULL;
-    }
+    if (!stack && pairing->stacks.count < OPEN_MAX)
+        stack = intmap_add_new(&pairing->stacks, record->tid, sizeof *stack);
     discard_from(pairing, stack, record->depth);
     if (!stack ||
         !array_reserve(&stack->open, &stack->capacity, stack->count + 1, sizeof *stack->open))

@@ -102,12 +102,9 @@ static struct life *life_of(struct programs *programs, int pid)
 {
     struct life *life = intmap_get(&programs->by_pid, pid);
 
-    if (life || programs->lives.count >= LIVES_MAX || !(life = calloc(1, sizeof *life)))
+    if (life || programs->lives.count >= LIVES_MAX ||
+        !(life = intmap_add_new(&programs->by_pid, pid, sizeof *life)))
         return life;
-    if (!intmap_put(&programs->by_pid, pid, life)) {
-        free(life);
-        return NULL;
-    }
     life->pid = pid;
     list_append(&programs->lives, &life->link);
     return life;
