@@ -92,7 +92,6 @@ static void look(struct picture *picture, const struct buffer *ranks, int64_t we
     size_t at = report_add(picture, (struct report){REPORT_LOOK, .weight_ns = weight_ns}, NULL);
 
     picture->look++;
-    picture->has_lost_thread = false;
     picture->walker.last_running = picture->walker.running;
     picture->walker.running = 0;
     walker_catch_up(picture);
@@ -106,6 +105,7 @@ static void look(struct picture *picture, const struct buffer *ranks, int64_t we
             thread_check_stopped(picture, thread);
     if (picture->errand->is_cancelled)
         return;
+    picture->has_lost_thread = false;
     bool is_stalled = chain_follow(picture);
     deadlock_check(picture);
     chain_follow_ranks(picture, (const void *)ranks->data, ranks->len / sizeof(int));
@@ -272,6 +272,8 @@ bool looker_exchange(struct looker *looker, const struct tick *tick, struct lett
     if (looker->is_dozing && may_doze_until_ns(looker, letter->now_ns) <= letter->now_ns) {
         looker->is_dozing = false;
         pthread_cond_broadcast(&looker->changed);
+    } else if (looker->is_dozing) {
+        looker->picture.last_look_ns = letter->now_ns; /* which dates the waits that follow */
     }
     *reports = looker->reports;
     looker->reports = spent;
