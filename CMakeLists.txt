@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(mssample VERSION 1.0.0 LANGUAGES C
+project(mssample VERSION 1.1.0 LANGUAGES C
     DESCRIPTION "Resource sampler for process trees, threads and operators")
 
 option(MSSAMPLE_TESTS "Build the tests, examples and benchmarks" ON)

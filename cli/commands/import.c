@@ -146,7 +146,8 @@ static int save(const struct arguments *arguments, struct profile *profile)
 {
     const struct run *run = &profile->run;
     struct path_values values = {run->host, max64(0, run->pid), run->rank,
-                                 max64(0, max64(0, profile->base_ns) + profile->earliest_ns)};
+                                 max64(0, max64(0, profile->base_ns) + profile->earliest_ns),
+                                 path_template_own_task()};
     struct buffer text = {0};
     char *path = NULL;
     int status = path_template_expand(arguments_get(arguments, "output"), &values, &path);

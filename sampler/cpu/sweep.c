@@ -10,7 +10,7 @@
 #include "sampler/cpu/internal.h"
 
 #define PAUSE_PER_READ_NS NS_PER_MS
-#define LONGEST_PAUSE_NS NS_PER_S
+#define LONGEST_PAUSE_NS (400 * NS_PER_MS) /* less than it takes to be called a stall */
 
 enum { RECHECKS_MAX = 4, CPU_COLUMNS = 3, LARGE_POOL_THREADS = 256, PUT_OFF_PARTS_OF_SAMPLE = 100 };
 

@@ -117,8 +117,7 @@ static void collect_round(struct tick *tick)
     shares_take_round(tick, round);
     shares_take_census(tick);
     tick->counts[M_PSS_READS] += (int64_t)round->count;
-    tick->helpers_ns +=
-        tick->options.is_guest && round->errand.worker.has_thread ? round->errand.cost_ns : 0;
+    errand_count_cost(tick, &round->errand);
     state->cost_ns = round->errand.cost_ns;
     if (state->census.total <= expected + expected / 100)
         state->balance_ns -= state->cost_ns;

@@ -59,6 +59,7 @@ static void take_batch(struct tick *tick, struct readings *readings)
 {
     readings->is_under_way = false;
     network_of(tick)->paces[WORK_READINGS].owed_ns += readings->errand.cost_ns;
+    errand_count_cost(tick, &readings->errand);
     for (size_t i = 0; i < readings->count; i++)
         take_reading(tick, &readings->items[i]);
 }

@@ -47,6 +47,16 @@ static bool read_name(struct python *python, int tid, char out[PYTHON_NAME_MAX])
     return true;
 }
 
+void python_doubt_name(struct python *python, int tid)
+{
+    struct name *name = intmap_get(&python->names, tid);
+
+    if (name && name->life_ns > NAME_LIFE_NS) {
+        name->until_ns -= name->life_ns - NAME_LIFE_NS;
+        name->life_ns = NAME_LIFE_NS;
+    }
+}
+
 void python_thread_name(struct python *python, int tid, char out[PYTHON_NAME_MAX])
 {
     struct name *name = intmap_get(&python->names, tid);

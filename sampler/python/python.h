@@ -50,6 +50,8 @@ bool python_gil(struct python *python, uint64_t futex_address, int *holder);
 
 /* Its threading.Thread's name, or "". A new name may take seconds to show. */
 void python_thread_name(struct python *python, int tid, char out[PYTHON_NAME_MAX]);
+/* Makes that one second, for a thread that may never be asked again. */
+void python_doubt_name(struct python *python, int tid);
 
 /* The thread for which `tid` waits in Thread.join(), or 0. */
 int python_joined_tid(struct python *python, int tid);

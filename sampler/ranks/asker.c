@@ -93,8 +93,7 @@ static int64_t take_turn(struct tick *tick, struct process *process)
         ranks->asker = NULL;
         return MOST_PER_TICK_NS;
     }
-    if (tick->options.is_guest && asker->errand.worker.has_thread)
-        tick->helpers_ns += asker->errand.cost_ns;
+    errand_count_cost(tick, &asker->errand);
     asking->has_rested = true;
     if (asker->status == 0)
         ranks_take_answer(tick, process, &asker->answer);

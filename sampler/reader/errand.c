@@ -79,6 +79,12 @@ bool errand_wait(struct errand *errand)
     return false;
 }
 
+void errand_count_cost(struct tick *tick, const struct errand *errand)
+{
+    if (tick->options.is_guest && errand->worker.has_thread)
+        tick->helpers_ns += errand->cost_ns;
+}
+
 void errand_close(struct tick *tick, struct errand *errand)
 {
     if (!errand)

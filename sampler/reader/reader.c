@@ -88,8 +88,7 @@ int reader_read(struct tick *tick, int pid, int tid, const char *name, struct sp
         reader->free_errand = NULL;
         return -EAGAIN;
     }
-    tick->helpers_ns +=
-        tick->options.is_guest && file->errand.worker.has_thread ? file->errand.cost_ns : 0;
+    errand_count_cost(tick, &file->errand);
     *text = file->text;
     return file->status;
 }

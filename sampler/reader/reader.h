@@ -31,6 +31,8 @@ void *errand_open(const struct tick *tick, size_t bytes, void (*work)(struct err
 bool errand_run(const struct tick *tick, struct errand *errand, bool reads_only_host);
 /* Waits for as long as it runs or is queued for a CPU. False once it has blocked instead. */
 bool errand_wait(struct errand *errand);
+/* Adds its last run to the CPU of a sampler that can't read that from its process's clock. */
+void errand_count_cost(struct tick *tick, const struct errand *errand);
 bool errand_is_blocked(struct errand *errand);
 /* Takes NULL too. One that is blocked frees itself if it ever returns. */
 void errand_close(struct tick *tick, struct errand *errand);

@@ -91,8 +91,11 @@ static void report_wait(struct picture *picture, struct seen_thread *thread)
         .since_ns =
             thread->lacks_since || outcome.own == WAIT_RUNNING ? UNKNOWN : thread->since_ns};
 
-    if (thread->python_hash && thread->process->python)
+    if (thread->python_hash && thread->process->python) {
+        if (thread->news_ns < picture->tick_ns)
+            python_doubt_name(thread->process->python, thread->tid);
         python_thread_name(thread->process->python, thread->tid, name);
+    }
     const int64_t parts[] = {intmap_text_key(on ? on : ""),
                              intmap_text_key(name),
                              report.since_ns,

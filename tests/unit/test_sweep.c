@@ -278,7 +278,7 @@ TEST(sleeping_threads_cost_no_read_and_one_that_wakes_is_found_at_once)
     CHECK_INT(reads_beside_sleepers(KERNEL_IDS - 1), reads_beside_sleepers(10));
 }
 
-enum { POOL = 300, SECOND_TICKS = 10 };
+enum { POOL = 300, LATE_TICKS = 4 };
 
 static struct kernel_task *start_pool(struct rig *rig, const char *config)
 {
@@ -309,8 +309,8 @@ TEST(a_large_pool_is_not_swept_at_every_tick_for_microseconds)
     for (int wake = 0; wake < WAKES; wake++) {
         kernel_run(&kernel.tasks[POOL - wake], WAKE_US * NS_PER_US); /* the last to be searched */
         reads += reads_of_a_tick(&rig);
-        if (wake >= SECOND_TICKS)
-            CHECK_INT(thread_us(&rig, POOL - wake + SECOND_TICKS), WAKE_US);
+        if (wake >= LATE_TICKS)
+            CHECK_INT(thread_us(&rig, POOL - wake + LATE_TICKS), WAKE_US);
     }
     CHECK(reads < WAKES * POOL / 2);
     rig_finish(&rig);

@@ -111,6 +111,13 @@ static struct shown_run *add_run(struct runs *runs)
     return &runs->items[runs->count++];
 }
 
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 /* Returns how opening it went, or -ENOMEM. A file that can't be read is listed with the reason. */
 static int add_file(struct runs *runs, char *path)
 {
@@ -118,14 +125,17 @@ static int add_file(struct runs *runs, char *path)
     struct recording recording;
     int status = recording_open(&recording, &path, 1);
     struct shown_run *shown = status ? NULL : find_run(runs, &recording);
+    /* Listed twice, a file would no longer bring the parts beside it. */
+    bool is_repeated = shown && is_same_file(shown->paths.items[0], path);
 
     if (!shown && (shown = add_run(runs))) {
         shown->signature = signature;
         describe(shown, &recording, status);
     }
     recording_close(&recording);
-    char *copy = shown ? strdup(path) : NULL;
-    if (copy && ARRAY_APPEND(shown->paths.items, shown->paths.count, shown->path_capacity, copy))
+    char *copy = shown && !is_repeated ? strdup(path) : NULL;
+    if (is_repeated ||
+        (copy && ARRAY_APPEND(shown->paths.items, shown->paths.count, shown->path_capacity, copy)))
         return intmap_put(&runs->known_paths, intmap_text_key(path), runs) ? status
                                                                            : error_no_memory();
     free(copy);

@@ -101,7 +101,8 @@ def region(name: Any, *, domain: str | None = None, id: int | None = None) -> An
     A bare `@region` takes the function's name. Regions nest in each thread.
     """
     if callable(name):
-        return region(getattr(name, "__qualname__", type(name).__qualname__))(name)
+        own_name = getattr(name, "__qualname__", type(name).__qualname__)
+        return region(own_name, domain=domain, id=id)(name)
     return Region(to_text(name, "the name"), _domain(domain), _optional(id, "the id"))
 
 

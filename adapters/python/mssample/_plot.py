@@ -32,6 +32,7 @@ _COLOURS = {
     "terminal": "tan",
     "stopped": "dimgray",
     "deadlock": "black",
+    "absent": "whitesmoke",
     "unknown": "lightgray",
     _REST: "lightgray",
 }

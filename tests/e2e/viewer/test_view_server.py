@@ -262,10 +262,11 @@ def test_rotated_parts_are_one_run(start):
     wait_until(lambda: len(list(Path().glob("run.mss*"))) > 1, "a second part")
     process.release()
     assert process.wait() == 0
-    site = Site(start(MSSAMPLE, "view", *Path().glob("run.mss*")))
 
-    assert len(site.api("runs")) == 1
-    assert site.api("timeline")["samples"] == report("run.mss")["samples"]
+    for paths in (Path().glob("run.mss*"), [".", "run.mss"]):
+        site = Site(start(MSSAMPLE, "view", *paths))
+        assert len(site.api("runs")) == 1
+        assert site.api("timeline")["samples"] == report("run.mss")["samples"]
 
 
 def test_what_cannot_be_served_gets_one_line(site, recording):
