@@ -90,6 +90,13 @@ int files_make_folders_for(const char *path)
     return 0;
 }
 
+int files_sync(int fd, const char *name)
+{
+    return fdatasync(fd) && errno != EINVAL
+               ? error_system(error_from_errno(), "can't sync %s", name)
+               : 0;
+}
+
 int files_sync_folder_of(const char *path)
 {
     char folder[PATH_MAX];
@@ -158,8 +165,8 @@ int staged_close(struct staged_file *file, int status)
 
     if (status == 0)
         status = stream_flush(&file->stream);
-    if (status == 0 && file->temporary && fdatasync(file->stream.fd) && errno != EINVAL)
-        status = error_system(error_from_errno(), "can't sync %s", path);
+    if (status == 0 && file->temporary)
+        status = files_sync(file->stream.fd, path);
     if (close(file->stream.fd) && status == 0)
         status = error_system(error_from_errno(), "can't write %s", path);
     if (status == 0 && file->temporary && rename(file->temporary, path))

@@ -41,6 +41,8 @@ int staged_check(const char *path);
 int files_write(int fd, struct span bytes, size_t *done, const char *name);
 /* Every folder on the way to `path`, but not `path` itself. */
 int files_make_folders_for(const char *path);
+/* What can't be synced, such as a pipe, is no failure. */
+int files_sync(int fd, const char *name);
 int files_sync_folder_of(const char *path);
 /* A new file with exactly `mode`, whatever the umask. Returns its descriptor, and sets no message.
  */

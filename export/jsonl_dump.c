@@ -51,8 +51,7 @@ static int close_file(struct appending *to, int status)
     status = status ? status : stream_flush(&to->stream);
     if (status == 0 && fstat(to->stream.fd, &found) == 0)
         to->dump->at.bytes = found.st_size;
-    if (status == 0 && fdatasync(to->stream.fd) && errno != EINVAL)
-        status = error_system(error_from_errno(), "can't sync %s", to->path);
+    status = status ? status : files_sync(to->stream.fd, to->path);
     if (close(to->stream.fd) && status == 0)
         status = error_system(error_from_errno(), "can't write %s", to->path);
     to->stream.fd = -1;

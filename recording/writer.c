@@ -203,16 +203,9 @@ static int add_frame(struct recorder *recorder, struct collected *collected)
     return 0;
 }
 
-static int sync_data(int fd, const char *path)
-{
-    return fdatasync(fd) && errno != EINVAL
-               ? error_system(error_from_errno(), "can't sync %s", path)
-               : 0;
-}
-
 static int sync_file(struct recorder *recorder)
 {
-    int status = sync_data(recorder->fd, recorder->path);
+    int status = files_sync(recorder->fd, recorder->path);
 
     if (status || recorder->is_folder_synced)
         return status;
@@ -251,7 +244,7 @@ static int start_part(int fd, struct span state, const char *path)
     int status = files_write(fd, span_of(preamble, sizeof preamble), &(size_t){0}, path);
     if (status || (status = files_write(fd, state, &(size_t){0}, path)))
         return status;
-    return sync_data(fd, path);
+    return files_sync(fd, path);
 }
 
 /* The state that ends one part also opens the next. If this fails, the current part goes on. */
