@@ -73,7 +73,7 @@ static struct span take_title(struct span *rest)
 
 struct span command_role(const char *command)
 {
-    struct span rest = span_from(command ? command : ""), word, role = {0};
+    struct span rest = span_or_empty(command), word, role = {0};
 
     if (!take_title(&rest).len)
         return role;

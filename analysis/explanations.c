@@ -96,7 +96,7 @@ static bool explain_holders(struct explanations *out, const struct store *store)
     int64_t place, stack, kib;
     bool is_whole = true;
 
-    for (struct span list = span_from(text ? text : ""), item; fact_next_item(&list, &item);)
+    for (struct span list = span_or_empty(text), item; fact_next_item(&list, &item);)
         if (span_to_int(span_next_word(&item), &place) && place < HOLDERS_MAX &&
             span_to_int(span_next_word(&item), &stack) && span_to_int(span_next_word(&item), &kib))
             buffer_add(&stacks[place], &(struct weighted_stack){(uint32_t)stack, kib},

@@ -12,11 +12,6 @@ struct room {
     char *texts;
 };
 
-static struct span span_or_empty(const char *text)
-{
-    return span_from(text ? text : "");
-}
-
 static const char *add_text(struct room *room, struct span text)
 {
     char *copy = room->texts;

@@ -22,6 +22,11 @@ static inline struct span span_from(const char *text)
     return span_of(text, strlen(text));
 }
 
+static inline struct span span_or_empty(const char *text)
+{
+    return span_from(text ? text : "");
+}
+
 static inline bool span_equals(struct span text, const char *other)
 {
     return text.len == strlen(other) && (text.len == 0 || memcmp(text.at, other, text.len) == 0);

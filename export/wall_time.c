@@ -5,14 +5,14 @@
 
 static void encode_through(const char *list, struct encoder *encoder)
 {
-    struct span rest = span_from(list ? list : ""), item;
+    struct span rest = span_or_empty(list), item;
     char name[ENTITY_NAME_MAX + 1];
     size_t count = 0;
 
-    for (struct span all = rest; span_next_field(&all, FACT_ITEM_END, &item);)
+    for (struct span all = rest; fact_next_item(&all, &item);)
         count++;
     encode_begin(encoder, "through", false, count);
-    while (span_next_field(&rest, FACT_ITEM_END, &item)) {
+    while (fact_next_item(&rest, &item)) {
         text_clean(item, name, sizeof name);
         encoder->as->text(encoder, name);
     }

@@ -119,8 +119,7 @@ static int64_t add_description(struct spool *spool, const struct fact *facts)
     struct description description = {wait_state_of(facts)};
     int64_t place = spool_size(spool) + 1;
 
-    span_copy(span_from(wait_on(facts) ? wait_on(facts) : ""), description.on,
-              sizeof description.on);
+    span_copy(span_or_empty(wait_on(facts)), description.on, sizeof description.on);
     spool_add(spool, &description, offsetof(struct description, on) + strlen(description.on) + 1);
     return place;
 }

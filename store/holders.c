@@ -42,7 +42,7 @@ void holders_store(const struct holders *holders, struct store *store, struct en
 void holders_load(struct holders *holders, const struct entity *tree)
 {
     const char *text = facts_text(tree->facts, A_PEAK_HOLDERS);
-    struct span list = span_from(text ? text : ""), numbers, name, operator_name;
+    struct span list = span_or_empty(text), numbers, name, operator_name;
 
     for (holders->count = 0; holders->count < HOLDERS_MAX; holders->count++) {
         struct holder *holder = &holders->items[holders->count];

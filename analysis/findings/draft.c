@@ -25,8 +25,7 @@ struct finding *drafts_add(struct drafts *drafts, enum finding_kind kind, const 
     else
         drafts->lacks_memory = true;
     *finding = (struct finding){.kind = kind, .wall_us = UNKNOWN, .gain_us = UNKNOWN};
-    text_clean(span_from(operator_name ? operator_name : ""), finding->operator_name,
-               sizeof finding->operator_name);
+    text_clean(span_or_empty(operator_name), finding->operator_name, sizeof finding->operator_name);
     return finding;
 }
 

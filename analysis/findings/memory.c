@@ -35,8 +35,7 @@ static void name_victim(const struct evidence *evidence, struct finding *finding
         command_add_short(&name, process_command(victim));
     else
         buffer_add_text(&name, operator_name ? operator_name : victim->is.name);
-    text_clean(span_from(operator_name ? operator_name : ""), finding->operator_name,
-               sizeof finding->operator_name);
+    text_clean(span_or_empty(operator_name), finding->operator_name, sizeof finding->operator_name);
     text_clean(buffer_span(&name), finding->on, sizeof finding->on);
     finding_advise(finding, "The largest process that ended then was `%s` (pid %d).", finding->on,
                    victim->is.id);

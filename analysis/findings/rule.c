@@ -30,7 +30,7 @@ void finding_describe(const struct evidence *evidence, struct finding *finding,
                       const struct stake *stake)
 {
     finding_set_time(evidence, finding, stake->seconds);
-    text_clean(span_from(stake->on ? stake->on : ""), finding->on, sizeof finding->on);
+    text_clean(span_or_empty(stake->on), finding->on, sizeof finding->on);
     stake_choose_functions(evidence, stake, &finding->functions);
 }
 

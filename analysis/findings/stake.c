@@ -18,7 +18,7 @@ static bool lists_spot(const char *spots, uint32_t spot)
 {
     int64_t listed;
 
-    for (struct span list = span_from(spots ? spots : ""), item; fact_next_item(&list, &item);)
+    for (struct span list = span_or_empty(spots), item; fact_next_item(&list, &item);)
         if (span_to_int(item, &listed) && listed == spot)
             return true;
     return false;

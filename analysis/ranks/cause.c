@@ -187,7 +187,7 @@ static void copy_text(const struct call_tree *calls, uint32_t id, char *out, siz
 {
     const char *text = call_tree_text(calls, id);
 
-    text_clean(span_from(text ? text : ""), out, size);
+    text_clean(span_or_empty(text), out, size);
 }
 
 void rank_cause_apply(const struct rank_cause *cause, const struct call_tree *calls,

@@ -218,7 +218,7 @@ void hang_tell(struct finding *finding, const struct whereabouts_list *ranks,
         rank_list_blame(&grouping.groups[i].ranks, finding);
     if (odd->site.frame)
         finding->functions = (struct functions){{{odd->site.frame, 10000, 10000, 10000}}, 1};
-    text_clean(span_from(odd->on ? odd->on : ""), finding->on, sizeof finding->on);
+    text_clean(span_or_empty(odd->on), finding->on, sizeof finding->on);
     finding->comes_first = true;
     finding->wall_us = longest->stayed_us;
     finding_figure(finding, "stalled_s", seconds_of(longest->stayed_us));

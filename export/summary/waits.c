@@ -104,7 +104,7 @@ static void add_object(struct buffer *cell, const char *on)
 
 static void add_chain(struct buffer *cell, const struct wait_row *row)
 {
-    struct span rest = span_from(row->through ? row->through : ""), name;
+    struct span rest = span_or_empty(row->through), name;
     size_t named = 0;
 
     while (fact_next_item(&rest, &name)) {
