@@ -23,6 +23,13 @@ bool array_reserve(void *array, size_t *capacity, size_t needed, size_t item_siz
     return true;
 }
 
+void *array_copy(const void *items, size_t count, size_t item_size)
+{
+    void *copy = malloc(count ? count * item_size : 1);
+
+    return copy && count ? memcpy(copy, items, count * item_size) : copy;
+}
+
 bool buffer_grow(struct buffer *buffer, size_t extra)
 {
     enum { SMALLEST = 128 };

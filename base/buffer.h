@@ -61,3 +61,5 @@ bool array_reserve(void *array, size_t *capacity, size_t needed, size_t item_siz
 #define ARRAY_APPEND(items, count, capacity, item)                         \
     (array_reserve(&(items), &(capacity), (count) + 1, sizeof *(items)) && \
      ((items)[(count)++] = (item), true))
+/* In new memory. Never NULL unless memory ran out. */
+void *array_copy(const void *items, size_t count, size_t item_size);

@@ -58,9 +58,7 @@ static void note_run(void *context, const char *path)
         return;
     close(fd);
     struct ended_run run = {strdup(path), found.st_mtim.tv_sec * NS_PER_S + found.st_mtim.tv_nsec};
-    if (run.path && array_reserve(&purge->runs, &purge->capacity, purge->count + 1, sizeof run))
-        purge->runs[purge->count++] = run;
-    else
+    if (!run.path || !ARRAY_APPEND(purge->runs, purge->count, purge->capacity, run))
         free(run.path);
 }
 

@@ -142,10 +142,3 @@ void launches_free(struct launches *launches)
     free(launches->calls);
     free(launches->steps);
 }
-
-void *array_copy(const void *items, size_t count, size_t item_size)
-{
-    void *copy = malloc(count ? count * item_size : 1);
-
-    return copy && count ? memcpy(copy, items, count * item_size) : copy;
-}

@@ -38,6 +38,3 @@ void launches_add_kernel(struct launches *launches, int64_t id, int64_t start_ns
 int64_t launches_of_step(const struct launches *launches, size_t at, bool is_over);
 void launches_drop_steps(struct launches *launches, size_t count);
 void launches_free(struct launches *launches);
-
-/* Never NULL unless memory ran out. */
-void *array_copy(const void *items, size_t count, size_t item_size);
