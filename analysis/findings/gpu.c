@@ -1,5 +1,4 @@
 /* The accelerator waits for the host. */
-#include "analysis/cuda_context.h"
 #include "analysis/findings/rule.h"
 #include "store/gpu_gaps.h"
 
@@ -22,7 +21,7 @@ static bool may_be_jobs(const struct evidence *evidence, const struct entity *gp
                         (!devices && entity_total(gpu, M_GPU_PROCESSES) > 0);
 
     return (gpu->is.id < 63 && devices >> gpu->is.id & 1) ||
-           (may_hide_job && cuda_context_was_seen(evidence->store));
+           (may_hide_job && evidence->summary->has_cuda_context);
 }
 
 /* The parts in which a gauge was above 0 at both ends. */

@@ -38,7 +38,7 @@ void finding_claim(const struct evidence *evidence, struct finding *finding,
                    const struct stake *stake)
 {
     finding_describe(evidence, finding, stake);
-    stake_claim(evidence, stake);
+    stake_claim_part(evidence, stake, stake->seconds);
 }
 
 static void explain(const struct evidence *evidence, struct finding *finding,

@@ -178,12 +178,3 @@ void stake_claim_part(const struct evidence *evidence, const struct stake *stake
         if (holds(stake, &pieces->items[i]))
             pieces->items[i].us = round64((double)pieces->items[i].us * left);
 }
-
-void stake_claim(const struct evidence *evidence, const struct stake *stake)
-{
-    struct pieces *pieces = evidence->pieces;
-
-    for (size_t i = 0; i < pieces->count; i++)
-        if (holds(stake, &pieces->items[i]))
-            pieces->items[i].us = 0;
-}

@@ -72,4 +72,3 @@ void stake_choose_functions(const struct evidence *evidence, const struct stake 
                             struct functions *out);
 /* Takes `seconds` from its pieces, evenly. */
 void stake_claim_part(const struct evidence *evidence, const struct stake *stake, double seconds);
-void stake_claim(const struct evidence *evidence, const struct stake *stake);
