@@ -112,7 +112,6 @@ static bool can_explain(const struct wait_row *row, bool is_users)
 /* A row lists only its few heaviest functions. This is the most that another could have there. */
 static int64_t doubt_of(const struct summary *run, size_t at, bool is_users)
 {
-    enum { LISTED_FROM_SHARE = 200 };
     const struct functions *functions = &run->explanations.of_wall_time[at];
     const struct wait_row *row = &run->wall_time.items[at];
     int64_t lightest = 0;
@@ -127,7 +126,7 @@ static int64_t doubt_of(const struct summary *run, size_t at, bool is_users)
     }
     if (!can_explain(row, is_users))
         return 0;
-    return share_of(row, listed < FUNCTIONS_MAX / 2 ? LISTED_FROM_SHARE : lightest);
+    return share_of(row, listed < FUNCTIONS_OF_A_KIND ? FUNCTION_SHARE_MIN : lightest);
 }
 
 static void gather_functions(struct gathering *gathering, const struct summary *run, size_t at)

@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 
-enum { USERS_MAX = 5, LEAST_SHARE = 200, LEAST_NOTE_SHARE = 1000 };
+enum { LEAST_NOTE_SHARE = 1000 };
 
 struct code code_of(const struct call_tree *calls, uint32_t frame)
 {
@@ -106,7 +106,8 @@ static struct tally_of *take_heaviest(struct choosing *choosing, bool wants_user
         uint32_t flags =
             call_tree_item(choosing->calls, CALL_TREE_FRAMES, each->frame)[FRAME_FLAGS];
         if (!(flags & FRAME_IS_USERS) == !wants_users &&
-            each->self * 1e4 >= whole * (flags & FRAME_IS_NOTE ? LEAST_NOTE_SHARE : LEAST_SHARE) &&
+            each->self * 1e4 >=
+                whole * (flags & FRAME_IS_NOTE ? LEAST_NOTE_SHARE : FUNCTION_SHARE_MIN) &&
             (!best || each->self > best->self ||
              (each->self == best->self && each->frame < best->frame)))
             best = each;
@@ -130,7 +131,7 @@ bool functions_choose(struct functions *out, const struct call_tree *calls,
     }
     out->count = 0;
     for (int wants_users = 1; wants_users >= 0 && !choosing.lacks_memory; wants_users--)
-        for (size_t end = out->count + USERS_MAX;
+        for (size_t end = out->count + FUNCTIONS_OF_A_KIND;
              out->count < end && (best = take_heaviest(&choosing, wants_users, whole));)
             out->items[out->count++] = (struct function){
                 best->frame, round64(1e4 * best->on_stack / whole),

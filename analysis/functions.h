@@ -4,7 +4,8 @@
 
 #include "store/store.h"
 
-enum { FUNCTIONS_MAX = 10 };
+/* So many of the user's are listed, and as many of the rest. Each has at least that self_share. */
+enum { FUNCTIONS_OF_A_KIND = 5, FUNCTIONS_MAX = 2 * FUNCTIONS_OF_A_KIND, FUNCTION_SHARE_MIN = 200 };
 
 #define GENERATED_CODE "(generated code)"
 
