@@ -12,7 +12,7 @@ struct cpu_sampler {
     int owner_pid;
 
     pthread_mutex_t
-        control; /* serialises start and stop; docs/architecture.md has the order of locks */
+        control; /* serialises start, stop and clear; docs/architecture.md has the order of locks */
     pthread_mutex_t mutex; /* `live`, apart from its rings, and `must_stop` */
     pthread_cond_t wake;
     pthread_t ticker;

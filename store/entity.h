@@ -1,5 +1,4 @@
-/* Something that has series: the system, a CPU, a GPU, the tree, an operator, a process or a
- * thread. */
+/* Something that has series, in one of the scopes: a process, an operator or a GPU, for example. */
 #pragma once
 
 #include "base/list.h"

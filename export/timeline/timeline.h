@@ -26,7 +26,7 @@ struct timeline {
     struct subject **subjects; /* once it is built, in order of birth */
     size_t subject_count, subject_capacity;
     struct intmap by_uid;
-    struct intmap by_task; /* the latest with each pid or tid; see timeline_task */
+    struct intmap by_task; /* the latest with each pid or tid */
     struct seen_wait *waits;
     size_t wait_count, wait_capacity;
     struct intmap wait_places;
