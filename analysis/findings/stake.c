@@ -18,7 +18,7 @@ static bool lists_spot(const char *spots, uint32_t spot)
 {
     int64_t listed;
 
-    for (struct span list = span_from(spots ? spots : ""), item; fact_next_item(&list, &item);)
+    for (struct span list = span_or_empty(spots), item; fact_next_item(&list, &item);)
         if (span_to_int(item, &listed) && listed == spot)
             return true;
     return false;
@@ -177,13 +177,4 @@ void stake_claim_part(const struct evidence *evidence, const struct stake *stake
     for (size_t i = 0; i < pieces->count; i++)
         if (holds(stake, &pieces->items[i]))
             pieces->items[i].us = round64((double)pieces->items[i].us * left);
-}
-
-void stake_claim(const struct evidence *evidence, const struct stake *stake)
-{
-    struct pieces *pieces = evidence->pieces;
-
-    for (size_t i = 0; i < pieces->count; i++)
-        if (holds(stake, &pieces->items[i]))
-            pieces->items[i].us = 0;
 }
