@@ -122,12 +122,16 @@ int files_create(const char *path, int mode)
     return fd;
 }
 
+bool files_is_alias(const char *path)
+{
+    return strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
+           strncmp(path, "/proc/", 6) == 0;
+}
+
 static int open_in_place(const char *path, int mode)
 {
-    /* /dev/stdout may be a file that others have written to. */
-    bool is_alias = strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0;
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (is_alias ? O_APPEND : O_TRUNC),
-                  mode);
+    int how = files_is_alias(path) ? O_APPEND : O_TRUNC;
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | how, mode);
     return fd < 0 ? error_from_errno() : fd;
 }
 

@@ -53,5 +53,7 @@ bool files_is_folder(const char *path);
 char *files_path(const char *format, ...) PRINTF_LIKE(1);
 /* The length of the folder part, with its last slash. */
 int files_folder_len(const char *path);
+/* Such as /dev/stdout, which may stand for a file that others have written to. */
+bool files_is_alias(const char *path);
 /* What follows the last dot of its name; "" if there is none. */
 const char *files_extension(const char *path);

@@ -78,9 +78,7 @@ int claim_recording(const char *path, int mode, struct file_lock *lock)
     if (status)
         return status;
     bool exists = stat(path, &found) == 0;
-    bool is_alias = strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
-                    strncmp(path, "/proc/", 6) == 0;
-    if (exists && (!S_ISREG(found.st_mode) || is_alias)) {
+    if (exists && (!S_ISREG(found.st_mode) || files_is_alias(path))) {
         /* Not blocking makes a pipe with no reader an error rather than a hang. */
         fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
         return fd < 0 ? error_system(error_from_errno(), "can't write %s", path) : fd;

@@ -25,19 +25,35 @@ static int cause_of(const struct contrast *contrast, const struct rank_row *row)
                : (int)row->state;
 }
 
-static void choose_cause(struct contrast *contrast)
+/* Where all ranks queue, more work takes more queueing too. That much is the work's. */
+static int64_t queued_by_work_us(const int64_t *excess_us, const int64_t *usual_us)
 {
-    int64_t excess_us[CAUSE_COUNT] = {0};
+    double rate = (double)usual_us[WAIT_QUEUED] / (double)max64(1, usual_us[WAIT_RUNNING]);
+
+    return min64(round64(rate * (double)max64(0, excess_us[WAIT_RUNNING])),
+                 max64(0, excess_us[WAIT_QUEUED]));
+}
+
+/* Returns how much of the delay it explains. */
+static int64_t choose_cause(struct contrast *contrast)
+{
+    int64_t excess_us[CAUSE_COUNT] = {0}, usual_us[CAUSE_COUNT] = {0};
 
     for (int side = 0; side < 2; side++)
         for (size_t i = 0; i < contrast->sides[side]->count; i++) {
             const struct rank_row *row = &contrast->sides[side]->items[i];
             excess_us[cause_of(contrast, row)] += side ? -row->us : row->us;
+            usual_us[cause_of(contrast, row)] += side ? row->us : 0;
         }
+    int64_t moved_us = queued_by_work_us(excess_us, usual_us);
+    excess_us[WAIT_QUEUED] -= moved_us;
+    excess_us[WAIT_RUNNING] += moved_us;
     excess_us[WAIT_UNKNOWN] = 0;
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         contrast->cause = excess_us[cause] > excess_us[contrast->cause] ? cause : contrast->cause;
-    contrast->excess_us = excess_us[contrast->cause];
+    contrast->excess_us =
+        excess_us[contrast->cause] - (contrast->cause == WAIT_RUNNING ? moved_us : 0);
+    return excess_us[contrast->cause];
 }
 
 typedef int64_t row_key(const struct call_tree *calls, const struct rank_row *row);
@@ -159,8 +175,7 @@ bool rank_cause_find(struct rank_cause *out, const struct call_tree *calls,
     struct buffer text = {0};
 
     *out = (struct rank_cause){.text = {"no one part of its time explains why"}};
-    choose_cause(&contrast);
-    if (contrast.excess_us <= delay_us / 3)
+    if (choose_cause(&contrast) <= delay_us / 3)
         return true;
     struct excess object = find_excess(&contrast, object_key, NULL);
     if (object.row && object.us >= contrast.excess_us / 2) {

@@ -57,7 +57,7 @@ static int run(const struct arguments *arguments)
     if (arguments->operand_count)
         return command_refuse("manual takes no argument");
     buffer_add_text(&page, ".TH MSSAMPLE 1 \"\" \"mssample " MSSAMPLE_VERSION "\"\n.SH NAME\n"
-                           "mssample \\- sample a process tree's CPU, memory, I/O and GPUs\n"
+                           "mssample \\- find what a job uses, and why it is slow or stuck\n"
                            ".SH SYNOPSIS\n");
     add_block(&page, sample_command.usage);
     for (const struct command *const *each = commands; *each; each++)

@@ -34,8 +34,10 @@ int mpi_prepare(char *const *command)
                          "libmssample-mpi.so. Install it again",
                          command[0]);
     if (strpbrk(path, " :"))
-        status =
-            error_set(-EINVAL, "--mpi can't preload %s: its path has a space or a colon", path);
+        status = error_set(-EINVAL,
+                           "--mpi can't preload %s: its path has a space or a colon. Move mssample "
+                           "to a folder with neither",
+                           path);
     else
         status = put_first("LD_PRELOAD", path);
     free(path);

@@ -246,8 +246,9 @@ static void add_footer(const struct summary *summary, struct buffer *out)
         lost_any = true;
     }
     if (summary->values[F_EVENTS_DROPPED] > 0) {
-        buffer_printf(out, ", %s events dropped (raise event_buffer)",
-                      summary_text(summary, F_EVENTS_DROPPED).text);
+        buffer_printf(out, ", %s event%s dropped (raise event_buffer)",
+                      summary_text(summary, F_EVENTS_DROPPED).text,
+                      summary->values[F_EVENTS_DROPPED] == 1 ? "" : "s");
         lost_any = true;
     }
     buffer_add_text(out, lost_any ? "\n" : ", none missed\n");

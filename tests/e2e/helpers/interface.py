@@ -99,6 +99,7 @@ def _summary_fields(folder):
     summary = read_summary(folder / "s.json")
     # What these hold depends on the machine.
     summary |= {"findings": [], "notes": [], "gpus": []}
+    summary["memory"]["peak_holders"] = None
     return (f"json {path}" for path in _paths(summary, "summary"))
 
 
@@ -107,7 +108,7 @@ def _kept_fields():
     kept = sorted((ROOT / "tests/data").glob("version1*.mss"))
     ranks = [path for path in kept if "rank" in path.name]
     outputs = [("cluster", run("cluster", "--json", "--layout", "dp=2", *ranks))]
-    for path in kept:
+    for path in [*kept, ROOT / "tests/data/1.1.0/rank0.mss"]:
         outputs.append(("summary", run("report", "--json", path)))
         outputs.append(("window", run("export", "--format", "json", path)))
     outputs.append(("comparison", run("report", "--json", kept[0], "--compare", kept[1])))

@@ -31,6 +31,17 @@ def with_extra(rank, state, *frames, **options):
     return rank.spends(0.1875, state, *frames, **options)
 
 
+def test_more_work_on_a_machine_where_all_queue_is_still_more_work():
+    fast, busy = each(2)
+    fast.spends(0.125, "running", TRAIN).spends(0.25, "queued", TRAIN)
+    fast.spends(0.625, "collective", *ALL_REDUCE)
+    busy.spends(0.125, "running", TRAIN).spends(0.1875, "running", *AUGMENT)
+    busy.spends(0.625, "queued", TRAIN).spends(0.0625, "collective", *ALL_REDUCE)
+    (row,) = analysed(fast, busy)["slow_ranks"]
+
+    assert row["cause"] == "more_work" and "in augment (data.py:40)" in row["text"]
+
+
 @pytest.mark.parametrize(
     ("extra", "operator", "cause", "said"),
     [
