@@ -109,15 +109,20 @@ static int64_t take_rollup(struct round *round, struct member *member)
         member->status = round->errand.files.is_procfs ? 0 : status;
         return UNKNOWN;
     }
+    /* What it has taken since its sizes were read will count as growth, so it must not here. */
+    int64_t grown = round->errand.files.is_procfs
+                        ? clamp64(rollup.anonymous - holding->resident[ANONYMOUS], 0,
+                                  min64(rollup.anonymous_pss, rollup.private_bytes))
+                        : 0;
     member->has_rollup = true;
-    holding->pss = rollup.pss;
-    holding->private_bytes = rollup.private_bytes;
+    holding->pss = rollup.pss - grown;
+    holding->private_bytes = rollup.private_bytes - grown;
     if (!round->errand.files.is_procfs) {
         holding->added[ANONYMOUS] = rollup.anonymous_pss;
         holding->added[MAPPED] = rollup.pss - rollup.anonymous_pss;
         holding->private_anonymous = min64(rollup.private_bytes, rollup.anonymous_pss);
     }
-    return member->huge && !member->shares_huge ? UNKNOWN : rollup.anonymous_pss;
+    return member->huge && !member->shares_huge ? UNKNOWN : rollup.anonymous_pss - grown;
 }
 
 /* Summed PSS counts the copies that sampling takes for one, so forks get what is missing. */

@@ -216,6 +216,8 @@ def test_job_that_hangs_and_is_killed_keeps_its_figures(family, start):
         return Rank("0.mss").by_name("mpi.call").get("MPI_Barrier", (0, 0))[1]
 
     wait_until(lambda: barrier_ns() > 200 * MS, "the wait to show")
+    # mpiexec may kill the samplers too, and they write only once a second.
+    wait_until(lambda: Rank("1.mss").calls.get("Allreduce") == (2, 16), "rank 1's calls")
     os.kill(pids[1], signal.SIGKILL)
     assert running.wait() != 0
     waiter, stuck = Rank("0.mss"), Rank("1.mss")
