@@ -33,8 +33,8 @@ def jobs(settings: Settings) -> list[Job]:
     return [
         Job("CPU-bound", settings.workload("spin")),
         Job("mmap-heavy", settings.workload("remap 256")),
-        Job("PyTorch, 1 thread and a loader", [*python_job("train.py"), "1"]),
-        Job("PyTorch, 2 threads and a loader", [*python_job("train.py"), "2"]),
+        Job("PyTorch, 1 thread and a loader", [*python_job("transformer.py"), "1"]),
+        Job("PyTorch, 2 threads and a loader", [*python_job("transformer.py"), "2"]),
         Job("make -j2", ["sh", "-c", rebuild]),
         Job("thread storm", settings.workload("storm 500 20"), most=0.02),
     ]

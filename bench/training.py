@@ -36,7 +36,7 @@ def run(settings: Settings) -> None:
     seconds = settings.long_run_s(HOUR_S)
     tenth, export = settings.scratch / "tenth.mss", settings.scratch / "export.json"
     with (
-        processes.running([*python_job("train.py"), "1"]) as job,
+        processes.running([*python_job("transformer.py"), "1"]) as job,
         attach(settings, job.pid) as sampler,
     ):
         time.sleep(seconds / 10)

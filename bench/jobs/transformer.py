@@ -1,4 +1,4 @@
-"""train.py THREADS
+"""transformer.py THREADS
 
 Trains a small transformer for ever, on batches from a DataLoader's worker. Prints a line for each
 step.
