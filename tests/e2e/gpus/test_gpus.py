@@ -182,6 +182,8 @@ def test_device_that_does_not_list_the_job_is_shown_only_if_the_job_has_a_contex
 ):
     driver = Driver("devices 2", "1.percent 30", f"1.process {user} 100 30")
     job = held(sample, driver, has_context=has_context)
+    # A pid is called foreign only in a device's second list.
+    wait_until(lambda: str(driver.calls()).count("GetComputeRunningProcesses") > 4, "two lists")
     await_surveys(job, driver)
 
     idle, used = job.finish()["gpus"]

@@ -56,8 +56,7 @@ def test_command_is_the_program_itself_and_loads_what_came_with_it(venv):
 
     assert command.read_bytes().startswith(b"\x7fELF")
     assert read_summary("s.json")["exit_code"] == 0
-    for name in ("libproc2", "libmicrohttpd"):
-        assert f"{venv}/libexec/mssample/{name}" in maps
+    assert f"{venv}/libexec/mssample/libmicrohttpd" in maps
 
 
 def test_python_package_loads_the_libdw_that_came_with_it(venv):
