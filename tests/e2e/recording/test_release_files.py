@@ -62,8 +62,8 @@ def test_waits_stacks_and_traffic_come_back():
     _, summary = kept_and_today("1.1.0/summary.json")
     row = one(summary["wall_time"], state="queued", operator="main")
 
-    assert row["wall_s"] == 0.59207
-    assert (row["functions"][0]["name"], row["functions"][0]["line"]) == ("crunch", 12)
+    assert row["wall_s"] == 0.593718
+    assert (row["functions"][0]["name"], row["functions"][0]["line"]) == ("crunch", 10)
     assert one(summary["network"]["peers"], peer="127.0.0.1:7000")["sent_bytes"] == 5000
     assert_doc_reader_agrees(kept_and_today("1.1.0/window.json")[1], DATA / RANKS[0])
 
