@@ -171,9 +171,10 @@ static void report_neighbours(const struct evidence *evidence, stretch parts)
     struct cpu_use cpu = evidence_cpu(evidence, parts);
     struct buffer names = {0};
 
+    /* Each figure is from that process's busiest look, so they don't add up to the mean. */
     for (size_t i = 0; i < run->neighbour_count; i++)
-        buffer_printf(&names, "%s %s (pid %d, %s)", i ? "," : ":", run->neighbours[i].name,
-                      run->neighbours[i].pid,
+        buffer_printf(&names, "%s %s (pid %d, up to %s)", i ? "," : ", among them",
+                      run->neighbours[i].name, run->neighbours[i].pid,
                       cores_text((double)run->neighbours[i].millicores / 1000).text);
     struct finding *finding =
         finding_add(evidence, FINDING_CPU_STARVED, NULL,

@@ -72,7 +72,7 @@ def test_compute_bound_loop_clears_its_loader_and_names_its_neighbour(start, act
     assert "loader is not the bottleneck" in text
     starved = one(summary["findings"], kind="cpu_starved")
     assert one(starved["processes"], pid=neighbour.pid)["name"] == "neighbour"
-    assert f"neighbour (pid {neighbour.pid}" in starved["text"]
+    assert f"neighbour (pid {neighbour.pid}, up to " in starved["text"]
     assert starved["headline"] in run("report", "run.mss").stdout
 
 
