@@ -85,7 +85,7 @@ FROM waits CROSS JOIN rounds USING (group_name, step, repeat) GROUP BY rank, gro
 -- The delay must also matter to the run: half of 5% of it, and more than a few time slices.
 -- Eighths are so few that chance alone would often give five of them. And with so few
 -- rounds, a busy machine's scheduler makes differences of its own, which grow with the queueing.
--- Its cores differ by a few percent as well, so there the delay must be 9% of the run.
+-- Its cores differ by a few percent as well, so there the delay must be 9% of the run, and 0.2 s.
 CREATE TEMP TABLE slow_groups AS
 WITH fastest AS (
     SELECT group_name, rank AS fastest, max(mean_ns) FROM standings GROUP BY group_name
@@ -99,7 +99,8 @@ SELECT * FROM (
     FROM standings JOIN delays USING (rank, group_name)
     JOIN fastest USING (group_name) JOIN members USING (rank)
     WHERE behind > compared * (SELECT iif(has_steps, 1 / 2.0, 2 / 3.0) FROM job)
-      AND rank != fastest AND (delay_ns >= 20e6 OR NOT is_sampled)
+      AND rank != fastest
+      AND (delay_ns >= (SELECT iif(has_steps, 20e6, 200e6) FROM job) OR NOT is_sampled)
       AND ((SELECT has_steps FROM job) OR delay_ns >= 0.25 * coalesce(
           (SELECT min(wait_ns, elapsed_ns) FROM usage WHERE usage.rank = fastest), 0))
       AND delay_ns >= (SELECT iif(has_steps, 0.025, 0.09) FROM job) * coalesce(

@@ -131,7 +131,7 @@ def test_job_that_waits_outside_collectives_is_judged_on_its_totals(has_steps):
 
 
 @pytest.mark.parametrize(
-    ("useful", "queued", "expected"), [(850, 0, [0]), (850, 0.7, []), (600, 0.7, [0])]
+    ("useful", "queued", "expected"), [(740, 0, [0]), (740, 0.9, []), (600, 0.9, [0])]
 )
 def test_small_difference_on_a_busy_machine_makes_no_slow_rank(useful, queued, expected):
     ranks = [Rank(0, 2).mpi(1000, 950), Rank(1, 2).mpi(1000, useful)]
@@ -139,6 +139,13 @@ def test_small_difference_on_a_busy_machine_makes_no_slow_rank(useful, queued, e
         rank.uses("cpu.total", 1 - queued).uses("cpu.wait", queued)
 
     assert slow(analysed(*ranks)) == expected
+
+
+@pytest.mark.parametrize(("delay_ms", "expected"), [(190, []), (210, [0])])
+def test_brief_delay_in_a_job_without_steps_makes_no_slow_rank(delay_ms, expected):
+    ranks = [Rank(0, 2).mpi(1000, 950), Rank(1, 2).mpi(1000, 950 - delay_ms)]
+
+    assert slow(analysed(*(rank.uses("cpu.total", 1) for rank in ranks))) == expected
 
 
 def test_rank_whose_spans_were_dropped_does_not_look_slow():
