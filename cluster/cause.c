@@ -136,7 +136,7 @@ static const char *find_cause(const struct suspect *suspect, struct buffer *out)
                       text_duration(own->cpu_ns).text, text_duration(own->useful_ns).text);
         return "blocked";
     }
-    buffer_printf(out, "it has more work, %s against rank %d's %s",
+    buffer_printf(out, "it has more work or a slower core, %s against rank %d's %s",
                   text_duration(own->useful_ns).text, (int)suspect->fastest_rank,
                   text_duration(fastest->useful_ns).text);
     return "more_work";

@@ -139,8 +139,8 @@ static void describe(struct rank_cause *out, const struct contrast *contrast, bo
 
     if (contrast->cause == WAIT_RUNNING) {
         out->name = "more_work";
-        out->advice = "Share the work more evenly, or check whether its core is slower.";
-        buffer_add_text(text, "it has more work");
+        out->advice = "Share the work more evenly. If it is even, try other cores.";
+        buffer_add_text(text, "it has more work or a slower core");
     } else if (contrast->cause == WAIT_QUEUED) {
         out->name = is_throttled ? "cpu_throttled" : "cpu_starved";
         out->advice = is_throttled ? "Raise its CPU quota."

@@ -5,7 +5,7 @@
 
 struct rank_cause {
     const char *name;   /* as in the cluster's JSON, or NULL if no one thing stands out */
-    struct phrase text; /* "it has more work, in train (train.py:20)" */
+    struct phrase text; /* "it has more work or a slower core, in train (train.py:20)" */
     const char *advice;
     uint32_t operator_name, on;
     struct functions functions;

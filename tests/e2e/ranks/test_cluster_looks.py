@@ -45,7 +45,12 @@ def test_more_work_on_a_machine_where_all_queue_is_still_more_work():
 @pytest.mark.parametrize(
     ("extra", "operator", "cause", "said"),
     [
-        (("running", *AUGMENT), "main", "more_work", "it has more work, in augment (data.py:40)."),
+        (
+            ("running", *AUGMENT),
+            "main",
+            "more_work",
+            "it has more work or a slower core, in augment (data.py:40).",
+        ),
         (("running", *AUGMENT), "loader", "loader", "for its loader, in augment (data.py:40)."),
         (("queued", TRAIN), "main", "cpu_starved", "something else uses its core"),
         (("storage", *AUGMENT), "main", "blocked", "a file or a disk, in augment (data.py:40)."),
@@ -72,7 +77,10 @@ def test_one_recording_of_the_launcher_is_enough():
     write(with_extra(launcher.process(rank=1), "running", *AUGMENT))
     (finding,) = cluster()["findings"]
 
-    assert finding["headline"] == "Rank 1 on n1 is slow: it has more work, in augment (data.py:40)."
+    assert (
+        finding["headline"]
+        == "Rank 1 on n1 is slow: it has more work or a slower core, in augment (data.py:40)."
+    )
 
 
 def test_database_gives_the_same_findings_once_the_recordings_are_gone():

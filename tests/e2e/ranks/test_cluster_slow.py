@@ -18,7 +18,7 @@ def test_slow_rank_is_named_first_with_its_group_steps_and_operations():
     ]
     assert found["operations"] == [{"name": "allreduce", "time_s": 0.27, "fastest_time_s": 0.75}]
     assert text().splitlines()[:3] == [
-        "Rank 1 on n1 is slow: it has more work, 0.73 s against rank 0's 0.25 s.",
+        "Rank 1 on n1 is slow: it has more work or a slower core, 0.73 s against rank 0's 0.25 s.",
         "  It kept group dp waiting for 0.48 s, in 8 of 10 steps.",
         "  allreduce took it 0.27 s, and rank 0 0.75 s.",
     ]
