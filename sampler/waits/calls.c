@@ -129,8 +129,8 @@ static const struct kind {
     [SYS_pselect6] = {SELECTS, 0, IN_TIMESPEC, 4},
     [SYS_epoll_pwait] = {EPOLLS, 0, IN_MS, 3},
     [SYS_futex] = {FUTEX, 0, IN_TIMESPEC, 3},
-    [SYS_nanosleep] = {SLEEPS},
-    [SYS_clock_nanosleep] = {SLEEPS},
+    [SYS_nanosleep] = {SLEEPS, 0, IN_TIMESPEC, 0},
+    [SYS_clock_nanosleep] = {SLEEPS, 0, IN_TIMESPEC, 2},
     [SYS_wait4] = {REAPS},
     [SYS_waitid] = {REAPS_BY_ID},
     [SYS_clone] = {SPAWNS},
@@ -150,8 +150,14 @@ static const struct kind {
     [SYS_restart_syscall] = {RESUMES},
 };
 
-static bool has_deadline(const struct call *call)
+/* False if its timeout is a length of time. */
+static bool has_deadline(const struct call *call, clockid_t *clock)
 {
+    if (call->number == SYS_clock_nanosleep) {
+        *clock = (clockid_t)call->arguments[0];
+        return call->arguments[1] & TIMER_ABSTIME;
+    }
+    *clock = call->arguments[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
     return call->number == SYS_futex && ((int)call->arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT;
 }
 
@@ -162,6 +168,7 @@ static void read_timeout(struct picture *picture, struct seen_thread *thread,
     uint64_t argument = call->arguments[kind.timeout_at];
     struct timespec time = {0};
     struct wait *wait = &thread->wait;
+    clockid_t clock;
 
     wait->is_timed = kind.timeout == IN_MS ? (int)argument >= 0 : kind.timeout && argument;
     if (!wait->is_timed)
@@ -172,12 +179,12 @@ static void read_timeout(struct picture *picture, struct seen_thread *thread,
         return;
     int64_t ns = clamp64(time.tv_sec, 0, longest_s) * NS_PER_S +
                  clamp64(time.tv_nsec, 0, NS_PER_S) * (kind.timeout == IN_TIMEVAL ? NS_PER_US : 1);
-    if (!has_deadline(call)) /* it may have begun a sample before we heard that it ran */
+    if (!has_deadline(call, &clock)) /* it may have begun a sample before we heard that it ran */
         wait->expiry_ns =
             min64(picture->last_look_ns, picture->tick_ns) - picture->interval_ns + ns;
-    else if (call->arguments[1] & FUTEX_CLOCK_REALTIME)
+    else if (clock == CLOCK_REALTIME)
         wait->expiry_ns = ns - clock_read_ns(CLOCK_REALTIME) + picture->now_ns;
-    else
+    else if (clock == CLOCK_MONOTONIC)
         wait->expiry_ns = ns;
 }
 
@@ -342,7 +349,8 @@ bool calls_explain(struct picture *picture, struct seen_thread *thread, const st
         explain_futex(picture, thread, call);
         break;
     case SLEEPS:
-        *wait = (struct wait){WAIT_TIMER, RANK_TIMER, .is_timed = true};
+        *wait =
+            (struct wait){WAIT_TIMER, RANK_TIMER, .expiry_ns = wait->expiry_ns, .is_timed = true};
         break;
     case REAPS:
     case SPAWNS:

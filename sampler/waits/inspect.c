@@ -148,13 +148,16 @@ static bool keeps_habit(const struct picture *picture, struct seen_thread *threa
     struct habit *habit = &thread->habit;
     int64_t earned_ns = (picture->now_ns - habit->checked_ns) / HABIT_WORKS_ONE_IN;
     bool fits = wait->is_timed && wait->signature == habit->signature;
+    bool is_early = fits && thread->has_run && picture->now_ns < habit->expiry_ns;
 
     habit->credit_ns = min64(habit->credit_ns + earned_ns, HABIT_CREDIT_NS + earned_ns);
     habit->credit_ns = min64(habit->credit_ns - thread->unseen_ns, HABIT_CREDIT_NS);
     habit->checked_ns = picture->now_ns;
     habit->strays = fits ? 0 : habit->strays + 1;
+    /* Nothing ends a sleep early. That run was a signal's, or we heard late of the one before it.
+     */
     if (!habit->signature || habit->credit_ns < 0 || habit->strays > (habit->retries > 0) ||
-        (fits && thread->has_run && picture->now_ns < habit->expiry_ns)) {
+        (is_early && wait->rank != RANK_TIMER)) {
         *habit = (struct habit){.signature = wait->is_timed ? wait->signature : 0,
                                 .since_ns = picture->now_ns,
                                 .expiry_ns = wait->expiry_ns,
@@ -162,7 +165,7 @@ static bool keeps_habit(const struct picture *picture, struct seen_thread *threa
                                 .checked_ns = picture->now_ns};
         return false;
     }
-    if (fits && thread->has_run) {
+    if (fits && thread->has_run && !is_early) {
         habit->retries += habit->retries < 2;
         habit->expiry_ns = wait->expiry_ns;
     }

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from harness import MSSAMPLE, ROOT, actor, require, run, wait_until
-from outputs import one, strict_json
+from outputs import dump_files, one, read_window, strict_json
 from waiting import WAITER, await_group, await_row, kill_job, python, rows_of
 
 
@@ -236,6 +236,24 @@ def test_a_loop_that_polls_a_child_leads_to_it(sample, actor_named):
             time.sleep(0.05)
     """
     assert await_work(sample("--", *python(code)), "stage")["inferred"]
+
+
+def test_a_thread_that_runs_within_one_sleep_is_not_polling(sample, actor_named):
+    code = f"""
+        import signal
+        subprocess.Popen(["{actor_named("stage")}", "spin"])
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 0.03, 0.03)
+        open("began", "w").close()
+        time.sleep(1000)
+    """
+    job = sample("--", *python(code))
+    wait_until(Path("began").exists, "the sleep")
+    job.await_samples(50)
+
+    rows = [row for path in dump_files(job.dumps)[-25:] for row in read_window(path)["wall_time"]]
+    assert rows_of(rows, state="timer", operator="main")
+    assert not rows_of(rows, operator="stage")
 
 
 def test_a_stopped_child(sample):
