@@ -152,12 +152,7 @@ static void load_library(void)
 
 static bool find_adapter(const char *name, char path[PATH_MAX])
 {
-    if (is_beside_us(name, path))
-        return true;
-    if (!is_users(name, path))
-        return false;
-    load_library();
-    return true;
+    return is_beside_us(name, path) || is_users(name, path);
 }
 
 static void *load_adapter(void *mpi, const char *mpi_path)
@@ -173,6 +168,7 @@ static void *load_adapter(void *mpi, const char *mpi_path)
                  version, mpi_path);
         return NULL;
     }
+    load_library();
     void *adapter = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     __typeof__(mssample_mpi_attach) *attach =
         adapter ? (__typeof__(attach))dlsym(adapter, "mssample_mpi_attach") : NULL;

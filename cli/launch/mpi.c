@@ -53,5 +53,5 @@ void mpi_check_measured(struct rings *rings)
     rings_unlock(rings);
     if (is_missed)
         console_warn("--mpi recorded no MPI_Init. It needs a program on this host that is linked "
-                     "to a shared MPICH or Open MPI");
+                     "to a shared MPICH or Open MPI, and an adapter for that MPI");
 }

@@ -25,6 +25,14 @@ def test_command_that_the_warning_names_builds_an_adapter_that_survives_a_move(b
     check_measures_mpi(Path("bare").rename("moved").resolve() / "bin/mssample", family)
 
 
+def test_adapter_that_a_user_built_serves_everyone_from_the_installation(bare):
+    build_adapter(bare, "mpich")
+    (adapter,) = Path("my home/.local/share/mssample").glob("*/*")
+    shutil.move(adapter, next(Path("bare").rglob("libmssample-mpi.so")).parent)
+
+    check_measures_mpi(bare, "mpich")
+
+
 def test_adapter_that_came_with_the_installation_is_found(prefix):
     program("steps", "mpich")
     (adapter,) = prefix.rglob("libmssample-mpich*")
