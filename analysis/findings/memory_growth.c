@@ -26,11 +26,21 @@ static double seconds_left(const struct evidence *evidence, double bytes, double
     return room < 0 ? -1 : room / bytes_per_s;
 }
 
+/* Where the last unbroken steady time begins. Before a break, other processes held the memory. */
+static int first_mark(const struct evidence *evidence)
+{
+    int mark = evidence->store->trend_count - 1;
+
+    while (evidence->steady >> mark & 1)
+        mark--;
+    return mark;
+}
+
 static void find_leak(const struct evidence *evidence, const int64_t *held)
 {
-    int first = __builtin_ctz(evidence->steady) - 1;
+    int first = first_mark(evidence);
     int last = evidence->store->trend_count - 1;
-    double seconds = stretch_seconds(evidence, evidence->steady);
+    double seconds = stretch_seconds(evidence, evidence->steady >> first);
     double grown = (double)held[last] - (double)held[first];
 
     if (seconds < LEAK_S_MIN || grown < GROWTH_BYTES_MIN ||
@@ -146,8 +156,7 @@ void find_memory_growth(const struct evidence *evidence)
     }
     /* Summed RSS must grow too, or it is copying that no operator owns. */
     const int64_t *rss = entity_trend(evidence->tree, M_MEMORY_RSS);
-    if ((double)rss[evidence->store->trend_count - 1] -
-            (double)rss[__builtin_ctz(evidence->steady) - 1] >=
+    if ((double)rss[evidence->store->trend_count - 1] - (double)rss[first_mark(evidence)] >=
         GROWTH_BYTES_MIN)
         find_leak(evidence, entity_trend(evidence->tree, M_MEMORY_NEEDED));
 }

@@ -17,6 +17,7 @@ struct scene {
     int gpus, gpu_percent[2];
     enum { GPUS_OURS, GPUS_OTHERS, GPUS_FOREIGN_PIDS } gpu_owner;
     bool has_cuda_thread;
+    int absent_from, absent_ticks;
 };
 
 static struct summary summary;
@@ -88,7 +89,10 @@ static void play(struct scene scene)
         if (scene.each_tick)
             scene.each_tick(tick);
         rig_tick(&rig);
-        book_gpus(&rig.live->rings->store, &scene);
+        struct store *store = &rig.live->rings->store;
+        book_gpus(store, &scene);
+        if (tick >= scene.absent_from && tick < scene.absent_from + scene.absent_ticks)
+            store_add(store, store_find(store, SCOPE_TREE, UNKNOWN), M_WALL_ABSENT, 100000);
     }
     summary_free(&summary);
     REQUIRE(handle_summarize(&rig.handle, &summary) == 0);
@@ -333,6 +337,14 @@ TEST(a_leak_is_told_with_the_time_left_until_the_limit)
     CHECK_CONTAINS(first->headline, "leak");
     CHECK_NEAR(figure("bytes_per_s"), 20 * MIB, MIB);
     CHECK_NEAR(figure("seconds_to_limit"), 15, 1);
+}
+
+TEST(a_leak_is_measured_from_when_the_job_came_back)
+{
+    play((struct scene){.main_run = 99, .each_tick = leak, .absent_from = 17, .absent_ticks = 6});
+    CHECK_TEXT(kinds(), "memory_growth");
+    CHECK_NEAR(figure("bytes_per_s"), 20 * MIB, MIB);
+    CHECK(figure("from_bytes") >= (100 + 2 * 22) * MIB);
 }
 
 static void fill_buffer(int tick)
