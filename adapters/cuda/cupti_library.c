@@ -89,6 +89,7 @@ static const char *find_calls(void *library)
     CUPTI_CALLS(FIND)
 #undef FIND
     cupti.cuptiActivityEnableRuntimeApi = dlsym(library, "cuptiActivityEnableRuntimeApi");
+    cupti.cuptiActivityEnableDriverApi = dlsym(library, "cuptiActivityEnableDriverApi");
     return missing;
 }
 

@@ -37,6 +37,7 @@ static bool succeeds(const char *call, CUptiResult result)
 
 static void let_go(void)
 {
+    records_want_driver_calls(false);
     while (enabled_kinds)
         cupti.cuptiActivityDisable(kinds[--enabled_kinds]);
     cupti.cuptiUnsubscribe(subscriber);
@@ -52,6 +53,7 @@ static bool start_recording(void)
         if (!SUCCEEDS(cuptiActivityEnable, kinds[enabled_kinds]))
             return false;
     records_mute_trivial_calls();
+    records_want_driver_calls(true);
     cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
                               CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
     int error = courier_start(let_go);

@@ -23,11 +23,15 @@
     X(cuptiSubscribe)                    \
     X(cuptiUnsubscribe)
 
+enum { CALL_IDS_MAX = 1024 }; /* above those of the runtime and of the driver */
+
 #define CUPTI_POINTER(name) __typeof__(name) *(name);
 
 extern struct cupti {
     CUPTI_CALLS(CUPTI_POINTER)
-    CUptiResult (*cuptiActivityEnableRuntimeApi)(CUpti_CallbackId, uint8_t); /* NULL in old ones */
+    /* These two are NULL in old ones. */
+    CUptiResult (*cuptiActivityEnableRuntimeApi)(CUpti_CallbackId, uint8_t);
+    CUptiResult (*cuptiActivityEnableDriverApi)(CUpti_CallbackId, uint8_t);
     const char *path;
 } cupti;
 
@@ -51,11 +55,13 @@ void buffers_read(void (*read)(uint8_t *buffer, size_t len));
 /* Demangled, without its return type and parameters. */
 const char *names_of_kernel(const char *symbol);
 /* Without its version, as in cudaLaunchKernel. */
-const char *names_of_call(uint32_t callback_id);
+const char *names_of_call(CUpti_CallbackDomain domain, uint32_t callback_id);
 bool names_is_nccl(const char *kernel);
 
 /* Asks CUPTI not to report the calls that would be left out anyway. */
 void records_mute_trivial_calls(void);
+/* Turns on or off the driver's calls that give a device work or wait for it. */
+void records_want_driver_calls(bool are_wanted);
 /* `await_room` runs before each event. */
 void records_take(uint8_t *buffer, size_t len, void (*await_room)(void));
 

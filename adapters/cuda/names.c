@@ -8,7 +8,7 @@
 
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status);
 
-enum { KERNELS_KEPT = 16384, CALLS_KEPT = 1024, NAME_BYTES = 256 };
+enum { KERNELS_KEPT = 16384, NAME_BYTES = 256 };
 
 static void cut_parameters(char *name)
 {
@@ -79,12 +79,11 @@ const char *names_of_kernel(const char *symbol)
     return kept[at].name ? kept[at].name : symbol;
 }
 
-static void spell_call(uint32_t callback_id, char *name, size_t size)
+static void spell_call(CUpti_CallbackDomain domain, uint32_t callback_id, char *name, size_t size)
 {
     const char *versioned = NULL;
 
-    if (cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_RUNTIME_API, callback_id, &versioned) ||
-        !versioned) {
+    if (cupti.cuptiGetCallbackName(domain, callback_id, &versioned) || !versioned) {
         snprintf(name, size, "(CUDA call %u)", callback_id);
         return;
     }
@@ -94,15 +93,16 @@ static void spell_call(uint32_t callback_id, char *name, size_t size)
         *version = '\0';
 }
 
-const char *names_of_call(uint32_t callback_id)
+const char *names_of_call(CUpti_CallbackDomain domain, uint32_t callback_id)
 {
-    static char *kept[CALLS_KEPT];
+    static char *runtime_calls[CALL_IDS_MAX], *driver_calls[CALL_IDS_MAX];
     static char name[NAME_BYTES];
+    char **kept = domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_calls : runtime_calls;
 
-    if (callback_id < CALLS_KEPT && kept[callback_id])
+    if (callback_id < CALL_IDS_MAX && kept[callback_id])
         return kept[callback_id];
-    spell_call(callback_id, name, sizeof name);
-    if (callback_id < CALLS_KEPT)
+    spell_call(domain, callback_id, name, sizeof name);
+    if (callback_id < CALL_IDS_MAX)
         kept[callback_id] = strdup(name);
     return name;
 }

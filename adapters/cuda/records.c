@@ -3,6 +3,7 @@
 #include <mssample.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "internal.h"
 
@@ -123,14 +124,14 @@ static const char *copy_name(uint8_t kind)
     return names[kind < sizeof names / sizeof *names ? kind : 0];
 }
 
-static void take_call(const CUpti_ActivityAPI *record)
+static void take_call(CUpti_CallbackDomain domain, const CUpti_ActivityAPI *record)
 {
-    for (size_t i = 0; i < TRIVIAL_CALLS; i++)
+    for (size_t i = 0; i < TRIVIAL_CALLS && domain == CUPTI_CB_DOMAIN_RUNTIME_API; i++)
         if (record->cbid == trivial_calls[i])
             return;
     send((mss_span){.kind = MSS_SPAN_API,
                     .domain = "cuda",
-                    .name = names_of_call(record->cbid),
+                    .name = names_of_call(domain, record->cbid),
                     .bytes = -1,
                     .thread = (int)record->threadId,
                     .id = record->correlationId},
@@ -145,7 +146,9 @@ static void take_record(CUpti_ActivityKind kind, const void *record)
     const fill_record *fill = record;
 
     if (kind == CUPTI_ACTIVITY_KIND_RUNTIME)
-        take_call(record);
+        take_call(CUPTI_CB_DOMAIN_RUNTIME_API, record);
+    else if (kind == CUPTI_ACTIVITY_KIND_DRIVER)
+        take_call(CUPTI_CB_DOMAIN_DRIVER_API, record);
     else if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         take_kernel(record);
     else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
@@ -162,6 +165,24 @@ void records_mute_trivial_calls(void)
 {
     for (size_t i = 0; i < TRIVIAL_CALLS && cupti.cuptiActivityEnableRuntimeApi; i++)
         cupti.cuptiActivityEnableRuntimeApi(trivial_calls[i], 0);
+}
+
+static bool launches_or_waits(const char *call)
+{
+    static const char *const parts[] = {"Launch", "Synchronize", "cuMemcpy", "cuMemset"};
+
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (strstr(call, parts[i]))
+            return true;
+    return false;
+}
+
+/* cuBLAS, cuDNN, Triton and XLA launch through the driver, and not the runtime. */
+void records_want_driver_calls(bool are_wanted)
+{
+    for (uint32_t id = 1; id < CALL_IDS_MAX && cupti.cuptiActivityEnableDriverApi; id++)
+        if (launches_or_waits(names_of_call(CUPTI_CB_DOMAIN_DRIVER_API, id)))
+            cupti.cuptiActivityEnableDriverApi(id, are_wanted);
 }
 
 void records_take(uint8_t *buffer, size_t len, void (*await_room)(void))

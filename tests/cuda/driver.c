@@ -64,10 +64,11 @@ void driver_start(void)
     }
 }
 
-uint32_t driver_call(CUpti_CallbackId call, uint64_t start, uint64_t end)
+static uint32_t add_call(CUpti_ActivityKind kind, CUpti_CallbackId call, uint64_t start,
+                         uint64_t end)
 {
     static atomic_uint calls;
-    CUpti_ActivityAPI record = {.kind = CUPTI_ACTIVITY_KIND_RUNTIME,
+    CUpti_ActivityAPI record = {.kind = kind,
                                 .cbid = call,
                                 .start = start,
                                 .end = end,
@@ -76,6 +77,16 @@ uint32_t driver_call(CUpti_CallbackId call, uint64_t start, uint64_t end)
                                 .correlationId = ++calls};
 
     return ADD(record) ? record.correlationId : 0;
+}
+
+uint32_t driver_call(CUpti_CallbackId call, uint64_t start, uint64_t end)
+{
+    return add_call(CUPTI_ACTIVITY_KIND_RUNTIME, call, start, end);
+}
+
+uint32_t driver_direct_call(CUpti_CallbackId call, uint64_t start, uint64_t end)
+{
+    return add_call(CUPTI_ACTIVITY_KIND_DRIVER, call, start, end);
 }
 
 void driver_kernel(const char *symbol, struct work work)

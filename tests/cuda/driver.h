@@ -6,6 +6,7 @@
 
 #define MS UINT64_C(1000000)
 #define CALL(name) CUPTI_RUNTIME_TRACE_CBID_##name
+#define DIRECT(name) CUPTI_DRIVER_TRACE_CBID_##name
 
 /* Where and when something ran on a device. */
 struct work {
@@ -20,6 +21,8 @@ void sleep_until(uint64_t time);
 void driver_start(void);
 /* Returns its correlation id, or 0 if calls are not being traced. */
 uint32_t driver_call(CUpti_CallbackId call, uint64_t start, uint64_t end);
+/* The same, for a call that bypasses the runtime. */
+uint32_t driver_direct_call(CUpti_CallbackId call, uint64_t start, uint64_t end);
 void driver_kernel(const char *symbol, struct work work);
 void driver_copy(CUpti_ActivityMemcpyKind direction, uint64_t bytes, struct work work);
 void driver_fill(uint64_t bytes, struct work work);

@@ -18,6 +18,7 @@ static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static CUpti_CallbackFunc listener;
 static atomic_bool enabled[CUPTI_ACTIVITY_KIND_COUNT], wants_resets, wants_tids;
+static atomic_bool enabled_driver_calls[CUPTI_DRIVER_TRACE_CBID_SIZE];
 static atomic_size_t lost;
 static struct {
     uint8_t *bytes;
@@ -56,11 +57,19 @@ static void hand_back(void)
     memset(&current, 0, sizeof current);
 }
 
+static bool is_enabled(const void *record)
+{
+    CUpti_ActivityKind kind = ((const CUpti_Activity *)record)->kind;
+
+    return enabled[kind] || (kind == CUPTI_ACTIVITY_KIND_DRIVER &&
+                             enabled_driver_calls[((const CUpti_ActivityAPI *)record)->cbid]);
+}
+
 bool fake_cupti_add(const void *record, size_t size, bool is_finished)
 {
     size_t max_records;
 
-    if (!enabled[((const CUpti_Activity *)record)->kind])
+    if (!is_enabled(record))
         return false;
     pthread_mutex_lock(&lock);
     if (current.len + size > current.size) {
@@ -153,6 +162,14 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
     enabled[kind] = false;
+    return change_setting();
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable)
+{
+    if (cbid >= CUPTI_DRIVER_TRACE_CBID_SIZE)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    enabled_driver_calls[cbid] = enable;
     return change_setting();
 }
 

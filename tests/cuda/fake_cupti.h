@@ -45,6 +45,10 @@ SAME_PLACE(Device, Device4, id);
 SAME_PLACE(Device, Device4, uuid);
 SAME_PLACE(Device, Device4, isCudaVisible);
 
+/* Older headers lack it. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable);
+
 /* A record that is not finished keeps its buffer until a forced flush. False if its kind is off. */
 bool fake_cupti_add(const void *record, size_t size, bool is_finished);
 uint32_t fake_cupti_thread(void);

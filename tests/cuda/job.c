@@ -94,6 +94,21 @@ static void steps(void)
     mss_step_end();
 }
 
+/* As Triton does it. In each step, a kernel of 2 ms, and then the host is busy for 3. */
+static void direct(void)
+{
+    for (int step = 0; step < 4; step++) {
+        mss_step(step);
+        uint64_t start = now() + MS;
+        sleep_until(start + 5 * MS);
+        driver_direct_call(DIRECT(cuCtxGetCurrent), start - 200, start - 100);
+        uint32_t id = driver_direct_call(DIRECT(cuLaunchKernelEx), start, start + 1000);
+        driver_kernel("triton_poi_fused_0", (struct work){0, 7, id, start, start + 2 * MS});
+        driver_direct_call(DIRECT(cuStreamSynchronize), start + 1000, start + 2 * MS);
+    }
+    mss_step_end();
+}
+
 /* A kernel for each SYMBOL, and then one with none. */
 static void names(void)
 {
@@ -150,7 +165,7 @@ int main(int count, char **words)
     } scenarios[] = {{"spin", spin},      {"each", each},        {"steps", steps},
                      {"names", names},    {"burst", burst},      {"untimed", untimed},
                      {"fork", with_fork}, {"reset", with_reset}, {"until-untraced", until_untraced},
-                     {"nvtx", run_nvtx}};
+                     {"nvtx", run_nvtx},  {"direct", direct}};
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     arguments = words + 2;

@@ -66,6 +66,17 @@ class TestRecords:
         in_file = set(doc_reader.events(Path("run.mss").read_bytes()))
         assert ("communication", "nccl", ALL_REDUCE, 2 * MS, 20) in in_file
 
+    def test_launches_that_bypass_the_runtime_explain_the_idle_time(self):
+        summary, _ = trace("direct")
+        (device,) = summary["devices"]
+
+        assert [call["name"] for call in records("API")] == 4 * [
+            "cuLaunchKernelEx",
+            "cuStreamSynchronize",
+        ]
+        assert device["idle_s"] >= 0.009 and device["idle"]["unknown_s"] == 0
+        assert device["idle"]["other_host_work_s"] == pytest.approx(device["idle_s"], abs=1e-4)
+
     def test_times_are_on_the_recordings_clock(self):
         _, job = trace("each")
         region, kernel = (one(records(), name=name) for name in ("all", "spin"))
