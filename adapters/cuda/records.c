@@ -124,10 +124,14 @@ static const char *copy_name(uint8_t kind)
     return names[kind < sizeof names / sizeof *names ? kind : 0];
 }
 
-static void take_call(CUpti_CallbackDomain domain, const CUpti_ActivityAPI *record)
+static void take_call(const CUpti_ActivityAPI *record)
 {
-    for (size_t i = 0; i < TRIVIAL_CALLS && domain == CUPTI_CB_DOMAIN_RUNTIME_API; i++)
-        if (record->cbid == trivial_calls[i])
+    bool is_runtime = record->kind == CUPTI_ACTIVITY_KIND_RUNTIME;
+    CUpti_CallbackDomain domain =
+        is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API;
+
+    for (size_t i = 0; i < TRIVIAL_CALLS; i++)
+        if (is_runtime && record->cbid == trivial_calls[i])
             return;
     send((mss_span){.kind = MSS_SPAN_API,
                     .domain = "cuda",
@@ -145,10 +149,8 @@ static void take_record(CUpti_ActivityKind kind, const void *record)
     const peer_copy_record *peer = record;
     const fill_record *fill = record;
 
-    if (kind == CUPTI_ACTIVITY_KIND_RUNTIME)
-        take_call(CUPTI_CB_DOMAIN_RUNTIME_API, record);
-    else if (kind == CUPTI_ACTIVITY_KIND_DRIVER)
-        take_call(CUPTI_CB_DOMAIN_DRIVER_API, record);
+    if (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER)
+        take_call(record);
     else if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         take_kernel(record);
     else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
@@ -177,7 +179,7 @@ static bool launches_or_waits(const char *call)
     return false;
 }
 
-/* cuBLAS, cuDNN, Triton and XLA launch through the driver, and not the runtime. */
+/* Triton and XLA launch through the driver, and not the runtime. */
 void records_want_driver_calls(bool are_wanted)
 {
     for (uint32_t id = 1; id < CALL_IDS_MAX && cupti.cuptiActivityEnableDriverApi; id++)
